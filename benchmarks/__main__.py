@@ -17,7 +17,7 @@ PARTS = (
     "thinning",
     "likelihood",
     "prediction",
-    "distant",
+    "remote",
 )
 
 if __name__ == "__main__":

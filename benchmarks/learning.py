@@ -13,12 +13,12 @@ from benchmarks.measuring import alone, best_seconds, ratios, report, timed
 from benchmarks.samples import density_array, three_tree
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
 from cliquewise.kernels.jit import aligned
-from cliquewise.learning.material import table_material
-from cliquewise.learning.pipeline import plan_job
-from cliquewise.learning.settings import Settings
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map, thread_count
 from cliquewise.tables.encode import encode_table
+from cliquewise.training.material import table_material
+from cliquewise.training.pipeline import plan_job
+from cliquewise.training.settings import Settings
 
 WIDE = 10_000
 greedy = partial(cw.learn, method="greedy", treewidth=4)

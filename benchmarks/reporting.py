@@ -6,12 +6,12 @@ from pathlib import Path
 import cliquewise as cw
 from benchmarks.measuring import best_seconds, ratios, report, timed
 from benchmarks.samples import DATA
-from cliquewise.learning.bootstrap import link_stability
-from cliquewise.learning.material import table_material
-from cliquewise.learning.pipeline import find_structure, plan_job
-from cliquewise.learning.settings import Settings
 from cliquewise.runtime.clock import Deadline
 from cliquewise.tables.encode import encode_table
+from cliquewise.training.bootstrap import link_stability
+from cliquewise.training.material import table_material
+from cliquewise.training.pipeline import find_structure, plan_job
+from cliquewise.training.settings import Settings
 
 ROUNDS = 100
 

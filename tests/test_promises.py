@@ -9,14 +9,14 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.cli import _app
-from cliquewise.formats.native import VERSION
+from cliquewise.export.formats.native import VERSION
+from cliquewise.export.report import findings
+from cliquewise.export.sql.stored import SQLModel
 from cliquewise.graph.chordality import JunctionForest, Treewidth
 from cliquewise.graph.hypertrees import Farm, Hypertree
 from cliquewise.inference.independences import Independence
 from cliquewise.model import record
 from cliquewise.model.columns import ColumnReport
-from cliquewise.report import findings
-from cliquewise.sql.stored import SQLModel
 from cliquewise.tables.options import TableOptions
 
 HERE = Path(__file__).parent

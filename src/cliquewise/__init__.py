@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, Notice, TooLargeError
 
 if TYPE_CHECKING:
-    from cliquewise.distribution import Distribution
-    from cliquewise.learning.building import from_factors, load
-    from cliquewise.learning.fit import fit
-    from cliquewise.learning.learn import learn
-    from cliquewise.learning.marginals import from_marginals
-    from cliquewise.network import MarkovNetwork
-    from cliquewise.sources.distant.table import SQLTable
-    from cliquewise.trust.comparison import compare
-    from cliquewise.trust.misfit import check
-    from cliquewise.trust.widths import sweep
+    from cliquewise.api.building import from_factors, load
+    from cliquewise.api.diagnostics.comparison import compare
+    from cliquewise.api.diagnostics.misfit import check
+    from cliquewise.api.diagnostics.widths import sweep
+    from cliquewise.api.distribution import Distribution
+    from cliquewise.api.fit import fit
+    from cliquewise.api.learn import learn
+    from cliquewise.api.marginals import from_marginals
+    from cliquewise.api.network import MarkovNetwork
+    from cliquewise.tables.remote.table import SQLTable
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,17 +38,17 @@ __all__ = [
 
 # Imported on first use, so that the command starts without numba or polars.
 _HOMES = {
-    "Distribution": "distribution",
-    "MarkovNetwork": "network",
-    "check": "trust.misfit",
-    "compare": "trust.comparison",
-    "SQLTable": "sources.distant.table",
-    "fit": "learning.fit",
-    "from_factors": "learning.building",
-    "from_marginals": "learning.marginals",
-    "learn": "learning.learn",
-    "load": "learning.building",
-    "sweep": "trust.widths",
+    "Distribution": "api.distribution",
+    "MarkovNetwork": "api.network",
+    "check": "api.diagnostics.misfit",
+    "compare": "api.diagnostics.comparison",
+    "SQLTable": "tables.remote.table",
+    "fit": "api.fit",
+    "from_factors": "api.building",
+    "from_marginals": "api.marginals",
+    "learn": "api.learn",
+    "load": "api.building",
+    "sweep": "api.diagnostics.widths",
 }
 
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from cliquewise.api.learn import learn
+from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError
-from cliquewise.learning.learn import learn
 from cliquewise.tables.layout import unused_name
-from cliquewise.tables.weights import checked_weights, is_distribution
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin

@@ -5,7 +5,7 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.cli import main
-from cliquewise.formats.uai_answers import read_mar, read_pr
+from cliquewise.export.formats.uai_answers import read_mar, read_pr
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cliquewise as cw
-from cliquewise.formats.registry import is_model
+from cliquewise.export.formats.registry import is_model
 
 HEAD = """network n { }
 variable a { type discrete [2] { <7.5, >=7.5 }; }
@@ -211,5 +211,5 @@ def test_our_own_format_imports_no_parser_and_no_peer(tmp_path):
     cw.from_factors({"a": [1, 2]}).save(tmp_path / "a.json")
     script = "import sys, cliquewise; cliquewise.load(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.json"], text=True).split()
-    assert "cliquewise.formats.native" in modules
+    assert "cliquewise.export.formats.native" in modules
     assert not {"lark", "defusedxml", "pgmpy", "pyagrum", "networkx"} & set(modules)

@@ -10,7 +10,7 @@ from pgmpy import models
 from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 
 import cliquewise as cw
-from cliquewise.formats.registry import is_model
+from cliquewise.export.formats.registry import is_model
 
 STATES = {"home town": ["São Paulo", "<=5", "1"], "n": [13, 0], "flag": [False, True], "d": [0.5, None], "e": ["only"]}
 

@@ -8,7 +8,7 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.cli import main
-from cliquewise.formats.uai_answers import read_mar, read_pr
+from cliquewise.export.formats.uai_answers import read_mar, read_pr
 
 NETWORKS = ["alarm", "andes", "asia", "cancer", "hailfinder", "hepar2", "insurance", "water"]
 DIALECTS = ["agrum_alarm.bifxml", "agrum_alarm.net", "agrum_dog.bifxml"]

@@ -9,7 +9,8 @@ import pytest
 from inference.enumeration import enumerated, margin
 
 import cliquewise as cw
-from cliquewise.inference import cases, rows
+from cliquewise.api import cases
+from cliquewise.inference import rows
 
 
 def hide(table, share, rng):

@@ -5,7 +5,7 @@ from scipy.special import rel_entr
 from scipy.stats import entropy
 
 import cliquewise as cw
-from cliquewise.sources.model import ModelSource
+from cliquewise.inference.model_source import ModelSource
 
 pytestmark = pytest.mark.usefixtures("short_runs")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cliquewise as cw
-from cliquewise.report import page_data
+from cliquewise.export.report import page_data
 
 UNFOLD = """() => {
     while (!document.getElementById("more").hidden) document.getElementById("more").click();

@@ -9,7 +9,7 @@ import pygraphviz
 import pytest
 
 import cliquewise as cw
-from cliquewise.report.arrangement import clutter
+from cliquewise.export.report.arrangement import clutter
 
 SVG = "{http://www.w3.org/2000/svg}"
 

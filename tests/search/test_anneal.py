@@ -6,13 +6,13 @@ from oracle import dependent_rows, numbered
 
 import cliquewise as cw
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
-from cliquewise.learning.material import table_material
-from cliquewise.learning.pipeline import plan_job
-from cliquewise.learning.settings import Settings
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search import anneal
-from cliquewise.search.chain import Chain, State, best_friends, blank_entries
+from cliquewise.search.chain import Chain, State, best_candidates, blank_entries
 from cliquewise.tables.encode import encode_table
+from cliquewise.training.material import table_material
+from cliquewise.training.pipeline import plan_job
+from cliquewise.training.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("short_runs")
 
@@ -29,7 +29,7 @@ def test_a_hot_chain_stays_legal_and_keeps_true_account(codes, score, width):
     material = table_material(encode_table(codes, {}))
     limits = {"required": [("x3", "x69")], "forbidden": [("x0", "x1")], "treewidth": width, "max_cells": 60}
     problem = plan_job(material, Settings(score=score, **limits)).problem(material.source, Deadline())
-    chain = Chain(problem, best_friends(problem), blank_entries(problem, 1, 1), 0)
+    chain = Chain(problem, best_candidates(problem), blank_entries(problem, 1, 1), 0)
     start, seen = State(problem.value([(3, 69)]), bit_matrix(70, [(3, 69)])), set()
     for _ in chain.cool(start, 300.0, 10.0, 1e8, Deadline()):
         value, matrix = chain.state()

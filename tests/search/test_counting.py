@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from oracle import counted, margin, set_score
 
+from cliquewise.data.rows import RowSource
+from cliquewise.data.source import padded
 from cliquewise.kernels.rules import LIKELIHOOD, Rule
-from cliquewise.sources.base import padded
-from cliquewise.sources.rows import RowSource
 
 
 def random_source(seed):

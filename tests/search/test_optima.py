@@ -7,13 +7,13 @@ import pytest
 from oracle import best_value, cell_table, counted, dependent_rows, joint_of, numbered, set_score
 
 import cliquewise as cw
-from cliquewise.learning.material import table_material
-from cliquewise.learning.pipeline import plan_job
-from cliquewise.learning.settings import Settings
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search.bounds import rooted_bound, saturated_bound
 from cliquewise.search.families import scan_families
 from cliquewise.tables.encode import encode_table
+from cliquewise.training.material import table_material
+from cliquewise.training.pipeline import plan_job
+from cliquewise.training.settings import Settings
 
 SCORES = ("bic", "aic", "bdeu", "entropy", "predictive")
 

@@ -9,11 +9,11 @@ from oracle import dependent_rows, graph_of
 import cliquewise as cw
 from cliquewise import graph
 from cliquewise.runtime.clock import Deadline
-from cliquewise.scores.score import penalised
+from cliquewise.scoring.score import penalised
+from cliquewise.scoring.set_weights import WeightSource
 from cliquewise.search.paths import best_farm, relax
 from cliquewise.search.problem import Limits, Problem
 from cliquewise.search.windmill import path_weights, round_labelled, round_levels
-from cliquewise.sources.weights import WeightSource
 
 
 def paths_of(weights, count, width):

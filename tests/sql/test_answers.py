@@ -32,7 +32,7 @@ def assert_rows_match(database, model, stored, frame, target, table="cases"):
 
 def test_answers_equal_enumeration(database, monkeypatch):
     for seed in range(12):
-        monkeypatch.setattr("cliquewise.sql.messages._DEEPEST", (1, 2, 16)[seed % 3])
+        monkeypatch.setattr("cliquewise.export.sql.messages._DEEPEST", (1, 2, 16)[seed % 3])
         case, rng = enumerated(seed), np.random.default_rng(seed)
         stored = case.model.to_sql(database.url, replace=True)
         for size in (1, 1, 2, 3):
@@ -49,7 +49,7 @@ def test_answers_equal_enumeration(database, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_deep_branches_may_be_cut_anywhere(sqlite, monkeypatch, seed):
-    monkeypatch.setattr("cliquewise.sql.messages._DEEPEST", 1 + seed % 4)
+    monkeypatch.setattr("cliquewise.export.sql.messages._DEEPEST", 1 + seed % 4)
     rng, cliques = np.random.default_rng(seed), [["v0", "v1"]]
     for at in range(2, 30):
         recent = cliques[max(len(cliques) - rng.integers(1, 4), 0)]

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import cliquewise as cw
-from cliquewise.sql.storage import Storage
+from cliquewise.export.sql.storage import Storage
 
 TABLES = ["cliquewise_cells", "cliquewise_cliques", "cliquewise_model", "cliquewise_states"]
 

@@ -315,7 +315,7 @@ def test_fast_path_for_arrays_equals_the_general_one(dtype, values, assert_same)
 def test_wide_array_and_no_polars():
     script = (
         "import sys, numpy as np; from cliquewise.tables.encode import encode_table;"
-        "import cliquewise.cli.table_flags, cliquewise.formats.native_variables;"
+        "import cliquewise.cli.table_flags, cliquewise.export.formats.native_variables;"
         "a = np.random.default_rng(0).integers(0, 2, (300, 50_000), np.uint8);"
         "assert (encode_table(a, {}).codes == a.T).all() and 'polars' not in sys.modules"
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.formats.native_variables import variable_from_json, variable_to_json
+from cliquewise.export.formats.native_variables import variable_from_json, variable_to_json
 from cliquewise.model.variable import Variable
 from cliquewise.tables.encode import encode_table
 

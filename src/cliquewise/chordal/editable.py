@@ -6,7 +6,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.kernels import moves
-from cliquewise.kernels.moves import Bounds, Trail
+from cliquewise.kernels.moves import Bounds, SearchBuffers
 
 
 def pair_array(pairs: Iterable[Edge]) -> np.ndarray:
@@ -28,8 +28,8 @@ def matrix_edges(matrix: np.ndarray) -> list[Edge]:
     return list(zip(a[a < b].tolist(), b[a < b].tolist()))
 
 
-def trail_for(matrix: np.ndarray) -> Trail:
-    return Trail(np.zeros((3, matrix.shape[1]), np.uint64), np.zeros((2, matrix.shape[0]), np.int64))
+def search_buffers(matrix: np.ndarray) -> SearchBuffers:
+    return SearchBuffers(np.zeros((3, matrix.shape[1]), np.uint64), np.zeros((2, matrix.shape[0]), np.int64))
 
 
 class EditableGraph:
@@ -38,7 +38,7 @@ class EditableGraph:
     def __init__(self, bounds: Bounds, edges: Iterable[Edge] = ()) -> None:
         self.bounds = bounds
         self.matrix = bit_matrix(len(bounds.cards), edges)
-        self.trail = trail_for(self.matrix)
+        self.buffers = search_buffers(self.matrix)
         self._around = self.blank_links(len(bounds.cards) + 1)
 
     def blank_links(self, count: int) -> np.ndarray:
@@ -53,11 +53,11 @@ class EditableGraph:
     def legal_additions(self, pairs: np.ndarray) -> np.ndarray:
         """Those of the pairs that can be linked within the bounds, keeping the graph chordal."""
         out = self.blank_links(len(pairs))
-        return out[: moves.legal_additions(self.matrix, self.bounds, pairs, self.trail, out)]
+        return out[: moves.legal_additions(self.matrix, self.bounds, pairs, self.buffers, out)]
 
     def additions_around(self, a: int, b: int) -> np.ndarray:
         """The legal additions whose separator grew with the link a-b. The next call overwrites them."""
-        return self._around[: moves.additions_around(self.matrix, self.bounds, a, b, self.trail, self._around)]
+        return self._around[: moves.additions_around(self.matrix, self.bounds, a, b, self.buffers, self._around)]
 
     def legal_removals(self, pairs: np.ndarray) -> np.ndarray:
         out = self.blank_links(len(pairs))

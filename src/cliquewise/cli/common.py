@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from cliquewise.runtime.files import check_folder
 
 if TYPE_CHECKING:
-    from cliquewise.network import MarkovNetwork
+    from cliquewise.api.network import MarkovNetwork
 
 ModelPath = Annotated[Path, Parameter(help="A saved model, or a network file.")]
 TablePath = Annotated[str, Parameter(help="A table file, or - for standard input.", allow_leading_hyphen=True)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cliquewise.cli.common import print_json
 
 if TYPE_CHECKING:
-    from cliquewise.network import MarkovNetwork
+    from cliquewise.api.network import MarkovNetwork
 
 
 def print_model(network: "MarkovNetwork", as_json: bool) -> None:

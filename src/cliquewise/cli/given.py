@@ -9,8 +9,8 @@ from cyclopts import Parameter
 from cliquewise.errors import CliquewiseError, not_found
 
 if TYPE_CHECKING:
+    from cliquewise.api.network import MarkovNetwork
     from cliquewise.model.variable import Variable
-    from cliquewise.network import MarkovNetwork
 
 GivenTexts = Annotated[
     list[str] | None,

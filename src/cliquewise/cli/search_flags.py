@@ -65,7 +65,7 @@ class SearchFlags:
 
     def options(self) -> dict[str, Any]:
         """Those that were set, as `learn` takes them."""
-        from cliquewise.learning.building import load
+        from cliquewise.api.building import load
 
         def pairs(texts: list[str]) -> list[tuple[str, ...]]:
             return [_pair(text) for text in texts]

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
+from cliquewise.data.source import Source
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.inference.engine import Engine, require_room
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
-from cliquewise.sources.base import Source
 
 _SETTLED = 1e-9
 _CELL_VISITS = 2.5e8  # what EM may spend, once it has had its fewest rounds

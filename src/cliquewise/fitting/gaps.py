@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.rows import RowSource
 from cliquewise.inference import rows
 from cliquewise.inference.engine import Engine
 from cliquewise.model.forest import Forest
-from cliquewise.sources.rows import RowSource
-from cliquewise.tables.encoded import EncodedTable
 
 # A small table is completed several times over, so that the noise of the draws averages out.
 _ROWS_TO_COMPLETE = 60_000

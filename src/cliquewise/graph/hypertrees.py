@@ -67,12 +67,12 @@ def max_weight_hypertree(
     >>> max_weight_hypertree({("a", "b"): 2, ("b", "c"): 1, ("a", "c"): 3}, 1).weight
     5.0
     """
-    from cliquewise.learning.methods import Method, run_method
-    from cliquewise.learning.settings import METHODS, Settings
-    from cliquewise.scores.score import penalised
+    from cliquewise.scoring.score import penalised
+    from cliquewise.scoring.set_weights import WeightSource
     from cliquewise.search.bounds import certified
     from cliquewise.search.problem import Limits, Problem
-    from cliquewise.sources.weights import WeightSource
+    from cliquewise.training.methods import Method, run_method
+    from cliquewise.training.settings import METHODS, Settings
 
     choice("method", method, [name for name in METHODS if name != "kutato"])
     Settings(treewidth=treewidth, method=method, rounding=rounding, seed=seed)

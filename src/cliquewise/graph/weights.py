@@ -13,7 +13,7 @@ from cliquewise.runtime.options import whole_number
 from cliquewise.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from cliquewise.network import MarkovNetwork
+    from cliquewise.api.network import MarkovNetwork
 
 MOST_SETS = 2_000_000
 
@@ -27,11 +27,11 @@ def set_weights(data: Any, size: int = 3, **table_options: Unpack[TableOptions])
 
     A chordal graph's gain in entropy is the sum of w over its complete sets of two or more.
     """
+    from cliquewise.data.source import padded
     from cliquewise.kernels.rules import LIKELIHOOD
-    from cliquewise.learning.opening import open_material
-    from cliquewise.learning.settings import Settings
     from cliquewise.search.sets import count_sets
-    from cliquewise.sources.base import padded
+    from cliquewise.training.opening import open_material
+    from cliquewise.training.settings import Settings
 
     settings = Settings()
     with open_material(data, table_options, settings) as material:

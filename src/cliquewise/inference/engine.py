@@ -8,11 +8,11 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.errors import ImpossibleEvidenceError
-from cliquewise.inference.plan import blank_desk, build_plan, desk_sizes, plan_bytes
+from cliquewise.inference.plan import blank_workspace, build_plan, plan_bytes, workspace_sizes
 from cliquewise.kernels import messages
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.lanes import LANES
-from cliquewise.kernels.messages import Desk
+from cliquewise.kernels.messages import Workspace
 from cliquewise.model.factors import aligned_to
 from cliquewise.model.forest import Forest, table_ends
 from cliquewise.runtime.memory import require_memory
@@ -37,7 +37,7 @@ class Engine:
     def __init__(self, forest: Forest, budget: int) -> None:
         self.forest, self.budget = forest, budget
         self.plan = build_plan(forest.cards, forest.tree)
-        self._desk_sizes = desk_sizes(self.plan)
+        self._workspace_sizes = workspace_sizes(self.plan)
 
     def with_forest(self, forest: Forest) -> "Engine":
         """The same plan for other tables on the same cliques."""
@@ -46,28 +46,28 @@ class Engine:
         other.__dict__.pop("clique_marginals", None)
         return other
 
-    def desk(self) -> Desk:
-        return blank_desk(*self._desk_sizes)
+    def workspace(self) -> Workspace:
+        return blank_workspace(*self._workspace_sizes)
 
     def slots(self, variable: int) -> slice:
         return slice(self.plan.first_slot[variable], self.plan.first_slot[variable + 1])
 
-    def _collect(self, evidence: Evidence, maximise: bool = False) -> Desk:
-        desk = self.desk()
-        pool = desk.pool.reshape(-1, LANES)
+    def _collect(self, evidence: Evidence, maximise: bool = False) -> Workspace:
+        workspace = self.workspace()
+        pool = workspace.pool.reshape(-1, LANES)
         for variable, logs in evidence.items():
             slots = self.slots(variable)
-            pool[slots], desk.possible[slots] = logs[:, None], logs > -np.inf
-        messages.collect(self.plan, self.forest.log_table, maximise, desk)
-        if desk.totals[0] == -np.inf:
+            pool[slots], workspace.possible[slots] = logs[:, None], logs > -np.inf
+        messages.collect(self.plan, self.forest.log_table, maximise, workspace)
+        if workspace.totals[0] == -np.inf:
             raise ImpossibleEvidenceError("The evidence has probability zero.")
-        return desk
+        return workspace
 
     def _distribute(self, evidence: Evidence, cells: np.ndarray) -> np.ndarray:
-        desk = self._collect(evidence)
-        beliefs = aligned(desk.pool.size, np.float64)
-        messages.distribute(self.plan, self.forest.log_table, desk, _FIRST_LANE, beliefs, cells)
-        return beliefs[: LANES * desk.possible.size : LANES]
+        workspace = self._collect(evidence)
+        beliefs = aligned(workspace.pool.size, np.float64)
+        messages.distribute(self.plan, self.forest.log_table, workspace, _FIRST_LANE, beliefs, cells)
+        return beliefs[: LANES * workspace.possible.size : LANES]
 
     def log_evidence(self, evidence: Evidence) -> float:
         return float(self._collect(evidence).totals[0])
@@ -91,17 +91,17 @@ class Engine:
 
     def normalised(self, evidence: Evidence) -> tuple["Engine", float]:
         """The distribution given the evidence, and the log of the mass that was divided out."""
-        desk, table = self._collect(evidence), np.empty_like(self.forest.log_table)
-        messages.condition(self.plan, self.forest.log_table, desk, table)
-        return self.with_forest(Forest(self.forest.cards, self.forest.tree, table)), float(desk.totals[0])
+        workspace, table = self._collect(evidence), np.empty_like(self.forest.log_table)
+        messages.condition(self.plan, self.forest.log_table, workspace, table)
+        return self.with_forest(Forest(self.forest.cards, self.forest.tree, table)), float(workspace.totals[0])
 
     def given(self, evidence: Evidence) -> "Engine":
         return self.normalised(evidence)[0] if evidence else self
 
     def most_likely(self, evidence: Evidence) -> list[int]:
         chosen = np.zeros(self.plan.first_slot.size, np.int64)
-        desk = self._collect(evidence, maximise=True)
-        messages.choose(self.plan, self.forest.log_table, desk, 0, True, np.uint64(0), chosen)
+        workspace = self._collect(evidence, maximise=True)
+        messages.choose(self.plan, self.forest.log_table, workspace, 0, True, np.uint64(0), chosen)
         return chosen[: len(self.forest.cards)].tolist()
 
 

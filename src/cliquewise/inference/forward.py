@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cliquewise.data.encoded import code_type
 from cliquewise.model.factors import FactorSet, logarithm
-from cliquewise.tables.encoded import code_type
 
 
 def draw_forward(network: FactorSet, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.lanes import LANES
-from cliquewise.kernels.messages import Desk, Plan, fill_maps
+from cliquewise.kernels.messages import Plan, Workspace, fill_maps
 from cliquewise.model.factors import cells_of
 
 _SLOT_BYTES = 8 * LANES
@@ -66,7 +66,7 @@ def build_plan(cards: Sequence[int], tree: JunctionForest) -> Plan:
     return plan
 
 
-def desk_sizes(plan: Plan) -> tuple[int, int, int, int]:
+def workspace_sizes(plan: Plan) -> tuple[int, int, int, int]:
     """The numbers of slots, of columns in the widest table, of variables' states, and of rows in the tallest table."""
     first_separator = plan.first_slot.size - plan.first_cell.size
     rows = np.diff(plan.first_slot[first_separator:])
@@ -74,9 +74,9 @@ def desk_sizes(plan: Plan) -> tuple[int, int, int, int]:
     return int(plan.first_slot[-1]), int(columns.max()), int(plan.first_slot[first_separator]), int(rows.max())
 
 
-def blank_desk(slots: int, columns: int, states: int, rows: int) -> Desk:
-    """A desk with no evidence on it."""
-    return Desk(
+def blank_workspace(slots: int, columns: int, states: int, rows: int) -> Workspace:
+    """A workspace with no evidence on it."""
+    return Workspace(
         aligned(LANES * slots, np.float64),
         aligned(LANES * columns, np.float64),
         np.full(states, 255, np.uint8),

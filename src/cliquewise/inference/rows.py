@@ -5,13 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.inference.engine import NOTHING, Engine
 from cliquewise.kernels import batches
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.lanes import LANES
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans, thread_count, thread_limit
-from cliquewise.tables.encoded import code_type, gap_code
 
 Result = TypeVar("Result")
 
@@ -28,9 +28,9 @@ def incomplete(codes: np.ndarray) -> np.ndarray:
 
 
 def _each(engine: Engine, work: Callable[[np.ndarray], Result], blocks: list[np.ndarray]) -> list[Result]:
-    """Run `work` on as many threads as have room for a desk."""
-    desk_bytes = 16 * LANES * int(engine.plan.first_slot[-1]) + engine.forest.log_table.nbytes
-    threads, results = max(1, min(thread_count(), engine.budget // (2 * desk_bytes))), []
+    """Run `work` on as many threads as have room for a workspace."""
+    workspace_bytes = 16 * LANES * int(engine.plan.first_slot[-1]) + engine.forest.log_table.nbytes
+    threads, results = max(1, min(thread_count(), engine.budget // (2 * workspace_bytes))), []
     with thread_limit(threads), progress("Answering rows") as show:
         for start, stop in spans(len(blocks), 32 * threads):
             results += parallel_map(work, blocks[start:stop])
@@ -54,10 +54,10 @@ def _weigh(
     posteriors: np.ndarray = _NO_POSTERIORS,
     counts: np.ndarray = NOTHING,
 ) -> np.ndarray:
-    desk = engine.desk()
-    beliefs = aligned(desk.pool.size, np.float64) if slots.size or counts.size else NOTHING
+    workspace = engine.workspace()
+    beliefs = aligned(workspace.pool.size, np.float64) if slots.size or counts.size else NOTHING
     table = engine.forest.log_table
-    batches.weigh_rows(engine.plan, table, codes, rows, weights, slots, desk, beliefs, totals, posteriors, counts)
+    batches.weigh_rows(engine.plan, table, codes, rows, weights, slots, workspace, beliefs, totals, posteriors, counts)
     return counts
 
 
@@ -107,7 +107,9 @@ def completions(
 
     def complete(rows: np.ndarray) -> None:
         chosen, table = np.zeros(engine.plan.first_slot.size, np.int64), engine.forest.log_table
-        batches.complete_rows(engine.plan, table, codes, rows, rng is None, seed, engine.desk(), chosen, totals, out)
+        batches.complete_rows(
+            engine.plan, table, codes, rows, rng is None, seed, engine.workspace(), chosen, totals, out
+        )
 
     _each(engine, complete, _blocks(engine, np.flatnonzero(incomplete(codes))))
     return out, totals == -np.inf

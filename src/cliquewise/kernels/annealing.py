@@ -7,7 +7,7 @@ import numpy as np
 
 from cliquewise.kernels.counting import Rows, Scratch, count_set, score_of
 from cliquewise.kernels.jit import helper, inlined, kernel
-from cliquewise.kernels.proposals import Board, add, exchange, regraft, relocate, remove, roll, swap, undo
+from cliquewise.kernels.proposals import ChainGraph, add, exchange, randint, regraft, relocate, remove, swap, undo
 from cliquewise.kernels.rules import Rule
 
 # What a proposal, and each row of its journal, costs in processor cycles, roughly.
@@ -15,7 +15,7 @@ _PROPOSAL_CYCLES = 150
 _ROW_CYCLES = 300
 
 
-class Memory(NamedTuple):
+class ScoreCache(NamedTuple):
     """Scores of sets, by the XOR of their members' tags. A new entry takes the place of an old one.
 
     An entry is (key XOR the score's bits, the score), so that threads may share it: a torn entry matches no key.
@@ -29,38 +29,38 @@ class Memory(NamedTuple):
 
 
 @inlined
-def _place(memory: Memory, key: int) -> int:
-    return key & (memory.entries.size - 2)
+def _place(cache: ScoreCache, key: int) -> int:
+    return key & (cache.entries.size - 2)
 
 
 @inlined
-def _remember(memory: Memory, key: int, score: float) -> None:
-    place, bits = _place(memory, key), np.float64(score).view(np.int64)
-    memory.entries[place], memory.entries[place + 1] = key ^ bits, bits
+def _store(cache: ScoreCache, key: int, score: float) -> None:
+    place, bits = _place(cache, key), np.float64(score).view(np.int64)
+    cache.entries[place], cache.entries[place + 1] = key ^ bits, bits
 
 
 @kernel
-def remember_sets(memory: Memory, sets: np.ndarray, scores: np.ndarray) -> None:
+def store_scores(cache: ScoreCache, sets: np.ndarray, scores: np.ndarray) -> None:
     for index, members in enumerate(sets):
         key = 0
         for member in members:
-            key ^= memory.tags[member] if member >= 0 else 0
-        _remember(memory, key, scores[index])
+            key ^= cache.tags[member] if member >= 0 else 0
+        _store(cache, key, scores[index])
 
 
 @inlined
-def _recall(memory: Memory, journal: np.ndarray, rows: int) -> tuple[float, int]:
+def _look_up(cache: ScoreCache, journal: np.ndarray, rows: int) -> tuple[float, int]:
     """The sum of the journal's terms that are known, and how many are not. Unknown terms that cancel are dropped."""
-    gain, missed, misses = 0.0, 0, memory.misses
+    gain, missed, misses = 0.0, 0, cache.misses
     for row in range(rows):
         entry, shared = journal[row], 0
         for position in range(4, 2 + entry[1]):
-            shared ^= memory.tags[np.uint64(entry[position])]
+            shared ^= cache.tags[np.uint64(entry[position])]
         for ends in range(4):
-            key = shared ^ (memory.tags[entry[2]] if ends & 1 else 0) ^ (memory.tags[entry[3]] if ends & 2 else 0)
+            key = shared ^ (cache.tags[entry[2]] if ends & 1 else 0) ^ (cache.tags[entry[3]] if ends & 2 else 0)
             sign = entry[0] if ends in (0, 3) else -entry[0]
-            bits = memory.entries[np.uint64(_place(memory, key) + 1)]
-            if memory.entries[np.uint64(_place(memory, key))] ^ bits == key:
+            bits = cache.entries[np.uint64(_place(cache, key) + 1)]
+            if cache.entries[np.uint64(_place(cache, key))] ^ bits == key:
                 gain += sign * np.int64(bits).view(np.float64)
             elif key:
                 at = 0
@@ -90,11 +90,11 @@ def _spell_out(entry: np.ndarray, ends: int, members: np.ndarray) -> int:
 
 @kernel
 def anneal_chain(
-    board: Board,
-    friends: np.ndarray,
+    graph: ChainGraph,
+    candidates: np.ndarray,
     mix: np.ndarray,
-    dice: np.ndarray,
-    memory: Memory,
+    rng: np.ndarray,
+    cache: ScoreCache,
     rows: Rows,
     rule: Rule,
     max_cells: int,
@@ -105,50 +105,50 @@ def anneal_chain(
     """Propose until about `effort` cycles are spent. Return the change in score, the cycles, and the sets wanted."""
     change, spent, wanted = 0.0, 0, 0
     while spent < effort:
-        a, kind = roll(dice, board.matrix.shape[0]), mix[roll(dice, mix.size)]
+        a, kind = randint(rng, graph.matrix.shape[0]), mix[randint(rng, mix.size)]
         if kind == 0:
-            written = add(board, friends, a, dice)
+            written = add(graph, candidates, a, rng)
         elif kind <= 2:
-            written = remove(board, a, dice)
+            written = remove(graph, a, rng)
             if written and kind == 2:
-                written = swap(board, friends, dice)
+                written = swap(graph, candidates, rng)
         elif kind == 3:
-            written = relocate(board, friends, a, dice)
+            written = relocate(graph, candidates, a, rng)
         elif kind == 4:
-            written = exchange(board, friends, a, dice)
+            written = exchange(graph, candidates, a, rng)
         else:
-            written = regraft(board, friends, a, dice)
-        spent += _PROPOSAL_CYCLES + 4 * board.matrix.shape[1] + _ROW_CYCLES * abs(written)
+            written = regraft(graph, candidates, a, rng)
+        spent += _PROPOSAL_CYCLES + 4 * graph.matrix.shape[1] + _ROW_CYCLES * abs(written)
 
-        gain, missed = _recall(memory, board.journal, written)
-        for miss in memory.misses[:missed]:
+        gain, missed = _look_up(cache, graph.journal, written)
+        for miss in cache.misses[:missed]:
             if miss[1] == 0 or math.isnan(gain):
                 continue
-            members = memory.members[: _spell_out(board.journal[miss[2]], miss[3], memory.members)]
+            members = cache.members[: _spell_out(graph.journal[miss[2]], miss[3], cache.members)]
             cells, score = 1.0, np.nan
             for member in members:
                 cells *= rows.cards[member]
             if cells > max_cells and members.size > 1:
                 pass
-            elif memory.wanted.size == 0:
+            elif cache.wanted.size == 0:
                 table = scratch.table[: int(cells)]
                 spent += count_set(rows, members, table, scratch) + 8 * table.size
                 score = score_of(rows, table, members.size, rule)
-            elif wanted < memory.wanted.shape[0]:
-                for position in range(memory.wanted.shape[1]):
-                    memory.wanted[wanted, position] = members[position] if position < members.size else -1
+            elif wanted < cache.wanted.shape[0]:
+                for position in range(cache.wanted.shape[1]):
+                    cache.wanted[wanted, position] = members[position] if position < members.size else -1
                 wanted += 1
-                effort = effort if wanted < memory.wanted.shape[0] else spent
+                effort = effort if wanted < cache.wanted.shape[0] else spent
             else:
                 gain = np.nan
                 continue
             if cells <= max_cells or members.size == 1:
-                _remember(memory, miss[0], score)
+                _store(cache, miss[0], score)
             gain += miss[1] * score
 
         hopeful = written > 0 and gain > -20 * temperature
-        if hopeful and (gain >= 0 or roll(dice, 1 << 30) < math.exp(gain / temperature) * (1 << 30)):
+        if hopeful and (gain >= 0 or randint(rng, 1 << 30) < math.exp(gain / temperature) * (1 << 30)):
             change += gain
         else:
-            undo(board, abs(written))
+            undo(graph, abs(written))
     return change, spent, wanted

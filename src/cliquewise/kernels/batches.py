@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from cliquewise.kernels.chance import STEP, scramble, uniform_at
 from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.lanes import LANES
-from cliquewise.kernels.messages import Desk, Plan, choose, clique_shape, collect, distribute
+from cliquewise.kernels.messages import Plan, Workspace, choose, clique_shape, collect, distribute
+from cliquewise.kernels.rng import STEP, scramble, uniform_at
 
 
 @helper
-def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, desk: Desk) -> None:
+def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, workspace: Workspace) -> None:
     """Enter up to eight rows as evidence. Spare lanes repeat the last."""
-    desk.possible[:] = 0
-    desk.pool[: LANES * desk.possible.size] = -np.inf
+    workspace.possible[:] = 0
+    workspace.pool[: LANES * workspace.possible.size] = -np.inf
     for variable in range(codes.shape[0]):
         start, stop = plan.first_slot[variable], plan.first_slot[variable + 1]
         for lane in range(LANES):
             slot = start + codes[variable, rows[min(lane, rows.size - 1)]]
             for allowed in range(slot if slot < stop else start, min(slot + 1, stop)):
-                desk.pool[np.uint64(LANES * allowed + lane)] = 0.0
-                desk.possible[np.uint64(allowed)] |= 1 << lane
+                workspace.pool[np.uint64(LANES * allowed + lane)] = 0.0
+                workspace.possible[np.uint64(allowed)] |= 1 << lane
 
 
 @kernel
@@ -30,7 +30,7 @@ def complete_rows(
     rows: np.ndarray,
     maximise: bool,
     seed: np.uint64,
-    desk: Desk,
+    workspace: Workspace,
     chosen: np.ndarray,
     totals: np.ndarray,
     out: np.ndarray,
@@ -38,13 +38,13 @@ def complete_rows(
     """Write each possible row's best or drawn completion to every copy in `out`: (variables, copies, rows)."""
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
-        _enter_rows(plan, codes, group, desk)
-        collect(plan, log_table, maximise, desk)
+        _enter_rows(plan, codes, group, workspace)
+        collect(plan, log_table, maximise, workspace)
         for lane, row in enumerate(group):
-            totals[row] = desk.totals[lane]
+            totals[row] = workspace.totals[lane]
             for copy in range(out.shape[1] if totals[row] > -np.inf else 0):
                 stream = scramble(seed + np.uint64(copy * codes.shape[1] + row) * STEP)
-                choose(plan, log_table, desk, lane, maximise, stream, chosen)
+                choose(plan, log_table, workspace, lane, maximise, stream, chosen)
                 for variable in range(codes.shape[0]):
                     out[variable, copy, row] = chosen[variable]
 
@@ -57,7 +57,7 @@ def weigh_rows(
     rows: np.ndarray,
     weights: np.ndarray,
     slots: np.ndarray,
-    desk: Desk,
+    workspace: Workspace,
     beliefs: np.ndarray,
     totals: np.ndarray,
     posteriors: np.ndarray,
@@ -66,15 +66,15 @@ def weigh_rows(
     """Each row's log-likelihood and, where there is room for them, its posteriors at `slots` and expected counts."""
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
-        _enter_rows(plan, codes, group, desk)
-        collect(plan, log_table, np.bool_(False), desk)
+        _enter_rows(plan, codes, group, workspace)
+        collect(plan, log_table, np.bool_(False), workspace)
         for lane, row in enumerate(group):
-            totals[row] = desk.totals[lane]
+            totals[row] = workspace.totals[lane]
         if beliefs.size:
             for lane in range(LANES):
-                counted = lane < group.size and desk.totals[lane] > -np.inf
-                desk.totals[lane] = (weights[group[lane]] if weights.size else 1.0) if counted else 0.0
-            distribute(plan, log_table, desk, desk.totals, beliefs, counts)
+                counted = lane < group.size and workspace.totals[lane] > -np.inf
+                workspace.totals[lane] = (weights[group[lane]] if weights.size else 1.0) if counted else 0.0
+            distribute(plan, log_table, workspace, workspace.totals, beliefs, counts)
             for lane, row in enumerate(group):
                 for index, slot in enumerate(slots):
                     posteriors[row, index] = beliefs[LANES * slot + lane]

@@ -4,7 +4,7 @@ import numpy as np
 
 from cliquewise.kernels.counting import set_size
 from cliquewise.kernels.jit import inlined, kernel
-from cliquewise.kernels.moves import Bounds, Trail, describe_addition
+from cliquewise.kernels.moves import Bounds, SearchBuffers, describe_addition
 
 # A key holds a, b and the size that their separator had when they were scored.
 _VERTEX_BITS = 24
@@ -42,7 +42,7 @@ def pop_legal(
     tie: float,
     matrix: np.ndarray,
     bounds: Bounds,
-    trail: Trail,
+    buffers: SearchBuffers,
     link: np.ndarray,
 ) -> tuple[int, int]:
     """Pop until a link is legal with the separator it was scored under. Return the heap's size and the link's, or 0."""
@@ -61,6 +61,6 @@ def pop_legal(
         gains[at], keys[at] = gain, key
         pair, size = best >> _SIZE_BITS, best & ((1 << _SIZE_BITS) - 1)
         a, b = pair >> _VERTEX_BITS, pair & ((1 << _VERTEX_BITS) - 1)
-        if describe_addition(matrix, bounds, a, b, trail, link) == size:
+        if describe_addition(matrix, bounds, a, b, buffers, link) == size:
             return count, size + 2
     return 0, 0

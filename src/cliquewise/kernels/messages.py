@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.chance import uniform_at
 from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.lanes import LANES, exp, lane_sum, larger, load, log, spread, store
+from cliquewise.kernels.rng import uniform_at
 
 
 class Plan(NamedTuple):
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     maps: np.ndarray  # for each row, then each column, and each input: the two parts of that input's slot
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's working memory."""
 
     pool: np.ndarray
@@ -73,29 +73,29 @@ def fill_maps(plan: Plan, strides: np.ndarray) -> None:
 
 
 @helper
-def _mark_alive_rows(plan: Plan, clique: int, desk: Desk) -> None:
-    desk.alive[0], filled = 255, 1
+def _mark_alive_rows(plan: Plan, clique: int, workspace: Workspace) -> None:
+    workspace.alive[0], filled = 255, 1
     for axis in range(plan.first_new_axis[clique] - 1, plan.first_axis[clique] - 1, -1):
         start, stop = plan.first_slot[plan.axes[axis]], plan.first_slot[plan.axes[axis] + 1]
         for state in range(stop - start - 1, -1, -1):
-            lanes = desk.possible[start + state]
+            lanes = workspace.possible[start + state]
             for row in range(filled):
-                desk.alive[np.uint64(state * filled + row)] = desk.alive[np.uint64(row)] & lanes
+                workspace.alive[np.uint64(state * filled + row)] = workspace.alive[np.uint64(row)] & lanes
         filled *= stop - start
 
 
 @kernel
-def collect(plan: Plan, log_table: np.ndarray, maximise: bool, desk: Desk) -> None:
+def collect(plan: Plan, log_table: np.ndarray, maximise: bool, workspace: Workspace) -> None:
     """Send every message toward the roots, summing or maximising. The evidence is in the pool and in `possible`."""
-    pool, terms, nothing = desk.pool, desk.terms, spread(-np.inf)
+    pool, terms, nothing = workspace.pool, workspace.terms, spread(-np.inf)
     totals = spread(0.0)
     for clique in range(plan.first_cell.size - 2, -1, -1):
         slot, rows, columns, inputs = clique_shape(plan, clique)
-        _mark_alive_rows(plan, clique, desk)
+        _mark_alive_rows(plan, clique, workspace)
         first_cell, first_map = plan.first_cell[clique], plan.first_map[clique]
         for row in range(rows):
             best, count = nothing, 0
-            for column in range(columns if desk.alive[np.uint64(row)] else 0):
+            for column in range(columns if workspace.alive[np.uint64(row)] else 0):
                 entry = log_table[np.uint64(first_cell + row * columns + column)]
                 if entry > -np.inf:
                     term = spread(entry)
@@ -112,12 +112,17 @@ def collect(plan: Plan, log_table: np.ndarray, maximise: bool, desk: Desk) -> No
             store(pool, slot + row, best)
         if plan.first_axis[clique] == plan.first_new_axis[clique]:
             totals = totals + load(pool, slot)
-    store(desk.totals, 0, totals)
+    store(workspace.totals, 0, totals)
 
 
 @kernel
 def distribute(
-    plan: Plan, log_table: np.ndarray, desk: Desk, weights: np.ndarray, beliefs: np.ndarray, counts: np.ndarray
+    plan: Plan,
+    log_table: np.ndarray,
+    workspace: Workspace,
+    weights: np.ndarray,
+    beliefs: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """After a summing `collect`, fill `beliefs`, laid out like the pool, with posteriors times each lane's weight.
 
@@ -130,14 +135,14 @@ def distribute(
             store(beliefs, slot, load(weights, 0))
         first_cell, first_map = plan.first_cell[clique], plan.first_map[clique]
         for row in range(rows):
-            belief, message = load(beliefs, slot + row), load(desk.pool, slot + row)
+            belief, message = load(beliefs, slot + row), load(workspace.pool, slot + row)
             for column in range(columns if lane_sum(belief) > 0 else 0):
                 cell = np.uint64(first_cell + row * columns + column)
                 if log_table[cell] > -np.inf:
                     term = spread(log_table[cell])
                     row_map, column_map = first_map + row * inputs, first_map + (rows + column) * inputs
                     for position in range(inputs):
-                        term = term + load(desk.pool, _slot(plan, row_map, column_map, position))
+                        term = term + load(workspace.pool, _slot(plan, row_map, column_map, position))
                     share = belief * exp(term - message)
                     for position in range(inputs):
                         target = _slot(plan, row_map, column_map, position)
@@ -154,35 +159,41 @@ def _term(plan: Plan, entry: float, pool: np.ndarray, row_map: int, column_map: 
 
 
 @kernel
-def condition(plan: Plan, log_table: np.ndarray, desk: Desk, out: np.ndarray) -> None:
+def condition(plan: Plan, log_table: np.ndarray, workspace: Workspace, out: np.ndarray) -> None:
     """After a summing `collect`, write the first lane's conditional tables. A row that cannot occur is all -inf."""
     for clique in range(plan.first_cell.size - 1):
         slot, rows, columns, inputs = clique_shape(plan, clique)
         first_map = plan.first_map[clique]
         for row in range(rows):
-            message = desk.pool[LANES * (slot + row)]
+            message = workspace.pool[LANES * (slot + row)]
             for column in range(columns):
                 cell = plan.first_cell[clique] + row * columns + column
                 row_map, column_map = first_map + row * inputs, first_map + (rows + column) * inputs
-                term = _term(plan, log_table[cell], desk.pool, row_map, column_map, inputs, 0)
+                term = _term(plan, log_table[cell], workspace.pool, row_map, column_map, inputs, 0)
                 out[cell] = term - message if message > -np.inf else -np.inf
 
 
 @kernel
 def choose(
-    plan: Plan, log_table: np.ndarray, desk: Desk, lane: int, maximise: bool, seed: np.uint64, chosen: np.ndarray
+    plan: Plan,
+    log_table: np.ndarray,
+    workspace: Workspace,
+    lane: int,
+    maximise: bool,
+    seed: np.uint64,
+    chosen: np.ndarray,
 ) -> None:
     """After `collect`, pick one lane's state for every sender: the best, or a draw from the posterior."""
     variables = plan.first_slot.size - plan.first_cell.size
     for clique in range(plan.first_cell.size - 1):
         slot, rows, columns, inputs = clique_shape(plan, clique)
         row = chosen[variables + clique] if rows > 1 else 0
-        message, first_map = desk.pool[LANES * (slot + row) + lane], plan.first_map[clique]
+        message, first_map = workspace.pool[LANES * (slot + row) + lane], plan.first_map[clique]
         row_map, first_cell = first_map + row * inputs, plan.first_cell[clique] + row * columns
         picked, remaining = 0, 0.0 if maximise else uniform_at(seed, clique)
         for column in range(columns):
             column_map = first_map + (rows + column) * inputs
-            term = _term(plan, log_table[first_cell + column], desk.pool, row_map, column_map, inputs, lane)
+            term = _term(plan, log_table[first_cell + column], workspace.pool, row_map, column_map, inputs, lane)
             if term > -np.inf:
                 picked = column
                 # The terms are added in the order that `collect` used, so the best equals the message exactly.

@@ -17,7 +17,7 @@ class Bounds(NamedTuple):
     forbidden: np.ndarray  # a bit matrix
 
 
-class Trail(NamedTuple):
+class SearchBuffers(NamedTuple):
     """Room for a path search from both ends."""
 
     marks: np.ndarray  # three bit vectors: seen from each end, and allowed
@@ -61,13 +61,13 @@ def is_complete(matrix: np.ndarray, members: np.ndarray) -> bool:
 
 
 @helper
-def separates(matrix: np.ndarray, a: int, b: int, separator: np.ndarray, trail: Trail) -> bool:
+def separates(matrix: np.ndarray, a: int, b: int, separator: np.ndarray, buffers: SearchBuffers) -> bool:
     """Whether the common neighbours of a and b cut every path between them: then adding a-b keeps chordality.
 
     Only vertices next to the whole separator can be on a shortest path. The ends take turns, so the search costs
     about as much as the smaller side.
     """
-    marks, queues = trail
+    marks, queues = buffers
     allowed = marks[2]
     for index in range(allowed.size):
         marks[0, index], marks[1, index], allowed[index] = NO_BITS, NO_BITS, ALL_BITS
@@ -106,23 +106,27 @@ def table_fits(bounds: Bounds, members: np.ndarray) -> bool:
 
 
 @helper
-def describe_addition(matrix: np.ndarray, bounds: Bounds, a: int, b: int, trail: Trail, link: np.ndarray) -> int:
+def describe_addition(
+    matrix: np.ndarray, bounds: Bounds, a: int, b: int, buffers: SearchBuffers, link: np.ndarray
+) -> int:
     """If a-b may be added, write it to `link` with its separator, whose size is returned. Otherwise return -1."""
     if a == b or bounds.width < 1 or linked(matrix, a, b) or linked(bounds.forbidden, a, b):
         return -1
     link[:] = -1
     link[0], link[1] = min(a, b), max(a, b)
     size = common_neighbours(matrix, a, b, link[2 : bounds.width + 1])
-    if size < 0 or not table_fits(bounds, link[: size + 2]) or not separates(matrix, a, b, link[2 : size + 2], trail):
+    if size < 0 or not table_fits(bounds, link[: size + 2]) or not separates(matrix, a, b, link[2 : size + 2], buffers):
         return -1
     return size
 
 
 @kernel
-def legal_additions(matrix: np.ndarray, bounds: Bounds, pairs: np.ndarray, trail: Trail, out: np.ndarray) -> int:
+def legal_additions(
+    matrix: np.ndarray, bounds: Bounds, pairs: np.ndarray, buffers: SearchBuffers, out: np.ndarray
+) -> int:
     count = 0
     for pair in pairs:
-        count += describe_addition(matrix, bounds, pair[0], pair[1], trail, out[count]) >= 0
+        count += describe_addition(matrix, bounds, pair[0], pair[1], buffers, out[count]) >= 0
     return count
 
 
@@ -143,12 +147,14 @@ def _strike_reached(matrix: np.ndarray, start: int, unreached: np.ndarray, queue
 
 
 @helper
-def _additions_from(matrix: np.ndarray, bounds: Bounds, end: int, other: int, trail: Trail, out: np.ndarray) -> int:
+def _additions_from(
+    matrix: np.ndarray, bounds: Bounds, end: int, other: int, buffers: SearchBuffers, out: np.ndarray
+) -> int:
     """The legal additions from `end` to the neighbours of `other`, to which it is linked.
 
     Each separator is `other` and some common neighbours of the two, so few differ, and one search serves each.
     """
-    pending, alike, unreached, around = trail.marks[0], trail.marks[1], trail.marks[2], trail.queues[1]
+    pending, alike, unreached, around = buffers.marks[0], buffers.marks[1], buffers.marks[2], buffers.queues[1]
     shared, count = common_neighbours(matrix, end, other, around), 0
     around = around[: shared + 1]
     while shared and around[shared - 1] > other:
@@ -169,7 +175,7 @@ def _additions_from(matrix: np.ndarray, bounds: Bounds, end: int, other: int, tr
                     alike[index] &= matrix[member, index] ^ flip
                     unreached[index] &= matrix[member, index] | flip
             if size < bounds.width:
-                _strike_reached(matrix, end, unreached, trail.queues[0])
+                _strike_reached(matrix, end, unreached, buffers.queues[0])
             for index in range(pending.size):
                 pending[index] ^= alike[index]
                 word = alike[index] & unreached[index] if size < bounds.width else NO_BITS
@@ -186,12 +192,14 @@ def _additions_from(matrix: np.ndarray, bounds: Bounds, end: int, other: int, tr
 
 
 @kernel
-def additions_around(matrix: np.ndarray, bounds: Bounds, a: int, b: int, trail: Trail, out: np.ndarray) -> int:
+def additions_around(
+    matrix: np.ndarray, bounds: Bounds, a: int, b: int, buffers: SearchBuffers, out: np.ndarray
+) -> int:
     """The legal additions whose separator grew with the link a-b: from each end to the neighbours of the other."""
     if bounds.width < 2:
         return 0
-    count = _additions_from(matrix, bounds, a, b, trail, out)
-    return count + _additions_from(matrix, bounds, b, a, trail, out[count:])
+    count = _additions_from(matrix, bounds, a, b, buffers, out)
+    return count + _additions_from(matrix, bounds, b, a, buffers, out[count:])
 
 
 @kernel
@@ -209,7 +217,7 @@ def legal_removals(matrix: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> in
 
 @kernel
 def complete_sets(
-    matrix: np.ndarray, bounds: Bounds, sets: np.ndarray, trail: Trail, links: np.ndarray, legal: np.ndarray
+    matrix: np.ndarray, bounds: Bounds, sets: np.ndarray, buffers: SearchBuffers, links: np.ndarray, legal: np.ndarray
 ) -> None:
     """For each set that lacks `links.shape[1]` links, find an order in which they can be added one by one.
 
@@ -222,7 +230,7 @@ def complete_sets(
             for later in range(members.size):
                 for a in members[:later]:
                     room = added < links.shape[1]
-                    if room and describe_addition(matrix, bounds, a, members[later], trail, links[index, added]) >= 0:
+                    if room and describe_addition(matrix, bounds, a, members[later], buffers, links[index, added]) >= 0:
                         toggle(matrix, a, members[later])
                         added += 1
         legal[index] = added == links.shape[1]

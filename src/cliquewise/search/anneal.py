@@ -13,14 +13,14 @@ import numpy as np
 
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
 from cliquewise.chordal.junction import Edge
+from cliquewise.data.rows import RowSource
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, thread_count
-from cliquewise.search.chain import Chain, State, best_friends, blank_entries
+from cliquewise.search.chain import Chain, State, best_candidates, blank_entries
 from cliquewise.search.greedy import polish
 from cliquewise.search.problem import Problem
 from cliquewise.search.sets import CYCLES_A_SECOND
-from cliquewise.sources.rows import RowSource
 
 # Without a time limit, effort is counted in cycles that depend on the proposals alone, never on the machine.
 _MOST_CYCLES = 1.4e10
@@ -69,14 +69,14 @@ class _Tournament:
         timed, own_rows = problem.deadline.limited, isinstance(problem.source, RowSource)
         count = 1 if not own_rows else thread_count() if timed else _REPEATABLE_CHAINS
         sweep = problem.count * (1000 + problem.source.cycles(min(int(np.mean(problem.cards) ** 4), 4096)) / 8)
-        friends = best_friends(problem)
+        candidates = best_candidates(problem)
         if timed:
             self.cycles = count * CYCLES_A_SECOND * problem.deadline.left()
             entries = [blank_entries(problem, self.cycles, 1)] * count
         else:
             self.cycles = effort * min(_MOST_CYCLES, _MOST_SWEEPS * sweep * min(problem.count / 20, 1) ** 2)
             entries = [blank_entries(problem, self.cycles / count, count) for _ in range(count)]
-        self.chains = [Chain(problem, friends, each, number) for number, each in enumerate(entries)]
+        self.chains = [Chain(problem, candidates, each, number) for number, each in enumerate(entries)]
         self.rounds = _rounds(self.cycles / sweep, count)
 
     @property

@@ -1,4 +1,4 @@
-"""One annealing chain: a graph, its dice, and what it remembers of scores."""
+"""One annealing chain: a graph, its rng, and what it remembers of scores."""
 
 import math
 from collections.abc import Iterator
@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.chordal.editable import bit_matrix, trail_for
-from cliquewise.kernels.annealing import Memory, anneal_chain, remember_sets
+from cliquewise.chordal.editable import bit_matrix, search_buffers
+from cliquewise.data.rows import RowSource, pack
+from cliquewise.kernels.annealing import ScoreCache, anneal_chain, store_scores
 from cliquewise.kernels.counting import MOST_MEMBERS, scratch_for
-from cliquewise.kernels.proposals import JOURNAL_ROWS, Board
+from cliquewise.kernels.proposals import JOURNAL_ROWS, ChainGraph
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.search.problem import Problem
-from cliquewise.sources.rows import RowSource, pack
 
-_FRIENDS = 16
+_CANDIDATES = 16
 # How often each move is proposed: add, remove, swap, relocate, exchange, regraft.
 _MIX = np.repeat(np.arange(6), [50, 10, 30, 2, 1, 3])
 _MOST_ENTRIES = 1 << 22
@@ -29,16 +29,18 @@ class State(NamedTuple):
     matrix: np.ndarray
 
 
-def best_friends(problem: Problem) -> np.ndarray:
+def best_candidates(problem: Problem) -> np.ndarray:
     """For each variable, the others that it gains most by a link to, best first."""
-    count, keep = problem.count, min(_FRIENDS, problem.count - 1)
-    gains, friends = np.full((count, keep), -np.inf), np.repeat(np.arange(count)[:, None], keep, axis=1)
+    count, keep = problem.count, min(_CANDIDATES, problem.count - 1)
+    gains, candidates = np.full((count, keep), -np.inf), np.repeat(np.arange(count)[:, None], keep, axis=1)
 
     def offer(rows: np.ndarray, offered: np.ndarray, first: int) -> None:
         pooled = np.hstack([gains[rows], offered])
-        names = np.hstack([friends[rows], np.broadcast_to(np.arange(first, first + offered.shape[1]), offered.shape)])
+        names = np.hstack(
+            [candidates[rows], np.broadcast_to(np.arange(first, first + offered.shape[1]), offered.shape)]
+        )
         best = np.argsort(-pooled, axis=1, kind="stable")[:, :keep]
-        gains[rows], friends[rows] = np.take_along_axis(pooled, best, 1), np.take_along_axis(names, best, 1)
+        gains[rows], candidates[rows] = np.take_along_axis(pooled, best, 1), np.take_along_axis(names, best, 1)
 
     source, rule, max_cells = problem.source, problem.score.rule, problem.bounds.max_cells
     for wave in source.pair_blocks():
@@ -48,7 +50,7 @@ def best_friends(problem: Problem) -> np.ndarray:
             bettered = np.flatnonzero(block.max(axis=0) > gains[:, -1])
             offer(bettered, block.T[bettered], start)
             offer(np.arange(start, stop), block, 0)
-    return friends
+    return candidates
 
 
 def blank_entries(problem: Problem, cycles: float, copies: int) -> np.ndarray:
@@ -59,13 +61,13 @@ def blank_entries(problem: Problem, cycles: float, copies: int) -> np.ndarray:
 
 
 class Chain:
-    def __init__(self, problem: Problem, friends: np.ndarray, entries: np.ndarray, number: int) -> None:
+    def __init__(self, problem: Problem, candidates: np.ndarray, entries: np.ndarray, number: int) -> None:
         source, limits, width = problem.source, problem.limits, problem.bounds.width
-        self._problem, self._friends = problem, friends
-        self._dice = np.random.default_rng([problem.seed, number]).integers(2**63, size=1).astype(np.uint64)
+        self._problem, self._candidates = problem, candidates
+        self._rng = np.random.default_rng([problem.seed, number]).integers(2**63, size=1).astype(np.uint64)
         frozen = bit_matrix(problem.count, limits.required | limits.forbidden)
-        self._board = Board(
-            frozen.copy(), frozen, np.zeros((JOURNAL_ROWS, width + 6), np.int64), trail_for(frozen), width
+        self._graph = ChainGraph(
+            frozen.copy(), frozen, np.zeros((JOURNAL_ROWS, width + 6), np.int64), search_buffers(frozen), width
         )
         self._value, self.best = -math.inf, State(-math.inf, frozen)
         if isinstance(source, RowSource):
@@ -73,7 +75,7 @@ class Chain:
         else:  # the loop then reads only the numbers of states
             blank = np.zeros((problem.count, 1), np.uint8)
             self._rows, request = pack(blank, source.cards, np.ones(1), 1.0), _SETS_A_REQUEST
-        self._memory = Memory(
+        self._cache = ScoreCache(
             np.random.default_rng(0).integers(-(2**63), 2**63, problem.count),
             entries,
             np.zeros((4 * JOURNAL_ROWS, 4), np.int64),
@@ -86,24 +88,24 @@ class Chain:
     def _fetch(self, sets: np.ndarray) -> int:
         """Ask a source that has no rows for the sets that proposals wanted, and return what that cost."""
         source = self._problem.source
-        remember_sets(self._memory, sets, source.scores(sets, self._problem.score.rule))
+        store_scores(self._cache, sets, source.scores(sets, self._problem.score.rule))
         return sum(map(source.cycles, np.where(sets >= 0, source.cards[sets], 1).prod(axis=1).tolist()))
 
     def state(self) -> State:
-        return State(self._value, self._board.matrix.copy())
+        return State(self._value, self._graph.matrix.copy())
 
     def _propose(self, temperature: float, cycles: float) -> int:
         rule, max_cells = self._problem.score.rule, self._problem.bounds.max_cells
-        fixed = self._board, self._friends, _MIX, self._dice, self._memory, self._rows, rule, max_cells, self._scratch
+        fixed = self._graph, self._candidates, _MIX, self._rng, self._cache, self._rows, rule, max_cells, self._scratch
         change, spent, wanted = anneal_chain(*fixed, temperature, math.ceil(cycles))
         self._value += change
         if self._value > self.best.value + self._problem.score.tie:
             self.best = self.state()
-        return int(spent) + (self._fetch(self._memory.wanted[:wanted]) if wanted else 0)
+        return int(spent) + (self._fetch(self._cache.wanted[:wanted]) if wanted else 0)
 
     def cool(self, start: State, hot: float, cold: float, cycles: float, deadline: Deadline) -> Iterator[None]:
         """Cool geometrically over so many cycles or, if there is a deadline, until then. Yield after each step."""
-        self._value, self._board.matrix[:] = start
+        self._value, self._graph.matrix[:] = start
         self.best = max(self.best, start, key=lambda state: state.value)
         seconds, spent, done = deadline.left(), 0, 0.0
         while done < 1 and not deadline.passed():

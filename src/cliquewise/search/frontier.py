@@ -28,6 +28,6 @@ class Frontier:
         """The best legal link, as (a, b, separator...), or nothing if none is worth the floor."""
         graph = self._graph
         self._count, size = pop_legal(
-            self._gains, self._keys, self._count, self._tie, graph.matrix, graph.bounds, graph.trail, self._link
+            self._gains, self._keys, self._count, self._tie, graph.matrix, graph.bounds, graph.buffers, self._link
         )
         return tuple(self._link[:size].tolist())

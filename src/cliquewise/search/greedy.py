@@ -8,10 +8,10 @@ import numpy as np
 
 from cliquewise.chordal.editable import EditableGraph, bit_matrix, pair_array
 from cliquewise.chordal.junction import Edge
+from cliquewise.data.source import unpadded
 from cliquewise.runtime.progress import progress
 from cliquewise.search.frontier import Frontier
 from cliquewise.search.problem import Found, Move, Problem
-from cliquewise.sources.base import unpadded
 
 
 def _add_links(problem: Problem, graph: EditableGraph, seeds: np.ndarray, floor: float) -> list[Move]:

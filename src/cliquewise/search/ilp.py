@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from cliquewise.chordal.junction import Edge, junction_forest, neighbours_of
+from cliquewise.data.source import unpadded
 from cliquewise.errors import TooLargeError
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search.families import FamilyProgramme, scan_families
 from cliquewise.search.problem import Found, Problem
 from cliquewise.search.sets import count_sets
-from cliquewise.sources.base import unpadded
 
 MOST_FAMILIES = 150_000
 Family = tuple[int, tuple[int, ...]]

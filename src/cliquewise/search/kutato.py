@@ -7,12 +7,12 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge, Neighbours, edges_of, junction_forest, neighbours_of
 from cliquewise.chordal.triangulation import eliminate, triangulate
+from cliquewise.data.source import padded
 from cliquewise.errors import CliquewiseError
 from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.model.factors import cells_of
 from cliquewise.runtime.progress import progress
 from cliquewise.search.problem import Found, Problem
-from cliquewise.sources.base import padded
 
 # Triangulating is dear, so a variable is closed once this many of its arcs have broken the limits.
 _MOST_REFUSALS = 3

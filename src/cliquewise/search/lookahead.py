@@ -7,14 +7,14 @@ import numpy as np
 
 from cliquewise.chordal.editable import EditableGraph
 from cliquewise.chordal.junction import Edge
+from cliquewise.data.source import unpadded
 from cliquewise.errors import TooLargeError
 from cliquewise.kernels.moves import complete_sets
 from cliquewise.runtime.progress import progress
-from cliquewise.scores.score import added_parameters
+from cliquewise.scoring.score import added_parameters
 from cliquewise.search.greedy import grow, prune, retrace
 from cliquewise.search.problem import Found, Move, Problem
 from cliquewise.search.sets import extensions, unpacked
-from cliquewise.sources.base import unpadded
 
 MOST_CANDIDATES = 30_000_000
 _SETS_A_BATCH = 200_000
@@ -41,7 +41,7 @@ def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | N
     score, contenders = problem.score, []
     for sets in _sets_lacking(graph, missing):
         links, legal = graph.blank_links(len(sets) * missing).reshape(len(sets), missing, -1), np.empty(len(sets), bool)
-        complete_sets(graph.matrix, graph.bounds, sets, graph.trail, links, legal)
+        complete_sets(graph.matrix, graph.bounds, sets, graph.buffers, links, legal)
         if legal.any():
             links = links[legal]
             flat = links.reshape(-1, links.shape[2])

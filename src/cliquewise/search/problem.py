@@ -9,14 +9,14 @@ import numpy as np
 
 from cliquewise.chordal.editable import bit_matrix
 from cliquewise.chordal.junction import Edge, JunctionForest, junction_forest, neighbours_of
+from cliquewise.data.source import Source, padded
 from cliquewise.kernels.counting import MOST_MEMBERS
 from cliquewise.kernels.moves import Bounds
 from cliquewise.kernels.rules import Rule
 from cliquewise.model.factors import cells_of
 from cliquewise.runtime.clock import Deadline
-from cliquewise.scores.score import Score, added_parameters
+from cliquewise.scoring.score import Score, added_parameters
 from cliquewise.search.spanning import best_forest
-from cliquewise.sources.base import Source, padded
 
 DEFAULT_MAX_CELLS = 100_000
 

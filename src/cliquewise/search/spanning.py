@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from cliquewise.data.source import Source
 from cliquewise.kernels.moves import Bounds
 from cliquewise.kernels.spanning import keep_contenders, kruskal
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map
-from cliquewise.scores.score import Score
-from cliquewise.sources.base import Source
+from cliquewise.scoring.score import Score
 
 
 class _Forest:

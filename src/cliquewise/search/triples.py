@@ -37,7 +37,7 @@ def _significant(
     found = found[np.median(shown[:, found], axis=0) < synergy[found] / 2]
     if not found.size:
         return []
-    from cliquewise.scores.significance import log_p_value
+    from cliquewise.scoring.significance import log_p_value
 
     cards = np.sort(problem.source.cards[sets[found]], axis=1)
     found = found[-log_p_value(2 * synergy[found], cards[:, 0] * (cards[:, 1] - 1) * (cards[:, 2] - 1)) > surprise]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cliquewise.data.encoded import EncodedTable
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import parallel_map, spans
-from cliquewise.tables.encoded import EncodedTable
 from cliquewise.tables.limits import FEW_VALUES, are_few_numbers, check_width
 
 _TILE_COLUMNS = 256

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cliquewise.data.encoded import code_type
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column
 from cliquewise.tables.conventions import Conventions
 from cliquewise.tables.decode import decode_column, frame_of
-from cliquewise.tables.encoded import code_type
 from cliquewise.tables.fill import Fill, fill_array, fill_arrow, fill_pandas, fill_polars
 from cliquewise.tables.layout import unused_name
 from cliquewise.tables.matching import GAP, UNSEEN, match_values, to_codes

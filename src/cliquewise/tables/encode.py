@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.weights import checked_weights
 from cliquewise.tables.arrays import encode_small_integers
-from cliquewise.tables.encoded import EncodedTable
 from cliquewise.tables.options import TableOptions, check_table_options
-from cliquewise.tables.weights import checked_weights
 
 
 def encode_table(data: Any, options: TableOptions) -> EncodedTable:

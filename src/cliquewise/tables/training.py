@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.weights import are_repeats, as_row_counts, checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
 from cliquewise.tables.conventions import Conventions
 from cliquewise.tables.decide import Decision, decide_columns
-from cliquewise.tables.encoded import EncodedTable, code_type
 from cliquewise.tables.matching import GAP, UNSEEN, match_values, to_codes
 from cliquewise.tables.options import ReadOptions, TableOptions
 from cliquewise.tables.table import Table, open_table
 from cliquewise.tables.values import Values
-from cliquewise.tables.weights import are_repeats, as_row_counts, checked_weights, is_distribution
 
 _COUNT_NAME = re.compile(r"(?i)_?(?:freq|frequency|counts?|n|weights?|wt|prob|probability)_?")
 

@@ -33,8 +33,8 @@ def check(
     report
         Also write the model's report, with these results, such as report.html.
     """
-    from cliquewise.report.draw import report_writer
-    from cliquewise.trust import misfit
+    from cliquewise.api.diagnostics import misfit
+    from cliquewise.export.report.draw import report_writer
 
     write_report = report_writer(report)
     network, options = cw.load(model, memory_limit=memory_limit), (reading or ReadFlags()).options()

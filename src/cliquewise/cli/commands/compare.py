@@ -33,8 +33,8 @@ def compare(
     report
         Also write the second model's report, with these results, such as report.html.
     """
-    from cliquewise.report.draw import report_writer
-    from cliquewise.trust import comparison
+    from cliquewise.api.diagnostics import comparison
+    from cliquewise.export.report.draw import report_writer
 
     write_report = report_writer(report)
     old, new = (cw.load(path, memory_limit=memory_limit) for path in (first, second))

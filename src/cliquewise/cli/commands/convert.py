@@ -12,7 +12,7 @@ def convert(model: ModelPath, output: Path, /, *, memory_limit: Memory = None) -
     output
         Its extension picks the format: .json, .bif, .xmlbif, .bifxml, .xml, .net or .uai, with .gz after it if wanted.
     """
-    from cliquewise.formats.registry import check_writable
+    from cliquewise.export.formats.registry import check_writable
 
     check_writable(output)
     cw.load(model, memory_limit=memory_limit).save(output)

@@ -38,7 +38,7 @@ def draw(
     title
         A heading.
     """
-    from cliquewise.report.draw import check_drawable
+    from cliquewise.export.report.draw import check_drawable
 
     check_drawable(output)
     network = cw.load(model, memory_limit=memory_limit)

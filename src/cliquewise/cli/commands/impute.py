@@ -38,7 +38,7 @@ def impute(
     """
     import polars as pl
 
-    from cliquewise.inference import cases
+    from cliquewise.api import cases
     from cliquewise.runtime.threads import thread_limit
 
     compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, as_json)

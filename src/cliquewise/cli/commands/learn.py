@@ -44,7 +44,7 @@ def learn(
     dry_run
         Only list the columns, and what would be done to each.
     """
-    from cliquewise.formats.registry import check_writable
+    from cliquewise.export.formats.registry import check_writable
 
     table_options = (table_flags or TableFlags()).options()
     if (data is None) == (marginals is None) or (marginals and dry_run):
@@ -52,14 +52,14 @@ def learn(
     source = data and (source_flags or SourceFlags()).resolve(data)
     if dry_run:
         from cliquewise.cli.dry_run import print_columns
-        from cliquewise.learning.distant import describe_columns
+        from cliquewise.training.remote import describe_columns
 
         print_columns(*describe_columns(source, table_options, (search or LearnFlags()).memory_limit))
         return
     if output:
         check_writable(output)
     if report:
-        from cliquewise.report.draw import check_drawable
+        from cliquewise.export.report.draw import check_drawable
 
         check_drawable(report)
     search_options = (search or LearnFlags()).options()

@@ -36,7 +36,7 @@ def predict(
     probabilities
         Also add the probability of every state.
     """
-    from cliquewise.inference import cases
+    from cliquewise.api import cases
     from cliquewise.runtime.threads import thread_limit
 
     compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, as_json)

@@ -6,7 +6,7 @@ from cliquewise.cli.given import GivenTexts, parse_given
 from cliquewise.runtime.text import printable
 
 if TYPE_CHECKING:
-    from cliquewise.network import MarkovNetwork
+    from cliquewise.api.network import MarkovNetwork
 
 
 def query(
@@ -45,7 +45,7 @@ def query(
 
 
 def _print_pairs(values: dict[str, Any], as_json: bool, shown: dict[str, Any]) -> None:
-    from cliquewise.report.layout import aligned_rows
+    from cliquewise.export.report.layout import aligned_rows
 
     if as_json:
         print_json(values)
@@ -54,7 +54,7 @@ def _print_pairs(values: dict[str, Any], as_json: bool, shown: dict[str, Any]) -
 
 
 def _print_posteriors(network: "MarkovNetwork", names: list[str], evidence: dict[str, Any], as_json: bool) -> None:
-    from cliquewise.report.bars import bar_chart
+    from cliquewise.export.report.bars import bar_chart
 
     def ask(given: dict[str, Any]) -> list[cw.Distribution]:
         if names:

@@ -32,7 +32,7 @@ def score(
     """
     import numpy as np
 
-    from cliquewise.inference import cases
+    from cliquewise.api import cases
     from cliquewise.runtime.threads import thread_limit
     from cliquewise.tables.write import write_table
 

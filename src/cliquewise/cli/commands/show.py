@@ -26,9 +26,9 @@ def show(
         Print what was done to each column.
     """
     from cliquewise.cli.dry_run import print_columns
-    from cliquewise.report.layout import aligned_rows
-    from cliquewise.report.stability import stability_sections
-    from cliquewise.report.summary import steps_table
+    from cliquewise.export.report.layout import aligned_rows
+    from cliquewise.export.report.stability import stability_sections
+    from cliquewise.export.report.summary import steps_table
 
     network = cw.load(model, memory_limit=memory_limit)
     if as_json or not (steps or links or columns):

@@ -29,7 +29,7 @@ def solve(
     against
         Another solver's .MAR or .PR file. Print how far it is from the exact answer.
     """
-    from cliquewise.formats.uai_answers import mar_distance, mar_text, pr_distance, pr_text, read_evidence
+    from cliquewise.export.formats.uai_answers import mar_distance, mar_text, pr_distance, pr_text, read_evidence
 
     for path in (output, against):
         if path and path.suffix.upper() not in (".PR", ".MAR"):

@@ -54,7 +54,7 @@ def sql(
         A file for the SQL; standard output by default.
     """
     require("sqlglot", "Writing SQL", "cliquewise[sql]")
-    from cliquewise.sql.stored import exporting
+    from cliquewise.export.sql.stored import exporting
 
     flags = {"given": given, "query": query, "predict": predict, "table": table, "probabilities": probabilities}
     for flag, needed in (("given", "query"), ("predict", "table"), ("probabilities", "predict")):

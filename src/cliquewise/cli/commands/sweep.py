@@ -39,9 +39,9 @@ def sweep(
     report
         Also learn from the whole table at the recommended width, and write its report, such as report.html.
     """
-    from cliquewise.report.draw import report_writer
-    from cliquewise.report.findings import check_plottable
-    from cliquewise.trust.widths import sweep as try_widths
+    from cliquewise.api.diagnostics.widths import sweep as try_widths
+    from cliquewise.export.report.draw import report_writer
+    from cliquewise.export.report.findings import check_plottable
 
     write_report = report_writer(report)
     if plot:

@@ -1,0 +1,100 @@
+"""`compare`: two models side by side."""
+
+import math
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from cliquewise.api.diagnostics.judging import compiled, read_rows
+from cliquewise.api.network import MarkovNetwork
+from cliquewise.data.encoded import code_type, gap_code
+from cliquewise.errors import CliquewiseError
+from cliquewise.export.report.findings import Comparison, Profile
+from cliquewise.export.report.scene import known_strengths
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.rows import log_likelihoods
+from cliquewise.model.record import Link
+from cliquewise.model.variable import Variable
+from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.options import ReadOptions
+
+
+def _only_in(model: CompiledModel, other: CompiledModel) -> dict[Link, float]:
+    theirs = {frozenset(other.names.link(edge)) for edge in other.edges}
+    strengths = known_strengths(model) or dict.fromkeys(model.edges, math.nan)
+    return {
+        model.names.link(edge): nats for edge, nats in strengths.items() if set(model.names.link(edge)) not in theirs
+    }
+
+
+def _labels(variable: Variable) -> list[str]:
+    """As text, because some file formats lose a label's type."""
+    return [variable.describe(state) for state in range(len(variable.states))]
+
+
+def _same_states(a: Variable, b: Variable) -> bool:
+    same_cuts = a.bins is None or b.bins is None or a.bins.cuts == b.bins.cuts
+    return same_cuts and sorted(_labels(a)) == sorted(_labels(b))
+
+
+def _shared_variables(first: CompiledModel, second: CompiledModel) -> list[Variable]:
+    """Fewer states make any row likelier, so likelihoods compare only where the states are the same."""
+    theirs = {variable.name: variable for variable in second.variables}
+    alike = [(each, theirs[each.name]) for each in first.variables if each.name in theirs]
+    shared = [b if a.bins is None and b.bins is not None else a for a, b in alike if _same_states(a, b)]
+    if not shared:
+        raise CliquewiseError("The models have no variable with the same states, so their likelihoods do not compare.")
+    return shared
+
+
+def _log_likelihoods(model: CompiledModel, shared: list[Variable], codes: np.ndarray) -> np.ndarray:
+    """Of rows that were read for the shared variables. The model's other variables are summed out."""
+    own = np.empty((len(model.cards), codes.shape[1]), code_type(max(model.cards)))
+    own[:] = gap_code(own)
+    for variable, column in zip(shared, codes):
+        position = model.names.position(variable.name)
+        read, held = (np.argsort(_labels(each), kind="stable") for each in (variable, model.variables[position]))
+        translation = np.full(gap_code(codes) + 1, gap_code(own))
+        translation[read] = held
+        own[position] = translation[column]
+    return log_likelihoods(model.engine, own)
+
+
+def _profile(model: CompiledModel) -> Profile:
+    return Profile(len(model.cards), len(model.edges), model.tree.width, model.cells, None)
+
+
+def compare(
+    first: MarkovNetwork,
+    second: MarkovNetwork,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Comparison:
+    """The links that the second model gains and loses and, given `data`, which model predicts it better.
+
+    `data` should be rows that neither model was learned from. `weights` is a column's name, or one number a row.
+    """
+    a, b = compiled(first, "first"), compiled(second, "second")
+    result = Comparison(_profile(a), _profile(b), _only_in(b, a), _only_in(a, b), None, None, ())
+    if data is None:
+        if weights is not None or reading:
+            raise CliquewiseError("weights and the options for reading need data: the rows to compare the models on.")
+        return result
+    shared = _shared_variables(a, b)
+    with thread_limit(threads):
+        rows = read_rows(data, shared, weights, reading)
+        logs = [_log_likelihoods(model, shared, rows.codes) for model in (a, b)]
+    difference, error = rows.difference(*logs)
+    compared = {variable.name for variable in shared}
+    return replace(
+        result,
+        first=replace(result.first, log_likelihood=rows.mean(logs[0])),
+        second=replace(result.second, log_likelihood=rows.mean(logs[1])),
+        difference=difference,
+        standard_error=error,
+        left_out=tuple(name for name in dict.fromkeys(a.names + b.names) if name not in compared),
+    )

@@ -1,0 +1,131 @@
+"""`check`: the pairs and the rows on which a model and a table disagree most."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from scipy.special import chdtrc, rel_entr
+
+from cliquewise.api.diagnostics.judging import JudgingRows, compiled, read_rows
+from cliquewise.api.network import MarkovNetwork
+from cliquewise.data.encoded import gap_code
+from cliquewise.data.weights import are_repeats
+from cliquewise.errors import TooLargeError
+from cliquewise.export.report.findings import FitCheck, PairMisfit, UnlikelyRow
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.rows import log_likelihoods, posteriors
+from cliquewise.runtime.memory import require_memory
+from cliquewise.runtime.options import whole_number
+from cliquewise.runtime.threads import spans, thread_limit
+from cliquewise.tables.options import ReadOptions
+
+_MOST_STATES = 10_000  # of all the variables together: every pair's table is a block of a matrix of this side
+_BYTES_A_CELL = 40
+_CELLS_A_BLOCK = 4_000_000
+_ALPHA = 0.05
+
+
+def _data_pairs(rows: JudgingRows, owners: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """For every two states, the rows that have both. A gap matches no state."""
+    together = np.zeros((owners.size, owners.size))
+    for start, stop in spans(rows.counts.size, max(_CELLS_A_BLOCK // owners.size, 1000)):
+        marks = (rows.codes[owners, start:stop] == states[:, None]) * np.sqrt(rows.counts[start:stop])
+        together += marks @ marks.T
+    return together
+
+
+def _model_pairs(model: CompiledModel, owners: np.ndarray, states: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """For every two states, the probability of both: one row of evidence for each state."""
+    codes = np.full((len(model.cards), owners.size), gap_code(like), like.dtype)
+    codes[owners, np.arange(owners.size)] = states
+    given, logs = posteriors(model.engine, codes, list(range(len(model.cards))))
+    return np.nan_to_num(given, copy=False) * np.exp(logs)[:, None]
+
+
+def _worst_pairs(model: CompiledModel, rows: JudgingRows, most: int) -> tuple[tuple[PairMisfit, ...], int, int]:
+    """Also the number of pairs that some row has, and of those that differ by more than chance."""
+    cards, ends = np.array(model.cards), np.cumsum([0, *model.cards])
+    owners = np.repeat(np.arange(cards.size), cards)
+    states = np.arange(owners.size) - ends[owners]
+    observed, expected = _data_pairs(rows, owners, states), _model_pairs(model, owners, states, rows.codes)
+
+    def by_pair(cells: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.add.reduceat(cells, ends[:-1], axis=1), ends[:-1], axis=0)
+
+    sizes = by_pair(observed)
+    expected *= sizes[np.ix_(owners, owners)]
+    firsts, seconds = np.nonzero(np.triu(sizes, 1))
+    nats = np.maximum(by_pair(rel_entr(observed, expected))[firsts, seconds], 0)
+    freedom = np.maximum(cards[firsts] * cards[seconds] - 1, 1)
+    # Uneven survey weights hold less evidence than their sum (Kish's effective sample size).
+    evidence = nats if are_repeats(rows.counts) else nats * rows.counts.sum() / (rows.counts @ rows.counts)
+    beyond_chance = chdtrc(freedom, 2 * evidence) * nats.size < _ALPHA
+
+    def misfit(at: int) -> PairMisfit:
+        a, b = int(firsts[at]), int(seconds[at])
+        seen, due = (table[ends[a] : ends[a + 1], ends[b] : ends[b + 1]] for table in (observed, expected))
+        # The deviance, because a single row in a rare cell is many standard deviations off and means little.
+        i, j = np.unravel_index(np.argmax(rel_entr(seen, due) - seen + due), seen.shape)
+        return PairMisfit(
+            pair=model.names.link((a, b)),
+            linked=b in model.neighbours[a],
+            divergence=float(nats[at] / sizes[a, b]),
+            distance=float(np.abs(seen - due).sum() / (2 * sizes[a, b])),
+            beyond_chance=bool(beyond_chance[at]),
+            states=(model.variables[a].states[i], model.variables[b].states[j]),
+            observed=float(seen[i, j]),
+            expected=float(due[i, j]),
+        )
+
+    # By chance alone, large tables and tables of few rows diverge most, so real misfits come first.
+    ranked = np.lexsort((-nats / sizes[firsts, seconds], ~beyond_chance))[:most]
+    return tuple(map(misfit, ranked.tolist())), nats.size, int(beyond_chance.sum())
+
+
+def _unlikely_row(model: CompiledModel, row: np.ndarray, number: int, log_likelihood: float) -> UnlikelyRow:
+    """The most surprising cell is the one whose hiding makes the row likeliest."""
+    gap = gap_code(row)
+    cells = np.flatnonzero(row != gap)
+    trials = np.repeat(row[:, None], cells.size, axis=1)
+    trials[cells, np.arange(cells.size)] = gap
+    logs = log_likelihoods(model.engine, trials)
+    best = int(logs.argmax())
+    if logs[best] == -np.inf:
+        # No one cell is to blame, so take the first that is impossible after those before it.
+        trials[np.arange(row.size)[:, None] > cells] = gap
+        best = int(np.isfinite(log_likelihoods(model.engine, trials)).sum()) - 1
+    variable, state = model.variables[cells[best]], row[cells[best]]
+    chances = posteriors(model.engine, trials[:, [best]].copy(), [int(cells[best])])[0][0]
+    label, likeliest = variable.states[state], variable.states[int(chances.argmax())]
+    return UnlikelyRow(number, log_likelihood, variable.name, label, float(chances[state]), likeliest)
+
+
+def check(
+    model: MarkovNetwork,
+    data: Any,
+    *,
+    pairs: int = 10,
+    rows: int = 10,
+    weights: Any = None,
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> FitCheck:
+    """The `pairs` whose tables in the data differ most from the model's, and the `rows` that it finds least likely.
+
+    Every pair is checked, linked or not. `weights` is a column's name, or one number a row.
+    """
+    inner = compiled(model, "model")
+    pairs, rows, states = whole_number("pairs", pairs, 0), whole_number("rows", rows, 0), sum(inner.cards)
+    if pairs:
+        advice = "With pairs=0, only the rows are checked."
+        if states > _MOST_STATES:
+            raise TooLargeError(f"Pairs are checked for up to {_MOST_STATES:,} states in all, not {states:,}. {advice}")
+        require_memory(_BYTES_A_CELL * states**2, inner.budget, "Checking every pair", advice)
+    with thread_limit(threads):
+        table = read_rows(data, inner.variables, weights, reading)
+        logs = log_likelihoods(inner.engine, table.codes)
+        worst, checked, beyond_chance = _worst_pairs(inner, table, pairs) if pairs else ((), 0, 0)
+        unlikely = tuple(
+            _unlikely_row(inner, table.codes[:, at], int(table.numbers[at]), float(logs[at]))
+            for at in np.argsort(logs, kind="stable")[:rows]
+        )
+    return FitCheck(worst, unlikely, checked, beyond_chance, table.mean(logs))

@@ -1,0 +1,137 @@
+"""`sweep`: which width predicts held-out rows best, and what each costs."""
+
+import timeit
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+
+from cliquewise.api.diagnostics.judging import JudgingRows, read_rows
+from cliquewise.chordal.junction import junction_forest, neighbours_of
+from cliquewise.data.weights import held_out_weights, is_distribution
+from cliquewise.errors import CliquewiseError, not_found
+from cliquewise.export.report.findings import Sweep, Trial
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.rows import log_likelihoods
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.options import generator, positive_number, whole_number
+from cliquewise.runtime.progress import progress
+from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.encode import encode_table
+from cliquewise.tables.options import ReadOptions, TableOptions, check_table_options
+from cliquewise.tables.table import Table, open_table
+from cliquewise.tables.training import read_weights
+from cliquewise.training.material import Material, table_material
+from cliquewise.training.pipeline import find_structure, plan_job, record_of
+from cliquewise.training.posing import choose_limits
+from cliquewise.training.settings import Settings
+
+_WIDEST = 12
+_PATIENCE = 2  # widths in a row that are no better than the best
+_NOT_FOR_A_SWEEP = ("treewidth", "validation", "bootstrap", "certify", "samples", "sample_size", "start")
+
+
+def _sort_options(options: dict[str, Any]) -> tuple[Settings, TableOptions]:
+    searching = Settings.__dataclass_fields__
+    for name in options:
+        if name in _NOT_FOR_A_SWEEP:
+            raise CliquewiseError(f"A sweep takes no {name}. It has widths, and held_out for the rows to judge on.")
+        if name not in searching and name not in TableOptions.__annotations__:
+            raise not_found(
+                "There is no option", name, ["widths", "held_out", *searching, *TableOptions.__annotations__]
+            )
+    settings = Settings(**{name: value for name, value in options.items() if name in searching})
+    return settings, check_table_options({name: value for name, value in options.items() if name not in searching})
+
+
+def _split(table: Table, share: float, options: TableOptions, seed: int | None) -> tuple[TableOptions, np.ndarray]:
+    """Options under which the held-out rows have no weight, and so no say in bins or labels; and their weights."""
+    column = options.get("weights")
+    weights = read_weights(table, column, options)
+    if is_distribution(weights):
+        raise CliquewiseError("A sweep holds out rows, and an exact distribution has none.")
+    held = held_out_weights(weights, table.rows, share, generator(seed))
+    exclude = [*options.get("exclude", ()), *([column] if isinstance(column, str) else [])]
+    return {**options, "weights": (1 if weights is None else weights) - held, "exclude": exclude}, held
+
+
+def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Material, JudgingRows]:
+    reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
+    weights: np.ndarray | str | None
+    if isinstance(held_out, Real):
+        share = positive_number("held_out", held_out, below=1)
+        data = held_out = open_table(data, options, None)
+        options, weights = _split(data, share, options, seed)
+    else:
+        weights = column if isinstance(column := options.get("weights"), str) else None
+    material = table_material(encode_table(data, options))
+    return material, read_rows(held_out, material.variables, weights, reading)
+
+
+def _checked_widths(widths: Any) -> list[int]:
+    listed = list(widths) if isinstance(widths, Iterable) else []
+    if not listed:
+        raise CliquewiseError(f"widths must be a list of whole numbers, such as [1, 2, 3], not {widths!r}.")
+    return sorted({whole_number("Each width", width, 0) for width in listed})
+
+
+def _usual_widths(material: Material, settings: Settings) -> range:
+    required = choose_limits(material, settings).base
+    return range(junction_forest(neighbours_of(len(material.cards), required)).width, _WIDEST + 1)
+
+
+def _try_width(material: Material, settings: Settings, rows: JudgingRows) -> tuple[Trial, np.ndarray, int]:
+    """Also each held-out row's log-likelihood, and the width that the search used."""
+    job, deadline = plan_job(material, settings), Deadline(settings.time_limit)
+    record = record_of(material, job, find_structure(material, job, deadline), deadline)
+    model = CompiledModel(record, settings.memory_limit)
+    logs = log_likelihoods(model.engine, rows.codes)
+    seconds = min(timeit.repeat(lambda: model.engine.marginals({}), number=1, repeat=5))
+    assert settings.treewidth is not None
+    return (
+        Trial(settings.treewidth, rows.mean(logs), 0.0, len(model.edges), model.cells, seconds),
+        logs,
+        model.tree.width,
+    )
+
+
+def sweep(
+    data: Any, *, widths: Iterable[int] | None = None, held_out: Any = 0.2, threads: int | None = None, **options: Any
+) -> Sweep:
+    """Learn a model at each width, judge it on held-out rows, and recommend a width.
+
+    Parameters
+    ----------
+    widths
+        By default from 0 upward, until the search leaves width unused or two in a row do no better; at most 12.
+    held_out
+        A share of the rows, or a table of other rows. They have no say in links, tables, bins or labels.
+    **options
+        Those of `learn`, such as `method`, `seed` and `weights`. A `time_limit` is for each width.
+    """
+    settings, table_options = _sort_options(options)
+    asked = None if widths is None else _checked_widths(widths)
+    trials: list[Trial] = []
+    row_logs = []
+    with thread_limit(threads), progress("Trying widths") as show:
+        material, rows = _prepare(data, held_out, table_options, settings.seed)
+        for width in asked or _usual_widths(material, settings):
+            show(str(width))
+            trial, logs, used = _try_width(material, replace(settings, treewidth=width), rows)
+            trials.append(trial)
+            row_logs.append(logs)
+            best = int(np.argmax([each.log_likelihood for each in trials]))
+            if not asked and (used < width or len(trials) - best > _PATIENCE):
+                break
+    if trials[best].log_likelihood == -np.inf:
+        raise CliquewiseError("At every width, some held-out row is impossible. Give a smoothing above 0.")
+    trials = [
+        replace(trial, standard_error=rows.difference(logs, row_logs[best])[1]) for trial, logs in zip(trials, row_logs)
+    ]
+    enough = trials[best].log_likelihood - 1e-9
+    recommended = next(
+        each for each in trials if each is trials[best] or each.log_likelihood + each.standard_error >= enough
+    )
+    return Sweep(tuple(trials), recommended.treewidth, float(material.rows or 0), float(rows.counts.sum()))

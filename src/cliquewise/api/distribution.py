@@ -1,0 +1,58 @@
+"""The answer to a question."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from cliquewise.errors import CliquewiseError
+from cliquewise.model.variable import Variable
+
+
+class _UnknownStateError(CliquewiseError, KeyError):
+    """Also a KeyError, so that `in` and `get` work as on any mapping."""
+
+    __str__ = CliquewiseError.__str__
+
+
+class Distribution(Mapping[Any, float]):
+    """Probabilities by state or, for several variables, by tuple of states. A raw number finds its bin."""
+
+    def __init__(self, variables: Sequence[Variable], table: np.ndarray) -> None:
+        self._variables, self._table = tuple(variables), table
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self._variables)
+
+    @property
+    def table(self) -> np.ndarray:
+        """The probabilities as an array, with one axis for each variable."""
+        return self._table.copy()
+
+    def __getitem__(self, key: Any) -> float:
+        labels = key if isinstance(key, tuple) else (key,)
+        if len(labels) != len(self._variables):
+            raise _UnknownStateError(f"Give one state for each of {self.variables}, not {key!r}.")
+        try:
+            return float(self._table[tuple(each.index(label) for each, label in zip(self._variables, labels))])
+        except CliquewiseError as error:
+            raise _UnknownStateError(str(error)) from None
+
+    def __iter__(self) -> Iterator[Any]:
+        states = [variable.states for variable in self._variables]
+        return iter(states[0]) if len(states) == 1 else product(*states)
+
+    def __len__(self) -> int:
+        return self._table.size
+
+    def __repr__(self) -> str:
+        from cliquewise.export.report.bars import bar_chart
+
+        return bar_chart(self._variables, self._table)
+
+    def _repr_html_(self) -> str:
+        from cliquewise.export.report.notebook import distribution_html
+
+        return distribution_html(self._variables, self._table)

@@ -1,0 +1,74 @@
+"""`fit`: parameters for a structure that the user gives."""
+
+from typing import Any, Unpack
+
+from cliquewise.api.network import MarkovNetwork
+from cliquewise.chordal import triangulation
+from cliquewise.chordal.junction import junction_forest, neighbours_of
+from cliquewise.errors import notify
+from cliquewise.fitting.proportional import ProportionalFit
+from cliquewise.fitting.smoothing import Estimator
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.model.factors import FactorSet
+from cliquewise.model.forest import Forest
+from cliquewise.model.record import ModelRecord
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.memory import MemoryLimit, memory_budget
+from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.options import TableOptions, check_option_names
+from cliquewise.training.material import Material
+from cliquewise.training.opening import open_material
+from cliquewise.training.pipeline import fit_tree
+from cliquewise.training.posing import choose_estimator, chordal_cover, links_within, structure_of
+from cliquewise.training.settings import Settings
+
+_CLOSE_ENOUGH = 1e-7
+
+
+def _fit_interactions(
+    material: Material, groups: list[tuple[int, ...]], estimator: Estimator, budget: int
+) -> FactorSet:
+    cards, named = material.cards, {member for group in groups for member in group}
+    sets = [*filter(None, groups), *((variable,) for variable in range(len(cards)) if variable not in named)]
+    tree = junction_forest(triangulation.triangulate(neighbours_of(len(cards), sets), cards))
+    fitting = ProportionalFit(cards, tree, sets, budget)
+    fit_tree(material, tree, fitting.after(estimator), budget, Deadline(), None)
+    if fitting.errors.max() > _CLOSE_ENOUGH:
+        notify(
+            f"Proportional fitting did not converge: a marginal is missed by {fitting.errors.max():.2g}. "
+            "Empty cells can cause that; smoothing fills them."
+        )
+    return fitting.factor_set()
+
+
+def fit(
+    data: Any,
+    cliques_or_edges: Any,
+    *,
+    smoothing: float | str | None = None,
+    triangulate: bool = True,
+    sample_size: float | None = None,
+    memory_limit: MemoryLimit = None,
+    threads: int | None = None,
+    **table_options: Unpack[TableOptions],
+) -> MarkovNetwork:
+    """Fit the tables of a given structure: a list of cliques or links, a model, or a networkx graph.
+
+    A graph that is not chordal gets the links that it lacks, with a notice. With `triangulate=False` the model has
+    the listed interactions and no others, by proportional fitting. The other options are those of `learn`.
+    """
+    check_option_names(table_options, fit)
+    settings = Settings(smoothing=smoothing, sample_size=sample_size, memory_limit=memory_limit)
+    budget = memory_budget(memory_limit)
+    with thread_limit(threads), open_material(data, table_options, settings) as material:
+        names, cards = material.names, material.cards
+        groups = structure_of(cliques_or_edges, names, "The structure")
+        estimator = choose_estimator(material, smoothing)
+        if triangulate:
+            edges = chordal_cover(names, cards, links_within(groups), "The given links")
+            tree = junction_forest(neighbours_of(len(cards), edges))
+            fitted: Forest | FactorSet = fit_tree(material, tree, estimator, budget, Deadline(), None)
+        else:
+            fitted = _fit_interactions(material, groups, estimator, budget)
+    record = ModelRecord(material.variables, fitted, None, None, material.columns, material.rows, material.library)
+    return MarkovNetwork(CompiledModel(record, memory_limit))

@@ -1,0 +1,1 @@
+"""Models on their way out and in: files, SQL, text, pictures and the report."""

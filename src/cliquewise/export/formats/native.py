@@ -1,0 +1,136 @@
+"""Our JSON format. Reading checks every part of it, and runs no code."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.errors import CliquewiseError
+from cliquewise.export.formats.native_variables import variable_from_json, variable_to_json
+from cliquewise.model.columns import ColumnReport
+from cliquewise.model.factors import Factor, FactorSet, cells_of
+from cliquewise.model.forest import Forest, row_lengths
+from cliquewise.model.record import ModelRecord, Search, Stability
+
+FORMAT = "cliquewise"
+VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _Clique(msgspec.Struct):
+    separator: tuple[int, ...]
+    residual: tuple[int, ...]
+    log_table: list[float | None]  # null is the logarithm of zero
+
+
+class _Factor(msgspec.Struct):
+    scope: tuple[int, ...]
+    table: list[float]
+
+
+class _File(msgspec.Struct, omit_defaults=True):
+    format: str
+    version: int
+    library: str
+    variables: list[dict[str, Any]]
+    rows: float | None = None
+    columns: tuple[ColumnReport, ...] = ()
+    search: Search | None = None
+    stability: Stability | None = None
+    cliques: list[_Clique] | None = None
+    factors: list[_Factor] | None = None
+    directed: bool = False
+
+
+def to_json(record: ModelRecord) -> bytes:
+    variables, distribution = [variable_to_json(each) for each in record.variables], record.distribution
+    file = _File(
+        FORMAT, VERSION, record.library, variables, record.rows, record.columns, record.search, record.stability
+    )
+    if isinstance(distribution, Forest):
+        tables = np.split(distribution.log_table, distribution.ends[1:-1])
+        parts = zip(distribution.tree.separators, distribution.tree.residuals, tables)
+        file.cliques = [_Clique(separator, residual, table.tolist()) for separator, residual, table in parts]
+    else:
+        file.factors = [_Factor(factor.scope, factor.values.ravel().tolist()) for factor in distribution.factors]
+        file.directed = distribution.directed
+    return msgspec.json.encode(file, enc_hook=np.generic.item) + b"\n"
+
+
+def _check(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _check_table(cards: tuple[int, ...], scope: tuple[int, ...], length: int) -> None:
+    _check(len(set(scope)) == len(scope), "a table names a variable twice")
+    _check(all(0 <= member < len(cards) for member in scope), "a table names a variable that does not exist")
+    _check(cells_of(cards, scope) == length, "a table has the wrong length")
+
+
+def _forest(cards: tuple[int, ...], cliques: list[_Clique]) -> Forest:
+    homes: dict[int, int] = {}
+    parents = []
+    for index, clique in enumerate(cliques):
+        _check_table(cards, clique.separator + clique.residual, len(clique.log_table))
+        parents.append(max((homes.get(member, index) for member in clique.separator), default=-1))
+        parent = cliques[parents[-1]]
+        in_order = parents[-1] < index and set(clique.separator) <= {*parent.separator, *parent.residual}
+        _check(in_order and clique.residual and homes.keys().isdisjoint(clique.residual), "it is no junction forest")
+        homes.update(dict.fromkeys(clique.residual, index))
+    _check(len(homes) == len(cards), "a variable is in no clique")
+    tree = JunctionForest(
+        tuple(clique.separator for clique in cliques), tuple(clique.residual for clique in cliques), tuple(parents)
+    )
+    logs = np.concatenate([np.array(clique.log_table, np.float64) for clique in cliques])
+    logs[np.isnan(logs)] = -np.inf
+    lengths = row_lengths(cards, tree)
+    totals = np.add.reduceat(np.exp(np.minimum(logs, 1)), np.cumsum(lengths) - lengths)
+    _check(((totals == 0) | (abs(totals - 1) < 1e-6)).all(), "a conditional table does not sum to 1")
+    return Forest(cards, tree, logs)
+
+
+def _factor_set(cards: tuple[int, ...], stored: list[_Factor], directed: bool) -> FactorSet:
+    factors = []
+    for factor in stored:
+        _check_table(cards, factor.scope, len(factor.table))
+        _check(min(factor.table) >= 0, "a table has a negative number")
+        factors.append(Factor(factor.scope, np.reshape(factor.table, [cards[member] for member in factor.scope])))
+    factor_set = FactorSet(cards, tuple(factors), directed)
+    if directed:
+        _check(sorted(factor.scope[-1] for factor in factors) == list(range(len(cards))), "it is no Bayesian network")
+        factor_set.parents_first()
+    return factor_set
+
+
+def _record(file: _File) -> ModelRecord:
+    variables = tuple(variable_from_json(each) for each in file.variables)
+    cards, names = tuple(len(each.states) for each in variables), {each.name for each in variables}
+    _check(variables and min(cards) and len(names) == len(variables), "its variables are empty or repeated")
+    _check((file.cliques is None) != (file.factors is None), "it must have either cliques or factors")
+    _check(file.library in ("pandas", "polars", "pyarrow"), "it names an unknown frame library")
+    links = [link for step in file.search.steps for link in step.links] if file.search else []
+    links += [each.link for each in file.stability.links] if file.stability else []
+    _check(all(names.issuperset(link) for link in links), "a link names a variable that does not exist")
+    distribution = (
+        _factor_set(cards, file.factors or [], file.directed) if file.cliques is None else _forest(cards, file.cliques)
+    )
+    return ModelRecord(variables, distribution, file.search, file.stability, file.columns, file.rows, file.library)
+
+
+def from_json(content: bytes, name: str) -> ModelRecord:
+    content = content.removeprefix(b"\xef\xbb\xbf")
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format == FORMAT and header.version == VERSION:
+            return _record(msgspec.json.decode(content, type=_File))
+    except (msgspec.DecodeError, ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
+        raise CliquewiseError(f"{name} is damaged, or is not a cliquewise model: {error}.") from error
+    if header.format == FORMAT and header.version > VERSION:
+        raise CliquewiseError(f"{name} has format version {header.version}; upgrade cliquewise to open it.")
+    raise CliquewiseError(f"{name} is not a cliquewise model.")

@@ -1,0 +1,57 @@
+"""What the page's script is told about a model."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from cliquewise.export.report.markup import legible
+from cliquewise.export.report.scene import known_strengths, link_frequencies
+from cliquewise.export.report.stability import STABLE
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.joints import joint_table
+from cliquewise.model.factors import cells_of
+
+MOST_CELLS = 500_000  # of a model that answers in the page; about 5 MB of it
+_MOST_CELLS_A_PAIR = 2_500
+_MOST_PAIR_CELLS = 200_000
+
+
+def is_interactive(model: CompiledModel) -> bool:
+    return model.cells <= MOST_CELLS and known_strengths(model) is not None
+
+
+def _forest(model: CompiledModel) -> dict[str, Any]:
+    forest = model.engine.forest
+    return {
+        "separators": forest.tree.separators,
+        "residuals": forest.tree.residuals,
+        "parents": forest.tree.parents,
+        # JSON has no -inf, and would take twice the room.
+        "logTable": base64.b64encode(forest.log_table.astype("<f8").tobytes()).decode(),
+    }
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.6g}") for value in values.ravel().tolist()]
+
+
+def page_data(model: CompiledModel) -> dict[str, Any]:
+    strengths, frequencies = known_strengths(model), link_frequencies(model)
+    links, room = [], _MOST_PAIR_CELLS
+    for edge in strengths or model.edges:
+        link: dict[str, Any] = {"ends": edge, "frequency": frequencies.get(edge)}
+        if strengths:
+            link["nats"] = float(f"{strengths[edge]:.6g}")
+            if (cells := cells_of(model.cards, edge)) <= min(_MOST_CELLS_A_PAIR, room):
+                link["table"], room = _rounded(joint_table(model.engine, edge)), room - cells
+        links.append(link)
+    interactive = is_interactive(model)
+    return {
+        "names": [legible(name) for name in model.names],
+        "states": [[legible(each.describe(state)) for state in range(len(each.states))] for each in model.variables],
+        "links": links,
+        "stable": STABLE,
+        "forest": _forest(model) if interactive else None,
+        "marginals": None if interactive or strengths is None else _rounded(model.engine.marginals({})),
+    }

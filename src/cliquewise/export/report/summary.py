@@ -1,0 +1,153 @@
+"""A model on one screen, and the trace of its search."""
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cliquewise.errors import TooLargeError
+from cliquewise.export.report.bars import bar
+from cliquewise.export.report.layout import aligned_rows, counted
+from cliquewise.export.report.stability import doubtful_links, how_often
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.model.record import Search
+from cliquewise.runtime.text import printable
+
+_LINKS = 10
+_CLIQUES = 5
+_DOUBTS = 4
+_TRIPLES = 3
+_TREATMENTS = 6
+_NAME_WIDTH = 28
+_LINE_WIDTH = 100
+_SCORE_TITLES = {
+    "bic": "BIC",
+    "aic": "AIC",
+    "bdeu": "BDeu",
+    "g-test": "Log-likelihood",
+    "entropy": "Negative entropy",
+    "predictive": "Predictive score",
+}
+
+
+def _names(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(printable(name, _NAME_WIDTH) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def _number(value: float, beside: float = 0) -> str:
+    return f"{value:,.1f}" if max(abs(value), abs(beside)) >= 100 else f"{value:.4f}"
+
+
+def search_sentences(search: Search) -> list[str]:
+    """How the structure was found and what is known of its quality, a sentence for each fact."""
+    ran = ", then ".join(dict.fromkeys(stage.name for stage in search.stages)) or search.method
+    title = _SCORE_TITLES.get(search.score_name, printable(search.score_name))
+    score, gain = _number(search.score), _number(search.gain, beside=search.score)
+    lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
+    if search.optimal:
+        lines.append("Proven the best possible at this width.")
+    elif search.upper_bound is not None and search.upper_bound > 0:
+        shortfall = max(1 - search.gain / search.upper_bound, 0.0005) + 0.0005
+        lines.append(f"Its gain is within {shortfall:.1%} of the best possible at this width.")
+    if search.choices:
+        chosen = (
+            f"{name} {f'{value:.3g}' if isinstance(value, float) else value}" for name, value in search.choices.items()
+        )
+        lines.append(printable(f"Chosen on held-out rows: {', '.join(chosen)}."))
+    if search.interactions:
+        triples = "; ".join(map(_names, search.interactions[:_TRIPLES]))
+        rest = f"; and {len(search.interactions) - _TRIPLES:,} more" * (len(search.interactions) > _TRIPLES)
+        lines.append(f"Three-way interactions that pairs do not show: {triples}{rest}.")
+    if search.windmill:
+        lines.append(f"Farm gain {_number(search.windmill.farm_gain)}, LP value {_number(search.windmill.lp_value)}.")
+        lines.append(printable(search.windmill.conditions))
+    if divergence := search.divergence:
+        error = "" if divergence.standard_error is None else f" ± {divergence.standard_error:.2g} (from samples)"
+        verdict = "a certified I-map" if divergence.i_map else "not a certified I-map"
+        lines.append(f"KL divergence from the source: {divergence.kl:.6f}{error} nats; {verdict}.")
+    return lines
+
+
+def _link_lines(model: CompiledModel) -> list[str]:
+    try:
+        strongest = list(model.strengths.items())[:_LINKS]
+    except TooLargeError as error:
+        return ["", f"Link strengths are left out. {error}"]
+    if not strongest:
+        return []
+    stability = model.record.stability
+    found = {each.link: f"in {how_often(each.frequency)} of resamples" for each in stability.links} if stability else {}
+    rows = [
+        [
+            " -- ".join(printable(name, _NAME_WIDTH) for name in model.names.of(edge)),
+            f"{strength:.3f}",
+            bar(strength / max(strongest[0][1], 1e-3), 16),
+            found.get(model.names.link(edge), ""),
+        ]
+        for edge, strength in strongest
+    ]
+    title = "Links" if len(model.edges) <= _LINKS else f"Strongest {_LINKS} links"
+    return ["", f"{title} (mutual information, nats)", *aligned_rows(rows, right={1})]
+
+
+def _clique_lines(model: CompiledModel) -> list[str]:
+    cliques = sorted((sorted(clique) for clique in model.tree.cliques if len(clique) > 2), key=lambda c: (-len(c), c))
+    if not cliques:
+        return []
+    title = "Cliques of three or more" if len(cliques) <= _CLIQUES else f"Largest {_CLIQUES} cliques"
+    return ["", title, *(f"  {_names(model.names.of(clique))}" for clique in cliques[:_CLIQUES])]
+
+
+def _data_lines(model: CompiledModel) -> list[str]:
+    treated = defaultdict(list)
+    for column in sorted(model.record.columns, key=lambda column: column.states > 0):
+        if column.treatment:
+            treated[column.treatment].append(column.name)
+    lines = [f"  {_names(names, 6)}: {printable(treatment, 80)}" for treatment, names in treated.items()]
+    if len(lines) > _TREATMENTS:
+        rest = sum(map(len, list(treated.values())[_TREATMENTS - 1 :]))
+        lines[_TREATMENTS - 1 :] = [
+            f"  {counted(rest, 'more column')}: see `cliquewise show --columns` or model.columns"
+        ]
+    gaps = {column.name: column.gaps for column in model.record.columns if column.gaps and column.states}
+    if gaps:
+        as_state = any(None in variable.states for variable in model.variables)
+        meaning = "a state of their own" if as_state else "unknown values"
+        lines.append(f"  {counted(sum(gaps.values()), 'gap')} in {_names(list(gaps), 4)}: taken as {meaning}")
+        emptiest = max(gaps, key=gaps.__getitem__)
+        if not as_state and 2 * gaps[emptiest] > (model.record.rows or math.inf):
+            lines.append(f"  {_names([emptiest])} is mostly gaps: if a gap means something, pass --missing state")
+    return ["", "What was done to the data", *lines] if lines else []
+
+
+def summary(model: CompiledModel) -> str:
+    record = model.record
+    origin = "" if record.rows is None else f", from {counted(record.rows, 'row')}"
+    lines = [
+        f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}{origin}",
+        f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
+        *(search_sentences(record.search) if record.search else []),
+        *_link_lines(model),
+        *(["", *doubtful_links(record.stability, _DOUBTS).text().splitlines()] if record.stability else []),
+        *_clique_lines(model),
+    ]
+    if unlinked := [name for name, around in zip(model.names, model.neighbours) if not around]:
+        lines += ["", f"Unlinked: {_names(unlinked)}"]
+    lines += _data_lines(model)
+    return "\n".join(
+        textwrap.fill(line, _LINE_WIDTH, subsequent_indent="    ", break_on_hyphens=False) for line in lines
+    )
+
+
+def _cells(cells: int) -> str:
+    return counted(cells, "cell") if cells < 10**15 else f"over 10^{int((cells.bit_length() - 1) * 0.30103)} cells"
+
+
+def steps_table(search: Search) -> str:
+    rows = [["step", "link", "not independent given", "entropy"], ["0", "", "", f"{search.empty_entropy:.6f}"]]
+    for number, step in enumerate(search.steps, 1):
+        links = ", ".join(" -- ".join(printable(name, _NAME_WIDTH) for name in link) for link in step.links)
+        given = _names(step.separator, 12) or ("(nothing)" if len(step.links) == 1 else "")
+        rows.append([str(number), f"remove {links}" if step.removed else links, given, f"{step.entropy:.6f}"])
+    return "\n".join(aligned_rows(rows, right={0, 3}, indent=""))

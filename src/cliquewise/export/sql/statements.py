@@ -1,0 +1,144 @@
+"""The SELECT statements that answer questions from a stored model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from sqlglot import exp
+
+from cliquewise.export.sql.encoding import ColumnCoder
+from cliquewise.export.sql.messages import Collector
+from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
+from cliquewise.export.sql.storage import Storage, unseen_code
+from cliquewise.model.variable import Variable
+from cliquewise.tables.databases.relation import Relation
+from cliquewise.tables.databases.syntax import (
+    Node,
+    aliased,
+    balanced_sum,
+    case,
+    cast,
+    common,
+    having_first,
+    literal,
+    name,
+    named,
+    own,
+    select,
+    whole,
+)
+from cliquewise.tables.decode import state_labels
+from cliquewise.tables.layout import unused_name
+
+_ROWS, _NUMBERS, _ANSWERS = "cw_rows", "cw_numbers", "cw_answers"
+# SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.
+_COLUMNS_A_BLOCK, _MOST_BLOCKS = 16, 50
+
+
+class _Headings:
+    """Names for the result's new columns. Two of the three databases take names that differ in case for one."""
+
+    def __init__(self, taken: Sequence[str]) -> None:
+        self._taken = {heading.lower() for heading in taken}
+
+    def new(self, heading: str) -> Node:
+        free = unused_name(heading.lower(), self._taken)
+        self._taken.add(free)
+        return name(heading + free[len(heading.lower()) :])
+
+    def over(self, value: Node, heading: str) -> Node:
+        return exp.Alias(this=value, alias=self.new(heading))
+
+
+def _label(state: Node, variable: Variable, dialect: str) -> Node:
+    def constant(label: object) -> Node:
+        return exp.Boolean(this=label) if isinstance(label, bool) else literal(label, dialect)
+
+    labels = enumerate(state_labels(variable).to_list())
+    return exp.Case(this=state, ifs=[exp.If(this=whole(at), true=constant(label)) for at, label in labels])
+
+
+def _weight() -> Node:
+    return relative(own(LOG), own(TOP))
+
+
+def _ratio(part: Node, total: Node) -> Node:
+    return exp.Div(this=cast(part, "DOUBLE"), expression=total, typed=True)
+
+
+def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: Mapping[int, np.ndarray]) -> Node:
+    collector, headings = Collector(storage, dialect), _Headings([])
+    likelihoods = {variable: collector.likelihood(variable, logs) for variable, logs in evidence.items()}
+    joint, states = collector.collect(targets, likelihoods), list(map(state_column, targets))
+    columns = [
+        headings.over(_label(own(state, "w"), variable, dialect), variable.name)
+        for state, variable in zip(states, (storage.variables[target] for target in targets))
+    ]
+    share = _ratio(_weight(), exp.Window(this=exp.Sum(this=_weight())))
+    query = select([*columns, headings.over(share, "probability")], with_top(states, [], joint.source), "w")
+    query = query.where(storage.is_current(), copy=False).order_by(*(own(state, "w") for state in states), copy=False)
+    return having_first(collector.tables, query)
+
+
+class RowQuestion:
+    """A statement with one result for each row of a table."""
+
+    def __init__(self, storage: Storage, relation: Relation, coders: Sequence[ColumnCoder]) -> None:
+        self._storage, self._relation = storage, relation
+        coders = sorted(coders, key=lambda coder: storage.forest.tree.homes[coder.position])
+        size = max(_COLUMNS_A_BLOCK, -(-len(coders) // _MOST_BLOCKS))
+        self._blocks = {f"cw_codes{start}": coders[start : start + size] for start in range(0, len(coders), size)}
+        coded = {coder.position: block for block, members in self._blocks.items() for coder in members}
+        self._collector = Collector(storage, relation.dialect, _NUMBERS, coded)
+        self._headings = _Headings(list(relation.kinds))
+        self._row = self._headings.new("row")
+
+    def _row_number(self, table: str) -> Node:
+        return exp.Column(this=self._row.copy(), table=exp.Identifier(this=table))
+
+    def _encoding(self) -> Iterator[Node]:
+        """The rows are numbered once, because a table need have no key."""
+        number = exp.Alias(this=exp.Window(this=exp.RowNumber()), alias=self._row.copy())
+        yield common(_ROWS, self._relation.select([number, exp.Star()]), materialized=True)
+        yield common(_NUMBERS, select([named(self._row_number("t"), ROW)], _ROWS, "t"))
+        for block, coders in self._blocks.items():
+            readings = [named(self._row_number("t"), ROW), *(each for coder in coders for each in coder.readings())]
+            yield common(f"{block}_read", select(readings, _ROWS, "t"), materialized=True)
+            codes = [named(coder.code(), state_column(coder.position)) for coder in coders]
+            yield common(block, select([own(ROW), *codes], f"{block}_read"), materialized=True)
+
+    def _statement(self, answers: Node, columns: Mapping[str, Node]) -> Node:
+        unseen = balanced_sum(
+            [
+                cast(own(state_column(coder.position), block).eq(whole(unseen_code(coder.variable))), "INT")
+                for block, coders in self._blocks.items()
+                for coder in coders
+            ]
+        )
+        added = [self._headings.over(value, heading) for heading, value in {**columns, "unseen": unseen}.items()]
+        query = select([exp.Column(this=exp.Star(), table=exp.Identifier(this="t")), *added], _ROWS, "t")
+        for table, alias in (*zip(self._blocks, self._blocks), (_ANSWERS, "a")):
+            same_row = own(ROW, alias).eq(self._row_number("t"))
+            query.append("joins", joined(aliased(table, alias), same_row, self._relation.dialect, "LEFT"))
+        query = query.where(self._storage.is_current(), copy=False).order_by(self._row_number("t"), copy=False)
+        tables = [*self._encoding(), *self._collector.tables, common(_ANSWERS, answers, materialized=True)]
+        return self._relation.statement(query, tables)
+
+    def log_likelihood(self) -> Node:
+        totals = select([own(ROW), own(LOG)], self._collector.collect([], {}).source)
+        total = exp.Coalesce(this=own(LOG, "a"), expressions=[literal(-np.inf, self._relation.dialect)])
+        return self._statement(totals, {"log_likelihood": total})
+
+    def prediction(self, target: int, probabilities: bool) -> Node:
+        variable, state = self._storage.variables[target], state_column(target)
+        joint = with_top([ROW, state], [ROW], self._collector.collect([target], {}).source)
+        best = exp.Min(this=case([(own(LOG).eq(own(TOP)), own(state))]))
+        sums = [own(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]
+        columns = {
+            f"predicted {variable.name}": _label(own("best", "a"), variable, self._relation.dialect),
+            "probability": _ratio(whole(1), own("total", "a")),
+        }
+        for at in range(len(variable.states) if probabilities else 0):
+            sums.append(named(exp.Sum(this=case([(own(state).eq(whole(at)), _weight())], whole(0))), f"p{at}"))
+            heading = unused_name(f"P({variable.name}={variable.describe(at)})", columns)
+            columns[heading] = _ratio(own(f"p{at}", "a"), own("total", "a"))
+        return self._statement(select(sums, joint, "w").group_by(whole(1), copy=False), columns)

@@ -1,0 +1,88 @@
+"""A model inside a database, as users hold it."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+from cliquewise.errors import CliquewiseError
+from cliquewise.export.sql.encoding import ColumnCoder
+from cliquewise.export.sql.statements import RowQuestion, posterior
+from cliquewise.export.sql.storage import Storage
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.evidence import Given, evidence_from
+from cliquewise.model.names import OneOrMany
+from cliquewise.runtime.options import choice
+from cliquewise.tables.cases import match_names
+from cliquewise.tables.databases.engines import DIALECTS, Database, open_database, sql_text
+from cliquewise.tables.databases.relation import find_relation, name_relation
+
+
+class SQLModel:
+    """What `MarkovNetwork.to_sql` returns. Each method gives the text of SQL that runs with no Python present."""
+
+    def __init__(self, model: CompiledModel, connection: Any, dialect: str, name: str, replace: bool) -> None:
+        self._model, self._connection, self._dialect, self._replace = model, connection, dialect, replace
+        self._storage = Storage(name, model.variables, model.engine.forest)
+
+    def script(self) -> str:
+        """The statements that create and fill the model's tables, in one transaction."""
+        statements = self._storage.statements(self._dialect, self._replace)
+        return "".join(f"{sql_text(statement, self._dialect)};\n" for statement in statements)
+
+    def query(self, variables: OneOrMany, given: Given = None) -> str:
+        """A SELECT of the posterior of one variable or several: a row for each state that is possible."""
+        if not (targets := self._model.names.positions(variables)):
+            raise CliquewiseError("Name at least one variable.")
+        with evidence_from(self._model, given) as evidence:
+            self._model.engine.log_evidence(evidence)  # impossible evidence is named now
+        return sql_text(posterior(self._storage, self._dialect, targets, evidence), self._dialect, pretty=True)
+
+    def log_likelihood(self, table: str | tuple[str, ...]) -> str:
+        """A SELECT of each row of a table, view or query, with ln P(row). Gaps are summed out."""
+        return self._text(self._about_rows(table, None).log_likelihood(), table)
+
+    def predict(self, table: str | tuple[str, ...], target: str, *, probabilities: bool = False) -> str:
+        """A SELECT of each row with the target's likeliest state and its probability, or those of all states."""
+        position = self._model.names.position(target)
+        return self._text(self._about_rows(table, position).prediction(position, probabilities), table)
+
+    def _text(self, statement: Any, table: str | tuple[str, ...]) -> str:
+        """Indenting would change a string of several lines in the user's own query."""
+        return sql_text(statement, self._dialect, pretty="\n" not in table)
+
+    def _opened(self) -> AbstractContextManager[Database | None]:
+        return nullcontext() if self._connection is None else open_database(self._connection)
+
+    def _about_rows(self, table: Any, hidden: int | None) -> RowQuestion:
+        variables = self._model.variables
+        with self._opened() as database:
+            if database is None:  # any type of column can be read by way of its text
+                kinds = dict.fromkeys(self._model.names, "any" if self._dialect == "sqlite" else "text")
+                relation = replace(name_relation(table, self._dialect, None), kinds=kinds)
+            else:
+                relation = find_relation(table, database)
+            columns = list(relation.kinds)
+            matched = match_names(columns, variables).items()
+            coders = [
+                ColumnCoder(at, variables[at], relation, columns[column]) for at, column in matched if at != hidden
+            ]
+            coders = [coder.having_seen(database) for coder in coders] if database else coders
+        return RowQuestion(self._storage, relation, coders)
+
+
+@contextmanager
+def exporting(
+    model: CompiledModel, connection: Any, name: str, replace: bool, dialect: str | None
+) -> Iterator[SQLModel]:
+    """Store the model if there is a connection. An error inside the block takes it out again."""
+    if (connection is None) == (dialect is None):
+        raise CliquewiseError(f"Give either a database, or a dialect to write a script for: {', '.join(DIALECTS)}.")
+    if connection is None:
+        yield SQLModel(model, None, choice("dialect", dialect, DIALECTS), name, replace)
+        return
+    with open_database(connection, writable=True) as database:
+        stored = SQLModel(model, database.connection, database.dialect, name, replace)
+        stored._storage.store(database, replace)
+        yield stored
+    stored._connection = connection  # one that was opened from a URL is closed by now

@@ -1,1 +1,0 @@
-"""Where marginals come from."""

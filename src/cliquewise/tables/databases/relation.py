@@ -1,0 +1,107 @@
+"""A table or a query that a user named, with its columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import polars as pl
+import sqlglot
+from sqlglot import TokenType, exp
+
+from cliquewise.errors import CliquewiseError
+from cliquewise.tables.databases import syntax
+from cliquewise.tables.databases.engines import Database
+from cliquewise.tables.databases.syntax import Node
+from cliquewise.tables.table import column_names
+
+_QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.VALUES, TokenType.L_PAREN)
+_DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+_QUERY, _ROW = "_cw_query", "t"
+
+
+@dataclass(frozen=True)
+class Relation:
+    dialect: str
+    parts: tuple[str, ...]  # of a table's name; empty for a query
+    query: str
+    kinds: dict[str, str]  # what each column holds
+
+    def column(self, column: str) -> Node:
+        # SQLite reads a quoted name that it cannot find as a string, unless the name has a table before it.
+        return exp.Column(this=syntax.name(column), table=exp.Identifier(this=_ROW))
+
+    def key(self, column: str) -> Node:
+        return syntax.key(self.column(column), self.kinds[column], self.dialect)
+
+    def select(self, columns: Sequence[Node]) -> Node:
+        """It must end up in a statement that has gone through `statement`."""
+        return syntax.select(columns, table_node(self.parts) if self.parts else _QUERY, _ROW)
+
+    def statement(self, query: Node, tables: Sequence[Node] = ()) -> Node:
+        """The user's query goes in as it was written: a translation could change its meaning."""
+        own = [] if self.parts else [syntax.common(_QUERY, exp.Var(this=f"\n{self.query}\n"))]
+        return syntax.having_first([*own, *tables], query)
+
+
+def table_node(parts: Sequence[str]) -> Node:
+    return exp.Table(**{place: syntax.name(part) for place, part in zip(("this", "db", "catalog"), parts[::-1])})
+
+
+def _as_query(text: str, dialect: str) -> str | None:
+    """The text without its final semicolon, or None if it does not begin as a query does."""
+    try:
+        tokens = sqlglot.tokenize(text, dialect)
+    except sqlglot.errors.TokenError:
+        return None
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        text = text[: tokens.pop().start]
+    types = [token.token_type for token in tokens]
+    if len(types) < 2 or types[0] not in _QUERY_STARTS:
+        return None
+    depths = list(accumulate(_DEPTH.get(each, 0) for each in types))
+    if TokenType.SEMICOLON in types or min(depths) < 0 or depths[-1]:
+        raise CliquewiseError("A query must be one SELECT statement, whose brackets match.")
+    return text
+
+
+def name_relation(table: Any, dialect: str, database: Database | None) -> Relation:
+    """Text is the table of that very name if there is one, else a query, else a schema and a name."""
+    parts = (table,) if isinstance(table, str) else table
+    if not (isinstance(parts, tuple) and 1 <= len(parts) <= 3 and all(isinstance(part, str) for part in parts)):
+        raise CliquewiseError(f"A table must be given as its name, (schema, name), or a query, not {table!r:.60}.")
+    if isinstance(table, str) and not table.isidentifier() and not (database and database.has_table(table)):
+        if query := _as_query(table, dialect):
+            return Relation(dialect, (), query, {})
+        parts = tuple(table.split(".", 2))
+    return Relation(dialect, parts, "", {})
+
+
+def find_relation(table: Any, database: Database) -> Relation:
+    relation = name_relation(table, database.dialect, database)
+    cursor = database.execute(relation.statement(relation.select([exp.Star()]).limit(0, copy=False)))
+    described = [(column[0], database.kind(column[1])) for column in cursor.description]
+    cursor.fetchall()
+    column_names([column for column, _ in described])
+    return Relation(relation.dialect, relation.parts, relation.query, dict(described))
+
+
+def from_keys(keys: pl.Series, kind: str) -> pl.Series:
+    """The values that `syntax.key` stood for."""
+    if keys.null_count() == len(keys):
+        return keys.cast(pl.String)
+    if kind == "boolean":
+        return keys.cast(pl.Boolean)
+    if kind == "other":
+        return keys.cast(pl.String).cast(pl.Binary)
+    if kind not in syntax.MOMENTS:
+        return keys
+    seconds = keys.floor()
+    ticks = (seconds.cast(pl.Int64, strict=False) * 10**6) + ((keys - seconds) * 1e6).round().cast(
+        pl.Int64, strict=False
+    )
+    if kind == "time":
+        return (ticks * 1000).cast(pl.Time, strict=False)
+    if kind == "duration":
+        return ticks.cast(pl.Duration("us"))
+    return ticks.cast(pl.Datetime("us")).cast(pl.Date if kind == "date" else pl.Datetime("us"))

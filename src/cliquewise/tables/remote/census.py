@@ -1,0 +1,159 @@
+"""What one pass over a whole table finds, and the variables that follow from it by the rules for any table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.remote import RemoteSource
+from cliquewise.data.weights import is_distribution
+from cliquewise.errors import CliquewiseError, TooLargeError, listing
+from cliquewise.model.columns import ColumnReport
+from cliquewise.model.variable import Variable
+from cliquewise.tables.column import Tally, typed_series
+from cliquewise.tables.decide import decide_columns
+from cliquewise.tables.options import TableOptions
+from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, weight_position
+
+_BYTES_A_VALUE = 100  # at the peak of merging tallies and cutting bins
+_VALUES_ALWAYS_ALLOWED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of some rows. The tallies hold sums of raw weights, and list only values that occur or are declared."""
+
+    tallies: tuple[Tally, ...]
+    rows: int
+    mass: float  # the sum of the weights
+    weighty_rows: int  # whose weight is not zero
+    fractional: bool  # some weight is not whole
+
+    @property
+    def size(self) -> int:
+        return sum(len(tally.values) for tally in self.tallies)
+
+
+@dataclass(frozen=True)
+class Census:
+    variables: tuple[Variable, ...]
+    columns: tuple[ColumnReport, ...]
+    rows: int
+    mass: float
+    exact: bool  # the weights are probabilities
+
+    @property
+    def cards(self) -> tuple[int, ...]:
+        return tuple(len(variable.states) for variable in self.variables)
+
+    @property
+    def gapped(self) -> list[str]:
+        """The variables that have gaps and no state for them."""
+        gaps = {column.name for column in self.columns if column.gaps}
+        return [each.name for each in self.variables if each.name in gaps and each.missing_state is None]
+
+
+class RemoteTable(ABC):
+    library = "polars"
+    may_fit = False  # the census may show that the codes fit in memory
+    where: str  # reads like "in the database"
+    remedy: str  # how to have the rows in memory instead
+
+    def __init__(self, options: TableOptions, budget: int) -> None:
+        self.options, self.budget = options, budget
+        self.most_values = max(budget // _BYTES_A_VALUE, _VALUES_ALWAYS_ALLOWED)
+
+    @abstractmethod
+    def census(self) -> Census: ...
+
+    @abstractmethod
+    def source(self, census: Census, unit: float) -> RemoteSource:
+        """For a table without gaps. Each unit of weight counts `unit`."""
+
+    def in_memory(self, census: Census) -> EncodedTable | None:
+        """The codes of all rows, if they fit."""
+        return None
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        check_not_empty(names, 1)
+        if isinstance(weights := self.options.get("weights"), str):
+            weight_position(names, weights)
+        return [names[position] for position in choose_columns(names, self.options)]
+
+    def require_named_weights(self) -> None:
+        if not isinstance(self.options.get("weights", ""), str):
+            raise CliquewiseError(f"For rows that stay {self.where}, weights must be the name of a column.")
+
+    def settle(self, names: Sequence[str], summary: Summary) -> Census:
+        check_not_empty(names, summary.rows)
+        if not 0 < summary.mass < np.inf:
+            raise CliquewiseError("The weights must not all be zero, and must have a finite sum.")
+        exact = "weights" in self.options and bool(is_distribution(np.array([summary.mass])))
+        repeats = not (exact or summary.fractional)
+        scale = 1.0 if repeats else summary.weighty_rows / summary.mass
+        tallies = [replace(tally, counts=tally.counts * scale) for tally in summary.tallies]
+        decisions = decide_columns(tallies, self.options, exact=exact, keep_weightless=not repeats)
+        variables, reports = kept_variables(decisions, self.options), column_reports(names, decisions, self.options)
+        return Census(variables, reports, summary.rows, summary.mass, exact)
+
+
+def bad_weights(name: str) -> CliquewiseError:
+    return CliquewiseError(f"The weights in {name!r} must be finite numbers that are not negative, and have no gaps.")
+
+
+def too_many_values(names: Sequence[str], most: int) -> TooLargeError:
+    return TooLargeError(
+        f"The columns have over {most:,} distinct values between them, which is more than memory_limit has room for. "
+        f"Most are in {listing(names, 3)}. Leave such columns out with exclude, round them, or raise memory_limit."
+    )
+
+
+def merge_summaries(parts: Sequence[Summary], most_values: int) -> Summary:
+    parts = [part for part in parts if part.rows] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    merged = Summary(
+        tuple(_merge_tallies(tallies) for tallies in zip(*(part.tallies for part in parts))),
+        sum(part.rows for part in parts),
+        sum(part.mass for part in parts),
+        sum(part.weighty_rows for part in parts),
+        any(part.fractional for part in parts),
+    )
+    if merged.size > most_values:
+        sizes = {tally.name: len(tally.values) for tally in merged.tallies}
+        raise too_many_values([name for name in sizes if 2 * sizes[name] >= max(sizes.values())], most_values)
+    return merged
+
+
+def _merge_tallies(parts: Sequence[Tally]) -> Tally:
+    filled = [part for part in parts if part.values.null_count() < len(part.values)] or parts
+    values = _joined([part.values for part in parts], {part.values.dtype for part in filled})
+    counts = np.concatenate([part.counts for part in parts])
+    declared, untyped = all(part.declared for part in filled), all(part.untyped for part in filled)
+    return compact(Tally(parts[0].name, values, counts, declared, untyped))
+
+
+def _joined(parts: Sequence[pl.Series], dtypes: set[pl.DataType]) -> pl.Series:
+    """Parts may differ in type: one holds only gaps, say, or only whole numbers."""
+    if len(dtypes) == 1:
+        dtype = dtypes.pop()
+        return pl.concat(
+            [part if part.dtype == dtype else pl.Series([None] * len(part), dtype=dtype) for part in parts]
+        )
+    if all(dtype.is_numeric() for dtype in dtypes):
+        wide = pl.Int128 if all(dtype.is_integer() for dtype in dtypes) else pl.Float64
+        # By way of text, so that 0.1 in single precision stays 0.1.
+        return pl.concat([(part if part.dtype == wide else part.cast(pl.String)).cast(wide) for part in parts])
+    return typed_series([cell for part in parts for cell in part.to_list()])
+
+
+def compact(tally: Tally) -> Tally:
+    """Each value once, in the order of its first appearance."""
+    if tally.values.n_unique() == len(tally.values):
+        return tally
+    frame = pl.DataFrame({"value": tally.values, "count": tally.counts})
+    values, counts = frame.group_by("value", maintain_order=True).sum().get_columns()
+    return replace(tally, values=values, counts=counts.to_numpy())

@@ -1,0 +1,166 @@
+"""A table in a database: fetch its rows if they fit and may leave, else tally and count them where they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sqlglot import exp
+
+from cliquewise.data.remote import changed_rows
+from cliquewise.errors import CliquewiseError, TooLargeError
+from cliquewise.model.variable import Variable
+from cliquewise.runtime.memory import require_memory
+from cliquewise.runtime.threads import spans
+from cliquewise.tables.column import Tally, typed_series
+from cliquewise.tables.databases.engines import Database
+from cliquewise.tables.databases.relation import find_relation, from_keys
+from cliquewise.tables.databases.syntax import (
+    REAL,
+    SELECTS_A_UNION,
+    WHOLE,
+    Node,
+    call,
+    case,
+    cast,
+    literal,
+    named,
+    own,
+    select,
+    union,
+    whole,
+)
+from cliquewise.tables.options import TableOptions
+from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
+from cliquewise.tables.remote.sql_counts import Coding, SQLSource
+from cliquewise.tables.remote.table import SQLTable
+from cliquewise.tables.table import refuse_file_options
+from cliquewise.tables.training import training_codes
+from cliquewise.tables.values import Values
+
+_MOST_RUNS = 200_000
+_SLOT_TYPES = ("BIGINT", "DOUBLE", "TEXT")  # the branches of a union must agree in type, so each type has a column
+
+
+class DatabaseTable(RemoteTable):
+    where = "in the database"
+
+    def __init__(self, table: SQLTable, database: Database, options: TableOptions, budget: int) -> None:
+        super().__init__(options, budget)
+        refuse_file_options(options, "in a database")
+        self._fetch, self._database = table.fetch, database
+        self.remedy = "allow fetch" if table.fetch is False else "raise memory_limit"
+        self._relation = find_relation(table.table, database)
+        self._names = tuple(self._relation.kinds)
+        self._chosen = self.chosen(self._names)
+        self._keys: dict[str, list[Any]] = {}  # each column's distinct keys, in the database's own order
+        self._tallies: dict[str, Tally] = {}
+
+    def _rows(self, query: Node) -> list[tuple]:
+        return self._database.rows(self._relation.statement(query))
+
+    @cached_property
+    def _row_count(self) -> int:
+        return int(self._rows(self._relation.select([exp.Count(this=exp.Star())]))[0][0])
+
+    def fetched(self) -> pl.DataFrame | None:
+        """The rows, if they may leave and fit. One pass to fetch them beats the many passes of a search."""
+        if self._fetch is False:
+            return None
+        relation, weights = self._relation, self.options.get("weights")
+        needed = [*self._chosen, weights] if isinstance(weights, str) else self._chosen
+        size = self._row_count * len(needed) * self._database.bytes_a_fetched_cell
+        if self._fetch is None and size > self.budget:
+            return None
+        require_memory(size, self.budget, "Fetching this table", "Without fetch=True it is counted in the database.")
+        keys = self._database.columns(relation.statement(relation.select([relation.key(name) for name in needed])))
+        columns = {name: from_keys(series, relation.kinds[name]) for name, series in zip(needed, keys)}
+        unread = pl.repeat(None, len(keys[0]), eager=True)
+        return pl.DataFrame({name: columns.get(name, unread) for name in self._names})
+
+    def _weight(self) -> Node | None:
+        name = self.options.get("weights")
+        return None if name is None else cast(self._relation.key(name), "DOUBLE")
+
+    def _weigh(self) -> Summary:
+        name = self.options.get("weights")
+        if name is None:
+            return Summary((), self._row_count, float(self._row_count), self._row_count, False)
+        relation, dialect = self._relation, self._database.dialect
+        if relation.kinds[name] not in ("integer", "number", "rounded", "any"):
+            raise bad_weights(name)
+        weight = relation.key(name)  # text in SQLite, like NaN elsewhere, is greater than any number
+        valid = exp.and_(weight >= whole(0), weight < literal(np.inf, dialect))
+        whole_part = cast(weight.copy(), "BIGINT") if dialect == "sqlite" else call("FLOOR", weight.copy())
+        tests = (valid, weight > whole(0), weight.neq(whole_part))
+        counted = [exp.Count(this=case([(test, whole(1))])) for test in tests]
+        [(rows, mass, good, weighty, fractional)] = self._rows(
+            relation.select([exp.Count(this=exp.Star()), exp.Sum(this=self._weight()), *counted])
+        )
+        if good < rows:
+            raise bad_weights(name)
+        return Summary((), rows, mass or 0.0, weighty, bool(fractional))
+
+    def _slot(self, name: str) -> int:
+        kind = self._relation.kinds[name]
+        return 0 if kind in WHOLE else 1 if kind in REAL else 2
+
+    def _tally_query(self, position: int, name: str) -> Node:
+        weight, slot = self._weight(), self._slot(name)
+        slots = [cast(exp.Null(), each) for each in _SLOT_TYPES]
+        slots[slot] = self._relation.key(name)
+        count = exp.Count(this=exp.Star()) if weight is None else exp.Sum(this=weight)
+        columns = [named(each, alias) for each, alias in zip([whole(position), *slots, count], "pabcn")]
+        return self._relation.select(columns).group_by(whole(slot + 2), copy=False)
+
+    def _tally(self, names: Sequence[str], room: int) -> int:
+        """Tally some columns in one statement, and return the number of their values."""
+        queries = union([self._tally_query(position, name) for position, name in enumerate(names)])
+        ordered = select(map(own, "pabcn"), queries, "u").order_by(*map(whole, range(1, 5)), copy=False)
+        rows = self._rows(ordered.limit(room + 1, copy=False))
+        ends = np.searchsorted([row[0] for row in rows], range(len(names) + 1))
+        if len(rows) > room:
+            raise too_many_values([names[int(np.diff(ends).argmax())]], self.most_values)
+        for name, start, stop in zip(names, ends, ends[1:]):
+            slot = self._slot(name) + 1
+            keys = self._keys[name] = [row[slot] for row in rows[start:stop]]
+            values = from_keys(typed_series(keys), self._relation.kinds[name])
+            self._tallies[name] = Tally(name, values, np.array([row[4] for row in rows[start:stop]], float))
+        return len(rows)
+
+    def census(self) -> Census:
+        self.require_named_weights()
+        if not self._database.steady:
+            raise CliquewiseError(
+                "This connection has a transaction open in which each statement may see other rows. "
+                "Commit or roll it back first, or begin it as REPEATABLE READ."
+            )
+        summary, room = self._weigh(), self.most_values // 3  # a row from a driver is several Python objects
+        for start, stop in spans(len(self._chosen), SELECTS_A_UNION):
+            room -= self._tally(self._chosen[start:stop], room)
+        tallies = tuple(self._tallies.values())
+        if not np.allclose([tally.counts.sum() for tally in tallies], summary.mass, rtol=1e-9, atol=0):
+            raise changed_rows()
+        return self.settle(self._names, replace(summary, tallies=tallies))
+
+    def _coding(self, variable: Variable) -> Coding:
+        """Keys that are neighbours in the database's order mostly share a state, so ranges of them are listed."""
+        keys, tally = self._keys[variable.name], self._tallies[variable.name]
+        codes = training_codes(Values(variable.name, tally.values, variable.spelling.na), variable, np.uint16)
+        codes = np.where(codes < len(variable.states), codes, 0)  # only rows of no weight are left with gaps
+        known = np.array([key is not None for key in keys])
+        gap = None if known.all() else int(codes[~known][0])
+        keys, codes = [key for key in keys if key is not None], codes[known]
+        starts = np.flatnonzero(np.diff(codes)) + 1
+        if len(starts) > _MOST_RUNS:
+            raise TooLargeError(
+                f"Column {variable.name!r} takes over {_MOST_RUNS:,} ranges of values to encode in SQL. "
+                "Learn from a query that casts it to its proper type, or leave it out with exclude."
+            )
+        return Coding(variable.name, [keys[start] for start in starts], codes[[0, *starts]].tolist(), gap)
+
+    def source(self, census: Census, unit: float) -> SQLSource:
+        codings = [self._coding(variable) for variable in census.variables]
+        return SQLSource(census, unit, self.budget, self._database, self._relation, codings, self._weight)

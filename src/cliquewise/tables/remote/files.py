@@ -1,0 +1,159 @@
+"""Files that are read twice in chunks: to decide the states, and to pack the codes into memory or onto disk."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.remote import RemoteSource, changed_rows
+from cliquewise.data.rows import pack
+from cliquewise.data.source import Members, padded
+from cliquewise.data.weights import checked_weights
+from cliquewise.errors import CliquewiseError, Notice, listing
+from cliquewise.kernels.counting import MOST_PACKED_STATES, Rows
+from cliquewise.model.forest import table_ends
+from cliquewise.runtime.progress import progress
+from cliquewise.runtime.threads import parallel_map, thread_count
+from cliquewise.tables.options import TableOptions
+from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
+from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, encode_chunk, summarise
+from cliquewise.tables.remote.file_parts import File, file_chunks
+from cliquewise.tables.table import Table
+
+_BUDGET_A_CELL = 100  # a chunk passes through several forms, and two chunks are alive at a time
+_FEWEST_CELLS, _MOST_CELLS = 10_000, 12_000_000
+_SUMMARIES_A_MERGE = 32
+_LARGE_ARRAYS = ("planes", "weights", "codes")  # in the order in which the kernels want them
+
+
+class ChunkSource(RemoteSource):
+    """Packed chunks. What does not fit in `room` bytes is in files, which are mapped only while they are counted."""
+
+    def __init__(self, census: Census, unit: float, budget: int, folder: Path) -> None:
+        super().__init__(census.cards, census.mass, unit, budget)
+        self.bytes_on_disk, self._folder = 0, folder
+        self._chunks: list[tuple[Rows, dict[str, Path]]] = []
+        self._room_for_planes = budget // 3
+
+    def add(self, rows: Rows) -> None:
+        files = {}
+        for field in _LARGE_ARRAYS:
+            array = getattr(rows, field)
+            if field == "planes" and array.nbytes <= self._room_for_planes:
+                self._room_for_planes -= array.nbytes
+            elif array.size:
+                files[field] = self._folder / f"{len(self._chunks)}-{field}.npy"
+                try:
+                    np.save(files[field], array)
+                except OSError as error:
+                    raise CliquewiseError(
+                        f"Cannot keep the packed rows in {self._folder.parent}: {error}. TMPDIR names another folder."
+                    ) from error
+                self.bytes_on_disk += array.nbytes
+        self._chunks.append((rows._replace(**dict.fromkeys(files)), files))  # type: ignore[arg-type]
+
+    def _share(self, first: int, step: int) -> Iterator[Rows]:
+        for rows, files in self._chunks[first::step]:
+            # Copy-on-write, because a read-only array would be another type to the compiled kernels.
+            yield rows._replace(**{field: np.asarray(np.load(file, "c")) for field, file in files.items()})  # type: ignore[arg-type]
+
+    def fetch(self, sets: Sequence[Members]) -> np.ndarray:
+        batch, ends = padded(sets), table_ends(self.cards.tolist(), sets)
+        threads = min(thread_count(), len(self._chunks))
+        self.trips += 1
+        return np.sum(parallel_map(lambda at: count_chunks(self._share(at, threads), batch, ends), range(threads)), 0)
+
+
+class FileSet(RemoteTable):
+    may_fit = True
+    where = "on disk"
+    remedy = "raise memory_limit"
+
+    def __init__(self, files: Sequence[File], options: TableOptions, budget: int, folder: Path) -> None:
+        super().__init__(options, budget)
+        self._files, self._folder = files, folder
+        self._cells = min(max(budget // _BUDGET_A_CELL, _FEWEST_CELLS), _MOST_CELLS)
+        self._row_weights: np.ndarray | None = None
+
+    def _tables(self) -> Iterator[Table]:
+        by_format: dict[str, TableOptions] = defaultdict(self.options.copy)
+        names = None
+        for file in self._files:
+            for table in file_chunks(file, by_format[file.path.suffix], self._cells):
+                names = names or table.names
+                if differing := set(names) ^ set(table.names):
+                    raise CliquewiseError(
+                        f"{file.path} and {self._files[0].path} differ in their columns: {listing(sorted(differing))}."
+                    )
+                yield table
+
+    def _chunks(self, title: str) -> Iterator[tuple[Table, np.ndarray | None]]:
+        done = 0
+        with progress(title) as show:
+            for table in self._tables():
+                if self._row_weights is None:
+                    yield table, chunk_weights(table, self.options)
+                else:
+                    yield table, self._row_weights[done : done + table.rows]
+                done += table.rows
+                show(f"{done:,} rows")
+
+    def _chunks_again(self, census: Census) -> Iterator[tuple[Table, np.ndarray | None]]:
+        done = 0
+        for table, weights in _without_notices(self._chunks("Encoding")):
+            if (done := done + table.rows) > census.rows:
+                break
+            if table.rows:
+                yield table, weights
+        if done != census.rows:
+            raise changed_rows()
+
+    def census(self) -> Census:
+        if not isinstance(weights := self.options.get("weights", ""), str):
+            self._row_weights = checked_weights(weights, sum(table.rows for table in _without_notices(self._tables())))
+        names: Sequence[str] = ()
+        chosen: list[str] = []
+        parts: list[Summary] = []
+        for table, weights in self._chunks("Reading"):
+            if not names:
+                names, chosen = table.names, self.chosen(table.names)
+            parts.append(summarise(table, chosen, weights))
+            # Merging only when the new values outnumber the old keeps the work in proportion to the rows.
+            new = sum(part.size for part in parts[1:])
+            if new >= parts[0].size and (len(parts) > _SUMMARIES_A_MERGE or 8 * new > self.most_values):
+                parts = [merge_summaries(parts, self.most_values)]
+        return self.settle(names, merge_summaries(parts, self.most_values))
+
+    def in_memory(self, census: Census) -> EncodedTable | None:
+        dtype, weighted = code_type(max(census.cards)), "weights" in self.options
+        planes = sum(card - 1 for card in census.cards if card <= MOST_PACKED_STATES) / 8
+        row_bytes = len(census.cards) * dtype().nbytes
+        # Weights and gaps each make copies of the codes.
+        row_bytes = 3 * row_bytes + 24 if weighted or census.gapped else row_bytes
+        if census.rows * (row_bytes + planes) > self.budget // 2:
+            return None
+        codes, all_weights, done = np.empty((len(census.cards), census.rows), dtype), [], 0
+        for table, weights in self._chunks_again(census):
+            codes[:, done : done + table.rows] = encode_chunk(table, census.variables, weights)
+            all_weights += [] if weights is None else [weights]
+            done += table.rows
+        return EncodedTable(census.variables, codes, np.concatenate(all_weights) if weighted else None, census.columns)
+
+    def source(self, census: Census, unit: float) -> ChunkSource:
+        source = ChunkSource(census, unit, self.budget, self._folder)
+        for table, weights in self._chunks_again(census):
+            source.add(pack(complete_codes(table, census.variables, weights), source.cards, weights, 1.0))
+        return source
+
+
+def _without_notices(items: Iterator) -> Iterator:
+    """The census has given the notices about these files already."""
+    while True:
+        with warnings.catch_warnings(action="ignore", category=Notice):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item

@@ -1,0 +1,112 @@
+"""A Dask frame. Each partition is encoded and packed once, stays on its worker, and is counted there.
+
+Nothing is scattered: every packed partition is the result of a task, so Dask makes it again if its worker is lost.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask
+import numpy as np
+from dask.delayed import delayed
+
+from cliquewise.data.remote import RemoteSource
+from cliquewise.data.rows import pack
+from cliquewise.data.source import Members, padded
+from cliquewise.model.forest import table_ends
+from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.options import TableOptions
+from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
+from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, summarise
+from cliquewise.tables.table import column_names, open_table, refuse_file_options
+
+_PARTS_A_MERGE = 16
+
+
+class _Packed:
+    """It travels as its codes, and is packed again on arrival, so that its bit vectors are aligned and writable."""
+
+    def __init__(self, codes: np.ndarray, cards: Sequence[int], weights: np.ndarray | None) -> None:
+        weights = None if weights is None else np.require(weights, None, ["C", "W"])
+        self._parts = np.require(codes, None, ["C", "W"]), cards, weights
+        self.rows = pack(self._parts[0], np.array(cards, np.int64), self._parts[2], 1.0)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return _Packed, self._parts
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it chooses where to run a task, and what to spill."""
+        return int(self.rows.codes.nbytes + self.rows.planes.nbytes + self.rows.weights.nbytes)
+
+
+def _summarise(names: Sequence[str], options: TableOptions, frame: Any) -> Summary:
+    with thread_limit(1):  # Dask shares out the cores
+        table = open_table(frame, {}, None)
+        return summarise(table, names, chunk_weights(table, options))
+
+
+def _pack(census: Census, options: TableOptions, frame: Any) -> _Packed | None:
+    if not len(frame):
+        return None
+    with thread_limit(1):
+        table = open_table(frame, {}, None)
+        weights = chunk_weights(table, options)
+        return _Packed(complete_codes(table, census.variables, weights), census.cards, weights)
+
+
+def _count(request: tuple[np.ndarray, np.ndarray], packed: _Packed | None) -> np.ndarray:
+    return count_chunks([packed.rows] if packed else [], *request)
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    # Naming a task spares Dask from hashing its arguments.
+    return delayed(function, name=f"cliquewise-{uuid4().hex}", pure=False)(*arguments)
+
+
+def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    """Merged on the workers, so that one result comes back."""
+    while len(parts) > 1:
+        parts = [_task(merge, parts[at : at + _PARTS_A_MERGE]) for at in range(0, len(parts), _PARTS_A_MERGE)]
+    return parts[0].compute(optimize_graph=False)
+
+
+class PartitionSource(RemoteSource):
+    def __init__(self, census: Census, unit: float, budget: int, packed: Sequence[Any]) -> None:
+        super().__init__(census.cards, census.mass, unit, budget)
+        self._packed = packed
+
+    def fetch(self, sets: Sequence[Members]) -> np.ndarray:
+        arrays = padded(sets), table_ends(self.cards.tolist(), sets)
+        request = delayed(arrays, name=f"cliquewise-{uuid4().hex}", traverse=False)
+        counts: np.ndarray = _reduced(sum, [_task(_count, request, packed) for packed in self._packed])
+        self.trips, self.bytes_received = self.trips + 1, self.bytes_received + counts.nbytes
+        return counts
+
+
+class DaskTable(RemoteTable):
+    library = "pandas"
+    where = "in Dask"
+    remedy = "learn from frame.compute()"
+
+    def __init__(self, frame: Any, options: TableOptions, budget: int) -> None:
+        super().__init__(options, budget)
+        refuse_file_options(options, "a Dask frame")
+        self.require_named_weights()
+        self._names = column_names(frame.columns)
+        self._chosen = self.chosen(self._names)
+        needed = {*self._chosen, options.get("weights")}
+        if tuple(frame.columns) != self._names:
+            frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
+        self._partitions = frame[[name for name in self._names if name in needed]].to_delayed()
+
+    def census(self) -> Census:
+        work = partial(_summarise, self._chosen, self.options)
+        merge = partial(merge_summaries, most_values=self.most_values)
+        return self.settle(self._names, _reduced(merge, [_task(work, each) for each in self._partitions]))
+
+    def source(self, census: Census, unit: float) -> PartitionSource:
+        work = partial(_pack, census, self.options)
+        packed = dask.persist(*(_task(work, each) for each in self._partitions), optimize_graph=False)
+        return PartitionSource(census, unit, self.budget, packed)

@@ -1,0 +1,86 @@
+"""Learn from another model, and say how much of it was lost."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cliquewise.api.building import declared_variable
+from cliquewise.api.cases import draw_codes
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.source import Source
+from cliquewise.data.supplied import Marginals, SuppliedSource
+from cliquewise.errors import TooLargeError, notify
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.engine import Engine
+from cliquewise.inference.forward import draw_forward, log_probabilities
+from cliquewise.inference.model_source import ModelSource
+from cliquewise.inference.rows import log_likelihoods
+from cliquewise.model.factors import FactorSet
+from cliquewise.model.forest import Forest
+from cliquewise.model.record import Divergence
+from cliquewise.runtime.memory import require_memory
+from cliquewise.runtime.options import generator
+from cliquewise.training.material import Material, table_material
+from cliquewise.training.settings import Settings
+
+_SAMPLES, _FEWEST_SAMPLES, _TEST_SAMPLES = 100_000, 1000, 20_000
+_BYTES_A_CELL = 4
+_NO_LOSS = 1e-10
+
+
+def _sampled(model: CompiledModel, count: int, seed: int | None) -> Material:
+    require_memory(_BYTES_A_CELL * count * len(model.cards), model.budget, f"A sample of {count:,} rows")
+    table = EncodedTable(model.variables, draw_codes(model, count, None, generator(seed)), None)
+    return replace(table_material(table), origin=model, library=model.record.library)
+
+
+def model_material(model: CompiledModel, settings: Settings) -> Material:
+    if settings.samples:
+        return _sampled(model, settings.samples, settings.seed)
+    try:
+        source = ModelSource(model, settings.sample_size or 1.0)
+    except TooLargeError as error:
+        if not (isinstance(model.record.distribution, FactorSet) and model.record.distribution.directed):
+            raise
+        count = max(min(_SAMPLES, model.budget // (_BYTES_A_CELL * len(model.cards))), _FEWEST_SAMPLES)
+        notify(f"{error} So the model is learned from {count:,} rows drawn from it, and the loss is an estimate.")
+        return _sampled(model, count, settings.seed)
+    return Material(model.variables, source, settings.sample_size, exact=True, library=model.record.library)
+
+
+def supplied_material(supplier: Marginals, settings: Settings) -> Material:
+    variables = tuple(declared_variable(name, states) for name, states in supplier.states.items())
+    return Material(variables, SuppliedSource(supplier, settings.sample_size or 1.0), settings.sample_size, exact=True)
+
+
+def _exact_divergence(source: Source, forest: Forest) -> Divergence | None:
+    if (entropy := source.joint_entropy()) is None:
+        return None
+    marginals = source.counts(forest.tree.cliques) / source.total
+    possible = marginals > 0
+
+    def loss(model: Forest) -> float:
+        return max(float(-marginals[possible] @ model.log_table[possible]) - entropy, 0.0)
+
+    # The graph is an I-map when the source's own projection on it loses nothing, whatever smoothing did after.
+    return Divergence(loss(forest), loss(Forest.from_counts(forest.cards, forest.tree, marginals)) <= _NO_LOSS)
+
+
+def _estimated_divergence(origin: CompiledModel, forest: Forest, count: int, seed: int) -> Divergence:
+    """From fresh rows: those that the model was fitted to would flatter it."""
+    network = origin.record.distribution
+    assert isinstance(network, FactorSet)
+    codes = draw_forward(network, count, np.random.default_rng([seed, 1]))
+    ratios = log_probabilities(network, codes) - log_likelihoods(Engine(forest, origin.budget), codes)
+    with np.errstate(invalid="ignore"):
+        return Divergence(float(ratios.mean()), False, float(np.nan_to_num(ratios.std(ddof=1))) / count**0.5)
+
+
+def divergence(material: Material, forest: Forest, seed: int) -> Divergence | None:
+    """None unless the data was an exact distribution, or drawn from one, whose entropy can be had."""
+    if material.origin is None:
+        return _exact_divergence(material.source, forest) if material.exact and material.source else None
+    try:
+        return _exact_divergence(ModelSource(material.origin), forest)
+    except TooLargeError:
+        return _estimated_divergence(material.origin, forest, min(_TEST_SAMPLES, max(int(material.rows or 0), 2)), seed)

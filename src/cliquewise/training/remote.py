@@ -1,0 +1,133 @@
+"""Tables that are not read into memory at once: large files, database tables and Dask frames."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.errors import CliquewiseError, listing
+from cliquewise.model.columns import ColumnReport
+from cliquewise.runtime.extras import require
+from cliquewise.runtime.memory import MemoryLimit, memory_budget
+from cliquewise.tables.databases.urls import is_url
+from cliquewise.tables.encode import encode_table
+from cliquewise.tables.options import TableOptions, check_table_options
+from cliquewise.tables.remote.table import SQLTable
+from cliquewise.training.material import Material, table_material
+from cliquewise.training.settings import Settings
+
+if TYPE_CHECKING:
+    from cliquewise.tables.remote.census import RemoteTable
+    from cliquewise.tables.remote.file_parts import File
+
+_METHODS = ("auto", "greedy", "chow-liu")
+
+
+def open_remote(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Material] | None:
+    """None if the data is an ordinary table that fits in memory."""
+    opener = _opener(data, options, memory_budget(settings.memory_limit))
+    return _material(opener, settings) if opener else None
+
+
+def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tuple[tuple[ColumnReport, ...], int]:
+    """What would be done to each column of any table, and its number of rows."""
+    opener = _opener(data, options, memory_budget(limit))
+    if opener is None:
+        encoded = encode_table(data, options)
+        return encoded.columns, encoded.rows
+    with opener as table:
+        found = table if isinstance(table, EncodedTable) else table.census()
+        return found.columns, found.rows
+
+
+def _opener(
+    data: Any, options: TableOptions, budget: int
+) -> "AbstractContextManager[RemoteTable | EncodedTable] | None":
+    if isinstance(data, SQLTable):
+        return _database(data, check_table_options(options), budget)
+    if (frames := sys.modules.get("dask.dataframe")) and isinstance(data, frames.DataFrame):
+        return _partitions(data, check_table_options(options), budget)
+    if is_url(data):
+        raise CliquewiseError("A URL names no table. Give SQLTable(url, table), or --table on the command line.")
+    files = _files_to_chunk(os.fspath(data), budget) if isinstance(data, str | os.PathLike) else None
+    return _files(files, check_table_options(options), budget) if files else None
+
+
+def _files_to_chunk(path: str, budget: int) -> "list[File] | None":
+    from cliquewise.tables.remote.file_parts import File, bytes_to_read_whole, find_files
+
+    if os.path.isfile(file := os.path.expanduser(path)):
+        return [File(Path(file))] if bytes_to_read_whole(Path(file)) > budget else None
+    return None if path == "-" else find_files(path)
+
+
+@contextmanager
+def _files(files: "list[File]", options: TableOptions, budget: int) -> "Iterator[RemoteTable]":
+    from cliquewise.tables.remote.files import FileSet
+
+    with TemporaryDirectory(prefix="cliquewise-") as folder:
+        yield FileSet(files, options, budget, Path(folder))
+
+
+@contextmanager
+def _partitions(frame: Any, options: TableOptions, budget: int) -> "Iterator[RemoteTable]":
+    from cliquewise.tables.remote.partitions import DaskTable
+
+    yield DaskTable(frame, options, budget)
+
+
+@contextmanager
+def _database(table: SQLTable, options: TableOptions, budget: int) -> "Iterator[RemoteTable | EncodedTable]":
+    require("sqlglot", "A database table", "cliquewise[sql]")
+    from cliquewise.tables.databases.engines import open_database
+    from cliquewise.tables.remote.database import DatabaseTable
+
+    with open_database(table.connection) as database:
+        opened = DatabaseTable(table, database, options, budget)
+        if (frame := opened.fetched()) is None:
+            yield opened
+            return
+    yield encode_table(frame, options)  # the database is not held during the search
+
+
+def _refuse_unsupported(table: "RemoteTable", settings: Settings) -> None:
+    asked = {
+        f"method={settings.method!r}": settings.method not in _METHODS,
+        "lookahead": (settings.lookahead or 1) > 1,
+        "certify": settings.certify,
+        "bootstrap": settings.bootstrap,
+        "validation": settings.validation is not None,
+    }
+    if option := next(filter(asked.get, asked), None):
+        raise CliquewiseError(
+            f"{option} needs the rows in memory, and these stay {table.where}, where only the greedy and "
+            f"Chow-Liu searches run. Leave it out, or {table.remedy}."
+        )
+
+
+@contextmanager
+def _material(opener: "AbstractContextManager[RemoteTable | EncodedTable]", settings: Settings) -> Iterator[Material]:
+    with opener as table:
+        if isinstance(table, EncodedTable):
+            yield table_material(table, settings.sample_size)
+            return
+        if not table.may_fit:
+            _refuse_unsupported(table, settings)
+        census = table.census()
+        if table.may_fit and (encoded := table.in_memory(census)):
+            yield table_material(encoded, settings.sample_size)
+            return
+        _refuse_unsupported(table, settings)
+        if census.gapped:
+            raise CliquewiseError(
+                f"There are gaps in {listing(census.gapped, 5)}. Summing over gaps needs the rows in memory, and "
+                f"these stay {table.where}. Pass missing='state' (--missing state) to count a gap as a state of its "
+                f"own, or {table.remedy}."
+            )
+        size = settings.sample_size or (None if census.exact else census.mass)
+        source = table.source(census, (size or 1) / census.mass)
+        yield Material(census.variables, source, size, census.exact, None, census.columns, table.library)

@@ -1,0 +1,152 @@
+"""Choose penalty, width and smoothing by the likelihood of held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import TypeVar, cast
+
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.weights import held_out_weights
+from cliquewise.errors import CliquewiseError
+from cliquewise.fitting.hierarchical import Hierarchical
+from cliquewise.fitting.smoothing import Estimator, FlatPrior
+from cliquewise.inference.engine import Engine
+from cliquewise.inference.rows import log_likelihoods
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.progress import progress
+from cliquewise.scoring.score import PREDICTIVE_PENALTY, predictive
+from cliquewise.tables.cases import read_cases
+from cliquewise.tables.options import ReadOptions, TableOptions
+from cliquewise.training.material import Material, table_material
+from cliquewise.training.methods import run_method
+from cliquewise.training.pipeline import Job, complete_source
+from cliquewise.training.settings import Settings
+
+Choices = dict[str, int | float | str]
+Option = TypeVar("Option")
+
+_PENALTIES = (0.25, 0.4, PREDICTIVE_PENALTY, 1.0, 2.0, 4.0, 8.0)
+_INTERACTIONS = (1 / 256, 1 / 16, 1.0, 16.0, 256.0)
+_FLAT_SIZES = (1.0, 10.0)
+_SHARE_OF_TIME = 0.4
+_USUAL_TRIALS = 5
+_TRIAL_EFFORT = 0.12
+
+
+def _weights_of(table: EncodedTable) -> np.ndarray:
+    return np.ones(table.rows) if table.weights is None else table.weights
+
+
+def _divide(
+    material: Material, settings: Settings, options: TableOptions, seed: int
+) -> tuple[EncodedTable, np.ndarray]:
+    """All the rows that were given, and the part of each one's weight that is held out."""
+    table, validation = material.table, settings.validation
+    if table is None or material.exact or settings.sample_size:
+        raise CliquewiseError("validation holds out rows, so it needs a table of rows and no sample_size.")
+    if isinstance(validation, Real):
+        return table, held_out_weights(table.weights, table.rows, float(validation), np.random.default_rng(seed))
+    reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
+    cases, column = read_cases(validation, table.variables, reading), options.get("weights")
+    if cases.absent or not cases.rows:
+        raise CliquewiseError(
+            f"The validation table has no {f'column {cases.absent[0]!r}' if cases.absent else 'rows'}."
+        )
+    held = cases.weights(column) if isinstance(column, str) else None
+    held = np.ones(cases.rows) if held is None else held
+    whole = replace(table, codes=np.hstack([table.codes, cases.codes]), weights=np.append(_weights_of(table), held))
+    return whole, np.append(np.zeros(table.rows), held)
+
+
+def _climb(options: Sequence[Option], start: int, worth: Callable[[Option], float], deadline: Deadline) -> Option:
+    """Walk along the options from `start`, one way and else the other, while each is better than the last."""
+    at, best = start, worth(options[start])
+    for step in (1, -1):
+        while 0 <= at + step < len(options) and not deadline.passed() and (value := worth(options[at + step])) > best:
+            at, best = at + step, value
+        if at != start:
+            break
+    return options[at]
+
+
+@dataclass
+class _Trials:
+    """Short searches on the rows that are not held out."""
+
+    training: Material
+    codes: np.ndarray
+    weights: np.ndarray
+    job: Job
+    deadline: Deadline
+
+    def __post_init__(self) -> None:
+        self.source = complete_source(self.training, self.job, self.deadline.share(0.2))
+        self.trees: dict[tuple[float, int | None], JunctionForest] = {}
+
+    def tree(self, penalty: float, width: int | None) -> JunctionForest:
+        if (penalty, width) not in self.trees:
+            job = replace(
+                self.job, score=predictive(self.source.total, penalty), limits=replace(self.job.limits, width=width)
+            )
+            problem = job.problem(self.source, self.deadline.share(1 / max(_USUAL_TRIALS + 1 - len(self.trees), 3)))
+            method = replace(job.method, effort=_TRIAL_EFFORT, sampled=False)
+            self.trees[penalty, width] = problem.tree(run_method(problem, method)[1].edges)
+        return self.trees[penalty, width]
+
+    def likelihood(self, tree: JunctionForest, estimator: Estimator) -> float:
+        forest = estimator(self.training.cards, tree, self.source.counts(tree.cliques))
+        return float(np.average(log_likelihoods(Engine(forest, self.job.budget), self.codes), weights=self.weights))
+
+
+def _choose_estimator(trials: _Trials, tree: JunctionForest, deadline: Deadline) -> Estimator:
+    def worth(estimator: Estimator) -> float:
+        return trials.likelihood(tree, estimator)
+
+    shrunk = _climb([Hierarchical(each) for each in _INTERACTIONS], _INTERACTIONS.index(1), worth, deadline)
+    rivals: list[Estimator] = [shrunk, *map(FlatPrior, _FLAT_SIZES)]
+    return max(rivals, key=worth)
+
+
+def _described(estimator: Estimator) -> Choices:
+    if isinstance(estimator, Hierarchical):
+        return {"smoothing": "hierarchical", "interaction": estimator.interaction}
+    return {"smoothing": cast(FlatPrior, estimator).size}
+
+
+def validate(
+    material: Material, job: Job, settings: Settings, options: TableOptions, deadline: Deadline
+) -> tuple[Material, Job]:
+    """All the rows that were given, and the job to run on them."""
+    table, held = _divide(material, settings, options, job.seed)
+    training = table_material(replace(table, weights=_weights_of(table) - held))
+    trials = _Trials(training, table.codes[:, held > 0].copy(), held[held > 0], job, deadline.share(_SHARE_OF_TIME))
+    with progress("Trying settings on held-out rows") as show:
+
+        def worth(penalty: float, width: int | None) -> float:
+            show(f"penalty {penalty:g}" + (f", width {width}" if width else ""))
+            return trials.likelihood(trials.tree(penalty, width), job.estimator)
+
+        width, middle = job.limits.width, _PENALTIES.index(PREDICTIVE_PENALTY)
+        penalty = _climb(_PENALTIES, middle, lambda each: worth(each, width), trials.deadline)
+        least = max(job.problem(trials.source, deadline).tree([*job.limits.base, *(job.method.start or ())]).width, 1)
+        used = trials.tree(penalty, width).width
+        narrower = range(used - max(used // 4, 1), least - 1, -max(used // 4, 1))
+        width = _climb([width, *narrower], 0, lambda each: worth(penalty, each), trials.deadline)
+        tree = trials.tree(penalty, width)
+        estimator = job.estimator if settings.smoothing is not None else _choose_estimator(trials, tree, deadline)
+
+    if table is not material.table:
+        material = replace(table_material(table), origin=material.origin)
+    start = tree.edges() if job.method.name in ("auto", "anneal") else job.method.start
+    choices: Choices = {"penalty": penalty, "width": "any" if width is None else width, **_described(estimator)}
+    return material, replace(
+        job,
+        score=predictive(float(material.rows or 1), penalty),
+        limits=replace(job.limits, width=width),
+        method=replace(job.method, start=start),
+        estimator=estimator,
+        choices=choices | {"log_likelihood": trials.likelihood(tree, estimator)},
+    )
