@@ -11,7 +11,7 @@ import numpy as np
 from cliquewise.api.learn import learn
 from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError
-from cliquewise.tables.layout import unused_name
+from cliquewise.tables.io.layout import unused_name
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin

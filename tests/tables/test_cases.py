@@ -10,9 +10,9 @@ from polars.testing import assert_frame_equal
 from cliquewise.errors import CliquewiseError, Notice
 from cliquewise.model.variable import Variable
 from cliquewise.tables.cases import read_cases
-from cliquewise.tables.decode import decode
 from cliquewise.tables.encode import encode_table
-from cliquewise.tables.write import write_table
+from cliquewise.tables.frames.decode import decode
+from cliquewise.tables.frames.write import write_table
 
 ANSWER = Variable("answer", ("no", "yes"))
 COUNT = Variable("count", (1, 2, 3))

@@ -10,7 +10,7 @@ import xlsxwriter
 
 from cliquewise.errors import CliquewiseError, Notice, TooLargeError
 from cliquewise.tables.encode import encode_table
-from cliquewise.tables.write import write_table
+from cliquewise.tables.frames.write import write_table
 
 
 def each_line(change):

@@ -6,7 +6,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from cliquewise.errors import CliquewiseError, Notice, TooLargeError
-from cliquewise.tables.write import write_table
+from cliquewise.tables.frames.write import write_table
 
 TEXTS = ["=1+1", "@sum", "-a", "+1+1", "-5", "-", "<=50K", "007", "{=A1}"]
 

@@ -17,7 +17,7 @@ from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, whole_number
 from cliquewise.runtime.threads import spans
 from cliquewise.tables.cases import Cases, read_cases
-from cliquewise.tables.decode import decode
+from cliquewise.tables.frames.decode import decode
 from cliquewise.tables.options import ReadOptions
 
 _BLOCK_BYTES = 2**26

@@ -41,7 +41,7 @@ def print_json(value: Any) -> None:
 
 def writes_text(output: Path | None, as_json: bool) -> bool:
     """Whether cells should keep their exact spelling. A bad path is refused here, before any work."""
-    from cliquewise.tables.write import is_text_format
+    from cliquewise.tables.frames.write import is_text_format
 
     if output:
         check_folder(output)
@@ -49,7 +49,7 @@ def writes_text(output: Path | None, as_json: bool) -> bool:
 
 
 def print_table(frame: Any, output: Path | None, raw: bool, as_json: bool) -> None:
-    from cliquewise.tables.write import write_table
+    from cliquewise.tables.frames.write import write_table
 
     if as_json:
         print_json(frame.to_dicts())

@@ -14,15 +14,15 @@ from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column
-from cliquewise.tables.conventions import Conventions
-from cliquewise.tables.decode import decode_column, frame_of
-from cliquewise.tables.fill import Fill, fill_array, fill_arrow, fill_pandas, fill_polars
-from cliquewise.tables.layout import unused_name
-from cliquewise.tables.matching import GAP, UNSEEN, match_values, to_codes
+from cliquewise.tables.frames.decode import decode_column, frame_of
+from cliquewise.tables.frames.fill import Fill, fill_array, fill_arrow, fill_pandas, fill_polars
+from cliquewise.tables.io.layout import unused_name
 from cliquewise.tables.options import ReadOptions, check_read_options
+from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes
+from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, open_table
 from cliquewise.tables.training import read_weights
-from cliquewise.tables.values import Values
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.runtime.threads import Result, parallel_map
 from cliquewise.tables.column import Column, from_levels, from_numbers, from_series, typed_series
-from cliquewise.tables.files import read_file
-from cliquewise.tables.layout import ModelNames, unnamed, unused_name
+from cliquewise.tables.io.files import read_file
+from cliquewise.tables.io.layout import ModelNames, unnamed, unused_name
 from cliquewise.tables.limits import check_width
 from cliquewise.tables.options import ReadOptions
 

@@ -13,12 +13,12 @@ from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
-from cliquewise.tables.conventions import Conventions
-from cliquewise.tables.decide import Decision, decide_columns
-from cliquewise.tables.matching import GAP, UNSEEN, match_values, to_codes
 from cliquewise.tables.options import ReadOptions, TableOptions
+from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.schema.decide import Decision, decide_columns
+from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes
+from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, open_table
-from cliquewise.tables.values import Values
 
 _COUNT_NAME = re.compile(r"(?i)_?(?:freq|frequency|counts?|n|weights?|wt|prob|probability)_?")
 

@@ -34,7 +34,7 @@ def score(
 
     from cliquewise.api import cases
     from cliquewise.runtime.threads import thread_limit
-    from cliquewise.tables.write import write_table
+    from cliquewise.tables.frames.write import write_table
 
     compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, False)
     with thread_limit(threads):

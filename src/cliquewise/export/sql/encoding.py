@@ -34,7 +34,7 @@ from cliquewise.tables.databases.syntax import (
     select,
     whole,
 )
-from cliquewise.tables.matching import GAP, UNSEEN
+from cliquewise.tables.schema.matching import GAP, UNSEEN
 
 _MOST_SPELLINGS = 20_000
 

@@ -26,8 +26,8 @@ from cliquewise.tables.databases.syntax import (
     select,
     whole,
 )
-from cliquewise.tables.decode import state_labels
-from cliquewise.tables.layout import unused_name
+from cliquewise.tables.frames.decode import state_labels
+from cliquewise.tables.io.layout import unused_name
 
 _ROWS, _NUMBERS, _ANSWERS = "cw_rows", "cw_numbers", "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.

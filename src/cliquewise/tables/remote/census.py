@@ -14,8 +14,8 @@ from cliquewise.errors import CliquewiseError, TooLargeError, listing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Tally, typed_series
-from cliquewise.tables.decide import decide_columns
 from cliquewise.tables.options import TableOptions
+from cliquewise.tables.schema.decide import decide_columns
 from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, weight_position
 
 _BYTES_A_VALUE = 100  # at the peak of merging tallies and cutting bins

@@ -10,9 +10,9 @@ from cliquewise.data.remote import changed_rows
 from cliquewise.kernels.counting import Rows, count_sets, scratch_for
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
-from cliquewise.tables.conventions import Conventions
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Summary, bad_weights, compact
+from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.table import Table
 from cliquewise.tables.training import close_weightless_gaps, training_codes, weight_column
 

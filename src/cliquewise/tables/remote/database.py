@@ -36,9 +36,9 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
 from cliquewise.tables.remote.sql_counts import Coding, SQLSource
 from cliquewise.tables.remote.table import SQLTable
+from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import refuse_file_options
 from cliquewise.tables.training import training_codes
-from cliquewise.tables.values import Values
 
 _MOST_RUNS = 200_000
 _SLOT_TYPES = ("BIGINT", "DOUBLE", "TEXT")  # the branches of a union must agree in type, so each type has a column

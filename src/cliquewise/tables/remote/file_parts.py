@@ -17,9 +17,9 @@ import polars as pl
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.spelling import as_text, parse_number
 from cliquewise.runtime.extras import require
-from cliquewise.tables.delimited import find_grid, read_rows, undecodable
-from cliquewise.tables.files import streamed_format
-from cliquewise.tables.layout import empty_rows, unnamed, unused_name, without_headers, without_rows, without_total
+from cliquewise.tables.io.delimited import find_grid, read_rows, undecodable
+from cliquewise.tables.io.files import streamed_format
+from cliquewise.tables.io.layout import empty_rows, unnamed, unused_name, without_headers, without_rows, without_total
 from cliquewise.tables.limits import MAX_CELL_LENGTH
 from cliquewise.tables.options import ReadOptions
 from cliquewise.tables.table import Table, column_names, open_table

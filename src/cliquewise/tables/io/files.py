@@ -11,11 +11,11 @@ import polars as pl
 
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.runtime.files import PathLike, read_bytes
-from cliquewise.tables.arff import read_arff
-from cliquewise.tables.delimited import read_delimited, undecodable
-from cliquewise.tables.layout import FileTable, ModelNames
+from cliquewise.tables.io.arff import read_arff
+from cliquewise.tables.io.delimited import read_delimited, undecodable
+from cliquewise.tables.io.layout import FileTable, ModelNames
+from cliquewise.tables.io.workbook import read_workbook
 from cliquewise.tables.options import ReadOptions
-from cliquewise.tables.workbook import read_workbook
 
 # Standard input has no extension, so a format is known by how it begins.
 _GZIP = b"\x1f\x8b"

@@ -12,7 +12,7 @@ import polars as pl
 
 from cliquewise.model.spelling import as_text
 from cliquewise.model.variable import Variable
-from cliquewise.tables.decode import bin_values, state_labels
+from cliquewise.tables.frames.decode import bin_values, state_labels
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import polars as pl
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.tables.column import Tally
-from cliquewise.tables.conventions import Conventions
 from cliquewise.tables.limits import FEW_VALUES
-from cliquewise.tables.values import UNITS, Values
+from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.schema.values import UNITS, Values
 
 _FEW_STRAYS = 0.05
 _FEW_STRAYS_AMONG_MANY = 0.2

@@ -8,7 +8,7 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, listing, not_found, notify
 from cliquewise.model.spelling import as_text
 from cliquewise.tables.column import typed_series
-from cliquewise.tables.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish
+from cliquewise.tables.io.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish
 from cliquewise.tables.options import ReadOptions
 
 

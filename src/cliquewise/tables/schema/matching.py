@@ -11,7 +11,7 @@ import numpy as np
 
 from cliquewise.model.spelling import BOOLEANS, folded, is_plain_word, parse_number
 from cliquewise.model.variable import Variable
-from cliquewise.tables.values import Values
+from cliquewise.tables.schema.values import Values
 
 GAP = -1
 UNSEEN = -2

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.tables.layout import FileTable
+from cliquewise.tables.io.layout import FileTable
 
 _ATTRIBUTE = r"""^([ \t]*@attribute)\s+('[^']*'|"[^"]*"|\S+)[ \t]+"""
 # The parser knows no dates, and would cut the fraction off an "integer", which the format treats as any number.

@@ -10,7 +10,7 @@ import numpy as np
 from cliquewise.tables.column import Tally
 from cliquewise.tables.limits import FEW_VALUES, IDENTIFIER_ROWS
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.values import Values
+from cliquewise.tables.schema.values import Values
 
 IDENTIFIER = "identifiers or free text"
 

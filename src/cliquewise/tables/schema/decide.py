@@ -11,15 +11,15 @@ from cliquewise.model.columns import ColumnReport
 from cliquewise.model.spelling import BOOLEANS, Spelling
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Tally
-from cliquewise.tables.conventions import Conventions
-from cliquewise.tables.decide_numbers import from_points
-from cliquewise.tables.decide_text import from_text
-from cliquewise.tables.doubts import doubts
-from cliquewise.tables.draft import IDENTIFIER, Draft, for_column
-from cliquewise.tables.kinds import read_column
 from cliquewise.tables.limits import MAX_STATES
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.values import Values
+from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.schema.decide_numbers import from_points
+from cliquewise.tables.schema.decide_text import from_text
+from cliquewise.tables.schema.doubts import doubts
+from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
+from cliquewise.tables.schema.kinds import read_column
+from cliquewise.tables.schema.values import Values
 
 _MOST_NOTES = 10
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from cliquewise.model.spelling import parse_number
 from cliquewise.model.variable import Label, Variable
-from cliquewise.tables.binning import make_bins
-from cliquewise.tables.draft import IDENTIFIER, Draft, for_column
-from cliquewise.tables.kinds import Reading
 from cliquewise.tables.limits import DEFAULT_BINS, are_few_numbers
+from cliquewise.tables.schema.binning import make_bins
+from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
+from cliquewise.tables.schema.kinds import Reading
 
 
 def from_points(draft: Draft, reading: Reading) -> Variable | None:

@@ -18,7 +18,7 @@ from pathlib import Path
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, notify
-from cliquewise.tables.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish, without_rows
+from cliquewise.tables.io.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish, without_rows
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long, check_width
 from cliquewise.tables.options import ReadOptions
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from cliquewise.errors import listing
 from cliquewise.model.variable import Variable
-from cliquewise.tables.draft import Draft
-from cliquewise.tables.kinds import Reading
-from cliquewise.tables.values import UNITS
+from cliquewise.tables.schema.draft import Draft
+from cliquewise.tables.schema.kinds import Reading
+from cliquewise.tables.schema.values import UNITS
 
 _OTHER_GAP_WORDS = frozenset({"NULL", "null", "#NULL!", "\\N", "<NA>", "NaT", "."})
 _TOTALS = frozenset({"total", "totals", "subtotal", "grand total"})

@@ -9,7 +9,7 @@ import polars as pl
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.spelling import Spelling
 from cliquewise.tables.options import ReadOptions
-from cliquewise.tables.values import Values
+from cliquewise.tables.schema.values import Values
 
 _SHARED_SIZE = 16
 

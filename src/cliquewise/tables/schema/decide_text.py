@@ -8,8 +8,8 @@ import polars as pl
 from cliquewise.errors import listing
 from cliquewise.model.spelling import as_text, composed
 from cliquewise.model.variable import Variable
-from cliquewise.tables.draft import IDENTIFIER, Draft
-from cliquewise.tables.levels import POOLED, is_free_text, merge_spellings, rare_labels
+from cliquewise.tables.schema.draft import IDENTIFIER, Draft
+from cliquewise.tables.schema.levels import POOLED, is_free_text, merge_spellings, rare_labels
 
 
 def from_text(draft: Draft) -> Variable | None:

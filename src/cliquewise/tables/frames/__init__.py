@@ -1,0 +1,1 @@
+"""Results back out, in the caller's library or in a file."""
