@@ -1,0 +1,142 @@
+"""Drive numba, and keep its machine code on disk.
+
+The quick way uses parts of numba that are not public. A version that lacks one of them is driven the public way,
+which gives the same results more slowly.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import event
+
+from cliquewise.runtime.clock import discount
+from cliquewise.runtime.files import replacing
+from cliquewise.runtime.progress import announce
+
+_PUBLIC_OPTIONS = {"nogil", "error_model", "forceinline"}
+_PRIVATE_PARTS = (
+    "caching.NullCache.load_overload",
+    "caching.NullCache.save_overload",
+    "codegen.JITCPUCodegen.magic_tuple",
+    "compiler.CompileResult._rebuild",
+    "compiler.CompileResult._reduce",
+    "cpu.CPUTargetOptions._nrt",
+    "cpu.CPUTargetOptions.no_cfunc_wrapper",
+    "cpu.CPUTargetOptions.no_cpython_wrapper",
+    "serialize.dumps",
+)
+
+_announce_once = cache(announce)
+
+
+def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
+    """`function`, compiled at its first call. With a fingerprint of all its source, the machine code is kept."""
+    if _has_private_parts():
+        dispatcher = numba.njit(**options)(function)
+        if not fingerprint:
+            return dispatcher
+        if hasattr(dispatcher, "_cache"):
+            dispatcher._cache = _Cache(_home() / fingerprint, function.__name__)
+            return dispatcher
+    jit = {name: value for name, value in options.items() if name in _PUBLIC_OPTIONS}
+    return _cached_by_numba(function, jit, _home() / fingerprint) if fingerprint else numba.njit(**jit)(function)
+
+
+def _has_private_parts() -> bool:
+    try:
+        attrgetter(*_PRIVATE_PARTS)(numba.core)
+    except AttributeError:
+        return False
+    return True
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CLIQUEWISE_CACHE") or platformdirs.user_cache_dir("cliquewise"))
+
+
+def _cached_by_numba(function: Callable[..., Any], options: dict[str, Any], folder: Path) -> Any:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        # Numba would swap a folder that it cannot write for one of its own, where code goes stale.
+        return numba.njit(**options, cache=os.access(folder, os.W_OK))(function)
+    finally:
+        numba.config.CACHE_DIR = users_setting
+
+
+class _Cache:
+    """One file for each signature and processor, whatever folder the package is in.
+
+    Numba's own cache sets up the whole compiler before it loads anything, which takes half a second, and has an
+    index that two processes can overwrite for each other.
+    """
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self.name = folder, name
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        versions = sys.implementation.cache_tag, numba.__version__
+        key = signature, codegen.magic_tuple(), versions, numba.config.OPT, numba.config.BOUNDSCHECK
+        return self.folder / f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """None has the kernel compiled again, whatever is wrong with its file. zlib's checksum finds damage."""
+        with suppress(Exception):
+            parts = pickle.loads(zlib.decompress(self._file(signature, context.codegen()).read_bytes()))
+            return numba.core.compiler.CompileResult._rebuild(context, *parts)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            if result.library.has_dynamic_globals:  # addresses that hold in this process alone
+                return
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with replacing(self._file(signature, result.codegen)) as scratch:
+                scratch.write_bytes(zlib.compress(numba.core.serialize.dumps(result._reduce()), 1))
+        except Exception as error:
+            cause = error.__cause__ or error
+            _announce_once(
+                f"Compiled code cannot be kept in {self.folder.parent} ({getattr(cause, 'strerror', cause)}), so each "
+                "run will compile again. CLIQUEWISE_CACHE can name another folder."
+            )
+
+
+class _CompileWatch(event.Listener):
+    """Say once that our kernels are compiling, and keep that off the clock. Numba compiles on one thread at a time."""
+
+    def __init__(self) -> None:
+        self.depth, self.since = 0, 0.0
+
+    def on_start(self, started: event.Event) -> None:
+        if _is_ours(started):
+            _announce_once("Compiling for this processor; later runs start at once.")
+            if self.depth == 0:
+                self.since = time.monotonic()
+            self.depth += 1
+
+    def on_end(self, ended: event.Event) -> None:
+        if _is_ours(ended):
+            self.depth -= 1
+            if self.depth == 0:
+                discount(time.monotonic() - self.since)
+
+
+def _is_ours(compiling: event.Event) -> bool:
+    """Every compilation in the process comes this way, a user's too."""
+    function = getattr(compiling.data.get("dispatcher"), "py_func", None)
+    return str(getattr(function, "__module__", None)).startswith("cliquewise.kernels.")
+
+
+event.register("numba:compile", _CompileWatch())
