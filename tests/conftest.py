@@ -1,11 +1,30 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 from cliquewise.cli import main
+
+
+def _failed_if_missing(report):
+    """CI installs every program and package, so a skip for want of one would hide tests that ought to run."""
+    reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else ""
+    if os.environ.get("CI") and report.skipped and re.search("not installed|could not import", reason):
+        report.outcome, report.longrepr = "failed", f"CI may not skip this: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_missing((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_missing((yield))
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 import cliquewise as cw
 
@@ -71,14 +71,29 @@ def random_model():
     return make
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    """The path of the machine's own Chromium, or None for Playwright's, which is downloaded where it can be."""
+    found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    if program := os.environ.get("CLIQUEWISE_CHROMIUM") or next(filter(None, found), None):
+        return program
+    try:
+        install = [sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"]
+        subprocess.run(install, check=True, capture_output=True, timeout=300)
+        with sync_playwright() as playwright:
+            playwright.chromium.launch().close()  # it may lack system libraries
+    except (subprocess.SubprocessError, Error):
+        pytest.skip(
+            "Chromium is not installed, and Playwright could not set one up. To test the report page, install it "
+            "(apt-get install chromium), or set CLIQUEWISE_CHROMIUM to its path."
+        )
+
+
 # For a module and no longer, because Playwright keeps an event loop running in this thread.
 @pytest.fixture(scope="module")
-def browser():
-    program = os.environ.get("CLIQUEWISE_CHROMIUM") or shutil.which("chromium")
-    if not program:
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+def browser(chromium):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
