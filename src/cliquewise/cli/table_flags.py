@@ -56,7 +56,8 @@ class TableFlags(ReadFlags):
     exclude: Annotated[list[str] | None, _Treat] = None
     """Leave these columns out. Repeat it, or use commas."""
     types: Annotated[list[str] | None, _Treat, Parameter(name="--type")] = None
-    """NAME=TYPE, or one TYPE for every column: label (keep every value), text, number or date."""
+    """NAME=TYPE, or one TYPE for every column: label (keep every value), text, number, date or ordered; or the
+    labels from low to high, with commas between them."""
     bins: Annotated[list[str] | None, _Treat] = None
     """A count for every binned column, which is 5 by default; or NAME=COUNT; or NAME=EDGE,EDGE,... (one edge: 18,)."""
     binning: Annotated[Literal["count", "width"] | None, _Treat] = None
@@ -69,7 +70,8 @@ class TableFlags(ReadFlags):
     def options(self) -> TableOptions:
         options = cast(dict[str, Any], super().options())
         if self.types:
-            options["types"] = _for_columns("--type", self.types)
+            kinds = _for_columns("--type", self.types)
+            options["types"] = _type(kinds) if isinstance(kinds, str) else {name: _type(kinds[name]) for name in kinds}
         if self.bins:
             rules = _for_columns("--bins", self.bins)
             options["bins"] = _bins(rules) if isinstance(rules, str) else {name: _bins(rules[name]) for name in rules}
@@ -88,6 +90,10 @@ def _for_columns(flag: str, texts: list[str]) -> str | dict[str, str]:
     if not all("=" in text for text in texts):
         raise CliquewiseError(f"Give {flag} once for all columns, or as NAME=... for each, but not both.")
     return {name.strip(): setting.strip() for name, _, setting in (text.rpartition("=") for text in texts)}
+
+
+def _type(text: str) -> str | list[str]:
+    return _split(text) if "," in text else text
 
 
 def _bins(text: str) -> int | list[str]:

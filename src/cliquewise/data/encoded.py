@@ -1,9 +1,12 @@
 """A table as the learners see it: one small integer for each cell."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from cliquewise.data.points import Points, RawPoints
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 
@@ -15,6 +18,7 @@ class EncodedTable:
     weights: np.ndarray | None  # float64, finite, not negative and not all zero
     columns: tuple[ColumnReport, ...] = ()
     library: str = "polars"  # the library of the frame that it came in: "pandas", "polars" or "pyarrow"
+    raw_points: Mapping[int, RawPoints] = field(default_factory=dict)  # by position, where codes lose the numbers
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -23,6 +27,31 @@ class EncodedTable:
     @property
     def rows(self) -> int:
         return int(self.codes.shape[1])
+
+    @cached_property
+    def points(self) -> Points:
+        return Points(self.variables, self.codes, self.raw_points)
+
+    def take(self, rows: np.ndarray) -> "EncodedTable":
+        """The rows at these positions, which may repeat, or where this mask is true."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(
+            self,
+            codes=self.codes.take(rows, axis=1),
+            weights=None if self.weights is None else self.weights.take(rows),
+            raw_points={position: raw.take(rows) for position, raw in self.raw_points.items()},
+        )
+
+    def followed_by(self, other: "EncodedTable") -> "EncodedTable":
+        """These rows, and then those of a table with the same variables."""
+        parts = (self, other)
+        weights = [np.ones(part.rows) if part.weights is None else part.weights for part in parts]
+        return replace(
+            self,
+            codes=np.hstack([part.codes for part in parts]),
+            weights=None if self.weights is None and other.weights is None else np.concatenate(weights),
+            raw_points={at: RawPoints(np.concatenate([part.points[at] for part in parts])) for at in self.raw_points},
+        )
 
 
 def code_type(most_states: int) -> type[np.unsignedinteger]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +40,23 @@ class Variable:
     bins: Bins | None = None  # the first len(bins) states are its intervals
     aliases: tuple[tuple[str, int], ...] = ()  # pooled labels and merged spellings, each with its state
     spelling: Spelling = field(default=Spelling(), compare=False)
+    ordered: bool = field(default=False, compare=False)  # the states rise, apart from that of gaps
+
+    def __post_init__(self) -> None:
+        if self.ordered_by_value:
+            object.__setattr__(self, "ordered", True)
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the states are bins or numbers."""
+        labels = self.states[:-1] if self.states[-1:] == (None,) else self.states
+        return self.bins is not None or (bool(labels) and all(type(label) in (int, float) for label in labels))
+
+    @property
+    def ordered_by_value(self) -> bool:
+        """Whether the states show their order themselves."""
+        numbers: Any = (state for state in self.states if state is not None)
+        return self.bins is not None or (self.numeric and all(low < high for low, high in pairwise(numbers)))
 
     @cached_property
     def _positions(self) -> dict[object, int]:

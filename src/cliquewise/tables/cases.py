@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquewise.data.encoded import code_type
+from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.points import Points, RawPoints, state_points
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
@@ -19,7 +21,7 @@ from cliquewise.tables.frames.fill import Fill, fill_array, fill_arrow, fill_pan
 from cliquewise.tables.io.layout import unused_name
 from cliquewise.tables.options import ReadOptions, check_read_options
 from cliquewise.tables.schema.conventions import Conventions
-from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes
+from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, open_table
 from cliquewise.tables.training import read_weights
@@ -43,6 +45,16 @@ class Cases:
     _table: Table
     _matches: Mapping[int, _Match]
     _options: ReadOptions
+    _raw_points: Mapping[int, RawPoints]
+
+    @cached_property
+    def encoded(self) -> EncodedTable:
+        return EncodedTable(self.variables, self.codes, None, (), self.library, self._raw_points)
+
+    @property
+    def points(self) -> Points:
+        """A number that is no state of the model keeps its value here, and a bin's label stands for its median."""
+        return self.encoded.points
 
     @property
     def library(self) -> str:
@@ -183,20 +195,25 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -
     }
     dtype = code_type(max(len(variable.states) for variable in variables))
     codes = np.full((len(variables), table.rows), np.iinfo(dtype).max, dtype)
-    matches, unseen = {}, {}
+    matches, unseen, points = {}, {}, {}
     for row, column in columns.items():
         variable, values = variables[row], readings[row]
         decimal, dayfirst = _conventions_for(variable, values, conventions)
         states = match_values(values, variable, decimal, dayfirst)
         as_labels = _holds_bin_labels(variable, values)
         matches[row] = _Match(positions[row], column, states == GAP, as_labels, decimal or ".")
+        if variable.bins is not None or (variable.numeric and (states == UNSEEN).any()):
+            numbers = value_points(values, variable, decimal, dayfirst)
+            if (labelled := np.isnan(numbers) & (states >= 0)).any():
+                numbers = np.where(labelled, state_points(variable).take(states, mode="clip"), numbers)
+            points[row] = RawPoints(numbers, column.index)
         if (states == UNSEEN).any() and (counts := column.counts(None) * (states == UNSEEN)).any():
             unseen[variable.name] = (int(counts.sum()), values.cells.filter(counts > 0)[:100].to_list())
             if not _is_text(variable) and values.is_text:  # a word among numbers is a gap, as it was in training
                 states[(states == UNSEEN) & np.isnan(values.numbers(decimal or "."))] = GAP
         codes[row] = column.spread(to_codes(states, variable, dtype))
     _note_unseen(unseen)
-    return Cases(tuple(variables), codes, table, matches, options)
+    return Cases(tuple(variables), codes, table, matches, options, points)
 
 
 def match_column(variable: Variable, cells: pl.Series) -> np.ndarray:

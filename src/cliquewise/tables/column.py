@@ -5,7 +5,7 @@ to look up their codes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -34,6 +34,7 @@ class Tally:
     counts: np.ndarray  # the weight of the rows that hold each value
     declared: bool = False  # the values are levels that the source declares, in their order
     untyped: bool = False  # the source has no types, so the text "1" is the number 1
+    ordered: bool = False  # the source says that its levels rise
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Column:
     values: pl.Series  # may include values that no row holds
     index: np.ndarray | None  # None where values hardly repeat: `values` is then the column itself
     declared: bool = False
+    ordered: bool = False
 
     def counts(self, weights: np.ndarray | None) -> np.ndarray:
         if self.index is None:
@@ -60,20 +62,21 @@ class Column:
         return per_value.take(self.index)
 
 
-def from_levels(levels: pl.Series, index: np.ndarray, declared: bool = False) -> Column:
+def from_levels(levels: pl.Series, index: np.ndarray, declared: bool = False, ordered: bool = False) -> Column:
     """From each row's position in `levels`, which is -1 for a gap."""
     size = len(levels) + 1
     narrow = np.where(index < 0, size - 1, index.astype(np.int32)).astype(np.min_scalar_type(size))
-    return Column(_with_gap(levels), narrow, declared)
+    return Column(_with_gap(levels), narrow, declared, ordered)
 
 
 def _with_gap(levels: pl.Series) -> pl.Series:
     return pl.concat([levels, levels.clear(1)], rechunk=True)
 
 
-def from_series(series: pl.Series) -> Column:
+def from_series(series: pl.Series, nominal: bool = False) -> Column:
+    """An enum is ordered, unless it is `nominal`: it only stands in for another library's categories."""
     if isinstance(series.dtype, pl.Enum):
-        return _from_enum(series, declared=True)
+        return replace(_from_enum(series), declared=True, ordered=not nominal)
     if series.dtype == pl.Object:
         series = typed_series(series.to_list())
     if series.dtype in (pl.Categorical, pl.String):
@@ -90,13 +93,13 @@ def from_series(series: pl.Series) -> Column:
     return Column(series, None)
 
 
-def _from_enum(series: pl.Series, declared: bool = False) -> Column:
+def _from_enum(series: pl.Series) -> Column:
     levels = series.dtype.categories  # type: ignore[attr-defined]
     index = series.to_physical()
     if not index.has_nulls():
-        return Column(levels, index.to_numpy(), declared)
+        return Column(levels, index.to_numpy())
     wide = index if len(levels) < 255 else index.cast(pl.UInt32)
-    return Column(_with_gap(levels), wide.fill_null(len(levels)).to_numpy(), declared)
+    return Column(_with_gap(levels), wide.fill_null(len(levels)).to_numpy())
 
 
 def _by_hashes(series: pl.Series, levels: pl.Series) -> Column | None:

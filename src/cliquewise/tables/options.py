@@ -6,10 +6,10 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, cast, get_args
 
 from cliquewise.errors import CliquewiseError, not_found
-from cliquewise.model.spelling import as_text
+from cliquewise.model.spelling import as_text, composed
 from cliquewise.tables.limits import MAX_STATES
 
-ColumnType = Literal["label", "text", "number", "date"]
+ColumnType = Literal["label", "text", "number", "date", "ordered"]
 
 
 class ReadOptions(TypedDict, total=False):
@@ -28,7 +28,7 @@ class TableOptions(ReadOptions, total=False):
     missing: Literal["unknown", "state"]
     columns: Sequence[str]  # use these only
     exclude: Sequence[str]
-    types: ColumnType | Mapping[str, ColumnType]
+    types: ColumnType | Sequence[str] | Mapping[str, ColumnType | Sequence[str]]  # a list has the labels in order
     bins: int | Mapping[str, int | Sequence[Any]]  # a count, or for each column a count or edges
     binning: Literal["count", "width"]
     min_count: int  # text labels with fewer rows are pooled
@@ -89,9 +89,9 @@ def _checked_value(name: str, value: Any) -> Any:
         case "binning":
             return _choice(name, value, ("count", "width"))
         case "types" if isinstance(value, Mapping):
-            return {str(column): _choice("type", kind, get_args(ColumnType)) for column, kind in value.items()}
+            return {str(column): _type_or_scale(kind) for column, kind in value.items()}
         case "types":
-            return _choice("type", value, get_args(ColumnType))
+            return _type_or_scale(value)
         case "bins" if isinstance(value, Mapping):
             return {str(column): _count_or_edges(column, rule) for column, rule in value.items()}
         case "bins" if not isinstance(value, Real):
@@ -123,6 +123,15 @@ def _several(name: str, value: Any) -> list[Any]:
     if isinstance(value, Mapping) or not isinstance(value, Iterable):
         raise _bad(name, "a list", value)
     return list(value)
+
+
+def _type_or_scale(kind: Any) -> object:
+    if not isinstance(kind, list | tuple):
+        return _choice("type", kind, get_args(ColumnType))
+    scale = tuple(composed(as_text(label)) for label in kind)
+    if not 2 <= len(set(scale)) == len(scale):
+        raise _bad("The order of a column", "two labels or more, all different", kind)
+    return scale
 
 
 def _count_or_edges(column: object, rule: Any) -> int | tuple[Any, ...]:

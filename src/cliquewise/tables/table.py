@@ -31,6 +31,7 @@ class Table:
     named: bool = True  # False where the names are ours: x0, x1, ...
     all_text: bool = False  # read from a format that has no numbers
     mixed: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # as in FileTable
+    nominal: frozenset[str] = frozenset()
 
     @property
     def rows(self) -> int:
@@ -44,7 +45,9 @@ class Table:
                 return _from_pandas(self.native.iloc[:, position])
             if self.library == "pyarrow":
                 return _from_arrow(self.native.column(position))
-            return from_series(series[position]) if series else _from_array(self.native[:, position])
+            if self.library == "polars":
+                return from_series(series[position], self.names[position] in self.nominal)
+            return _from_array(self.native[:, position])
 
         # pandas is not thread-safe.
         return list(map(column, positions)) if self.library == "pandas" else self.map(column, positions)
@@ -73,7 +76,7 @@ def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Tabl
     if isinstance(data, str | os.PathLike):
         file = read_file(data, options, model_names)
         names = column_names(file.frame.columns)
-        return Table(file.frame, "polars", names, file.untyped, file.named, file.all_text, file.mixed)
+        return Table(file.frame, "polars", names, file.untyped, file.named, file.all_text, file.mixed, file.nominal)
     refuse_file_options(options, "already in memory")
     pandas, pyarrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
     if pandas and isinstance(data, pandas.DataFrame):
@@ -91,7 +94,11 @@ def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Tabl
         array = np.asarray(array) if isinstance(array, np.matrix) else array
         return Table(array, "numpy", column_names([f"x{position}" for position in range(array.shape[1])]), named=False)
     frame = _polars_frame(data)
-    return Table(frame, "polars", column_names(frame.columns))
+    dtypes = (
+        {str(name): getattr(cells, "dtype", None) for name, cells in data.items()} if isinstance(data, Mapping) else {}
+    )
+    nominal = frozenset(name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True))
+    return Table(frame, "polars", column_names(frame.columns), nominal=nominal)
 
 
 def _polars_frame(data: Any) -> pl.DataFrame:
@@ -149,7 +156,8 @@ def _from_array(cells: np.ndarray) -> Column:
 def _from_pandas(series: Any) -> Column:
     """By pandas' own means, because polars would need pyarrow to take its text and categories."""
     if series.dtype.name == "category":
-        return from_levels(typed_series(list(series.cat.categories)), series.cat.codes.to_numpy(), declared=True)
+        levels = typed_series(list(series.cat.categories))
+        return from_levels(levels, series.cat.codes.to_numpy(), declared=True, ordered=bool(series.cat.ordered))
     if getattr(series.dtype, "tz", None):
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
@@ -166,4 +174,4 @@ def _from_arrow(cells: Any) -> Column:
         return from_series(pl.Series(cells))
     joined = cells.combine_chunks()
     index = joined.indices.cast("int32").fill_null(-1).to_numpy()
-    return from_levels(pl.Series(joined.dictionary), index, declared=True)
+    return from_levels(pl.Series(joined.dictionary), index, declared=True, ordered=cells.type.ordered)

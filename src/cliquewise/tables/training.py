@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.points import RawPoints
 from cliquewise.data.weights import are_repeats, as_row_counts, checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
@@ -16,7 +17,7 @@ from cliquewise.tables.column import Column, Tally
 from cliquewise.tables.options import ReadOptions, TableOptions
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.decide import Decision, decide_columns
-from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes
+from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, open_table
 
@@ -33,7 +34,14 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     if not repeats:
         columns = [_without_absent_values(column) for column in columns]
     tallies = [
-        Tally(table.names[position], column.values, column.counts(row_counts), column.declared, table.untyped)
+        Tally(
+            table.names[position],
+            column.values,
+            column.counts(row_counts),
+            column.declared,
+            table.untyped,
+            column.ordered,
+        )
         for position, column in zip(chosen, columns)
     ]
     decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
@@ -48,7 +56,14 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     table.map(encode, range(len(kept)))
     close_weightless_gaps(codes, weights)
     library = "polars" if table.library == "numpy" else table.library
-    return EncodedTable(variables, codes, weights, column_reports(table.names, decisions, options), library)
+    points = {
+        row: RawPoints(
+            value_points(decision.values, variable, variable.spelling.decimal, variable.spelling.dayfirst), column.index
+        )
+        for row, (variable, (decision, column)) in enumerate(zip(variables, kept))
+        if variable.bins is not None
+    }
+    return EncodedTable(variables, codes, weights, column_reports(table.names, decisions, options), library, points)
 
 
 def check_not_empty(names: Sequence[str], rows: int) -> None:
@@ -83,9 +98,8 @@ def close_weightless_gaps(codes: np.ndarray, weights: np.ndarray | None) -> None
 def choose_columns(names: Sequence[str], options: TableOptions) -> list[int]:
     """The positions of the columns to encode, in the table's order. Every name in an option must exist."""
     known = set(names)
-    for option in ("columns", "exclude", "types", "bins"):
-        named = options.get(option)
-        for name in named if isinstance(named, Mapping | tuple) else ():
+    for option, named in options.items():
+        for name in named if option in ("columns", "exclude") or isinstance(named, Mapping) else ():  # type: ignore[attr-defined]
             if name not in known:
                 raise not_found(f"{option} names a column that is not in the table:", name, names)
     wanted = set(options.get("columns", names)) - set(options.get("exclude", ()))

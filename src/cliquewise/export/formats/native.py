@@ -14,7 +14,7 @@ from cliquewise.model.forest import Forest, row_lengths
 from cliquewise.model.record import ModelRecord, Search, Stability
 
 FORMAT = "cliquewise"
-VERSION = 1
+VERSION = 2
 
 
 class _Header(msgspec.Struct):
@@ -127,7 +127,7 @@ def from_json(content: bytes, name: str) -> ModelRecord:
     content = content.removeprefix(b"\xef\xbb\xbf")
     try:
         header = msgspec.json.decode(content, type=_Header)
-        if header.format == FORMAT and header.version == VERSION:
+        if header.format == FORMAT and 1 <= header.version <= VERSION:
             return _record(msgspec.json.decode(content, type=_File))
     except (msgspec.DecodeError, ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
         raise CliquewiseError(f"{name} is damaged, or is not a cliquewise model: {error}.") from error

@@ -25,6 +25,8 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
         record["aliases"] = dict(variable.aliases)
     if variable.spelling != Spelling():
         record["spelling"] = _fields(variable.spelling)
+    if variable.ordered and not variable.ordered_by_value:
+        record["ordered"] = True
     return record
 
 
@@ -45,7 +47,8 @@ def variable_from_json(record: dict[str, Any]) -> Variable:
     aliases = tuple((text, _typed(state, int)) for text, state in _typed(record.get("aliases", {}), dict).items())
     if not all(0 <= state < len(states) for _, state in aliases):
         raise CliquewiseError(f"A spelling of {name!r} points to no state.")
-    return Variable(name, states, bins, aliases, _spelling(_typed(record.get("spelling", {}), dict)))
+    spelling = _spelling(_typed(record.get("spelling", {}), dict))
+    return Variable(name, states, bins, aliases, spelling, _typed(record.get("ordered", False), bool))
 
 
 def _typed(value: Any, *kinds: type) -> Any:

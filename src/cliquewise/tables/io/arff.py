@@ -32,7 +32,7 @@ def read_arff(text: str, source: str) -> FileTable:
             columns[name] = pl.Series(cells, dtype=pl.Enum(levels))
         else:
             columns[name] = pl.Series(cells, dtype=pl.String if kind == "STRING" else pl.Float64)
-    return FileTable(pl.DataFrame(columns))
+    return FileTable(pl.DataFrame(columns), nominal=frozenset(columns))
 
 
 def _reason(error: Exception) -> str:

@@ -37,6 +37,7 @@ class FileTable:
     all_text: bool = False  # the format has no numbers, so a column that looks like them should become them
     # By position, the columns of a sheet that mix words with numbers or dates: the frame has only their text.
     mixed: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    nominal: frozenset[str] = frozenset()  # the enums whose levels have no order
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,9 @@ def _merge_tallies(parts: Sequence[Tally]) -> Tally:
     values = _joined([part.values for part in parts], {part.values.dtype for part in filled})
     counts = np.concatenate([part.counts for part in parts])
     declared, untyped = all(part.declared for part in filled), all(part.untyped for part in filled)
-    return compact(Tally(parts[0].name, values, counts, declared, untyped))
+    levels = filled[0].values.drop_nulls()
+    ordered = all(part.ordered and part.values.drop_nulls().equals(levels) for part in filled)
+    return compact(Tally(parts[0].name, values, counts, declared, untyped, ordered))
 
 
 def _joined(parts: Sequence[pl.Series], dtypes: set[pl.DataType]) -> pl.Series:

@@ -38,7 +38,7 @@ def _tally(name: str, column: Column, weights: np.ndarray | None, untyped: bool)
     if column.index is not None and not column.declared:
         occurs = (counts if weights is None else column.counts(None)) > 0
         return Tally(name, values.filter(occurs), counts[occurs], False, untyped)
-    return compact(Tally(name, values, counts, column.declared, untyped))
+    return compact(Tally(name, values, counts, column.declared, untyped, column.ordered))
 
 
 def summarise(table: Table, names: Sequence[str], weights: np.ndarray | None) -> Summary:

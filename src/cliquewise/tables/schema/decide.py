@@ -15,7 +15,7 @@ from cliquewise.tables.limits import MAX_STATES
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.decide_numbers import from_points
-from cliquewise.tables.schema.decide_text import from_text
+from cliquewise.tables.schema.decide_text import ORDER_ADVICE, from_text
 from cliquewise.tables.schema.doubts import doubts
 from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
 from cliquewise.tables.schema.kinds import read_column
@@ -44,13 +44,17 @@ def decide_columns(
     decisions, notes, left_out = [], [], defaultdict(list)
     for tally, values in zip(tallies, readings):
         types = options.get("types")
-        wanted = types if isinstance(types, str) else for_column(types, tally.name)
+        own = for_column(types, tally.name)
+        wanted, order = types if isinstance(types, str | tuple) else own, None
+        if wanted == "ordered" or isinstance(wanted, tuple):
+            wanted, order = "text" if isinstance(own, tuple) else None, wanted
         present = ~values.gaps & ((tally.counts > 0) | tally.declared | keep_weightless)
-        draft = Draft(tally, values, options, exact, present, wanted)
+        draft = Draft(tally, values, options, exact, present, wanted, order)
         decisions.append(_decide(draft, conventions, na))
         notes += draft.notes
         if draft.left_out:
             left_out[draft.left_out].append(tally.name)
+    _note_unordered(decisions, options)
     for reason, names in left_out.items():
         advice = " --type NAME=label (types= in Python) keeps a column." if reason == IDENTIFIER else ""
         notify(f"Left out {listing(names)}: {reason}.{advice}")
@@ -59,6 +63,16 @@ def decide_columns(
     if len(notes) > _MOST_NOTES:
         notify(f"{len(notes) - _MOST_NOTES:,} more notices about columns are not shown. --dry-run lists every column.")
     return decisions
+
+
+def _note_unordered(decisions: Sequence[Decision], options: TableOptions) -> None:
+    """An order that is asked of every column is given to those that can take it."""
+    types = options.get("types")
+    texts = [each.variable for each in decisions if each.variable and each.report.kind in ("text", "category")]
+    if isinstance(types, tuple) and not any(variable.ordered for variable in texts):
+        raise CliquewiseError(f"No column has its labels among {listing(types)}, the order that types gives.")
+    if types == "ordered" and (names := [variable.name for variable in texts if not variable.ordered]):
+        notify(f"The labels of {listing(names)} show no order, and were given none. {ORDER_ADVICE}")
 
 
 def _decide(draft: Draft, conventions: Conventions, na: tuple[str, ...] | None) -> Decision:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cliquewise.model.spelling import parse_number
 from cliquewise.model.variable import Label, Variable
-from cliquewise.tables.limits import DEFAULT_BINS, are_few_numbers
+from cliquewise.tables.limits import DEFAULT_BINS, FEW_VALUES, are_few_numbers
 from cliquewise.tables.schema.binning import make_bins
 from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
 from cliquewise.tables.schema.kinds import Reading
@@ -28,8 +28,9 @@ def from_points(draft: Draft, reading: Reading) -> Variable | None:
         # Fractions that hardly repeat are measurements, however small the table.
         measured = not whole and not draft.exact and len(points) > max(DEFAULT_BINS, counts.sum() / 2)
         few = are_few_numbers(len(points), np.inf if draft.exact else counts.sum()) and not measured
+        few |= draft.order is not None and whole and len(points) <= FEW_VALUES
         if not finite.any() or (not own_rule and (few or draft.tally.declared or draft.wanted == "label")):
-            return Variable(draft.name, _number_labels(draft, reading.points, read, whole))
+            return Variable(draft.name, _number_labels(draft, reading.points, read, whole), ordered=draft.tally.ordered)
     binning = draft.options.get("binning", "count")
     bins, labels, phrase = make_bins(draft.name, reading.kind, points[finite], counts[finite], rule, binning)
     draft.kind = draft.kind if reading.kind == "number" else bins.kind
@@ -53,4 +54,4 @@ def _number_labels(draft: Draft, points: np.ndarray, read: np.ndarray, whole: bo
             (parse_number(cell) if isinstance(cell, str) else cell) or label for cell, label in zip(cells, labels)
         ]
     distinct = dict.fromkeys(map(int, labels) if whole else labels)
-    return tuple(distinct if draft.tally.declared else sorted(distinct))
+    return tuple(distinct if draft.tally.declared and (draft.tally.ordered or not draft.order) else sorted(distinct))

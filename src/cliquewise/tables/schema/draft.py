@@ -27,6 +27,7 @@ class Draft:
     exact: bool  # the counts are probabilities, so no value is rare or unique
     present: np.ndarray
     wanted: str | None
+    order: str | tuple[str, ...] | None  # "ordered", or the labels from low to high
     kind: str = "empty"
     treatments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -38,7 +39,8 @@ class Draft:
 
     @property
     def may_leave_out(self) -> bool:
-        return self.wanted is None and for_column(self.options.get("bins"), self.name) is None
+        named = (for_column(self.options.get(option), self.name) for option in ("types", "bins"))
+        return self.wanted is None and not any(named)
 
     def is_identifier(self, distinct: int, rows: float, span: float | None = None) -> bool:
         """Whether text, or whole numbers that spread over `span`, name the rows and so say nothing about them."""

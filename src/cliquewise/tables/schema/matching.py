@@ -22,13 +22,7 @@ def match_values(values: Values, variable: Variable, decimal: str | None, dayfir
     states = np.where(values.gaps, GAP, UNSEEN)
     bins = variable.bins
     if bins is not None:
-        points = values.numbers(decimal or ".")
-        if bins.kind != "number":
-            kind, seconds = values.moments(bool(dayfirst))
-            if kind == ("datetime" if bins.kind == "date" else bins.kind):
-                points = seconds
-            elif bins.kind != "duration":
-                points = np.full(len(values), np.nan)
+        points = value_points(values, variable, decimal, dayfirst)
         states = np.where(np.isnan(points), states, np.searchsorted(bins.cuts, points, side="right"))
         labels = {label: state for state, label in enumerate(variable.states) if label is not None}
         if values.is_text and (rest := states == UNSEEN).any():
@@ -42,6 +36,18 @@ def match_values(values: Values, variable: Variable, decimal: str | None, dayfir
                 found[cell] = matcher.state(cell, position)
             states[position] = found[cell]
     return states
+
+
+def value_points(values: Values, variable: Variable, decimal: str | None, dayfirst: bool | None) -> np.ndarray:
+    """Each value as a number of the variable's kind, or NaN."""
+    wanted = "number" if variable.bins is None else variable.bins.kind
+    if wanted != "number":
+        kind, seconds = values.moments(bool(dayfirst))
+        if kind == ("datetime" if wanted == "date" else wanted):
+            return seconds
+        if wanted != "duration":
+            return np.full(len(values), np.nan)
+    return values.numbers(decimal or ".")
 
 
 def to_codes(states: np.ndarray, variable: Variable, dtype: type[np.unsignedinteger]) -> np.ndarray:
