@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import polars as pl
@@ -69,3 +70,11 @@ def command(capsys, tmp_path, monkeypatch):
         return capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that presses it. A test run in the background would otherwise ignore the signal."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, usual)

@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 
@@ -22,8 +24,37 @@ class Notice(UserWarning):
     """Something was done that the user did not spell out. Silence it like any warning."""
 
 
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+_silent: ContextVar[bool] = ContextVar("silent", default=False)
+
+
 def notify(message: str) -> None:
+    said = _said.get()
+    if _silent.get() or message in (said or ()):
+        return
+    if said is not None:
+        said.add(message)
     warnings.warn(message, Notice, stacklevel=2)
+
+
+@contextmanager
+def notices_once() -> Iterator[None]:
+    said = _said.get()
+    token = _said.set(set() if said is None else said)
+    try:
+        yield
+    finally:
+        _said.reset(token)
+
+
+@contextmanager
+def no_notices() -> Iterator[None]:
+    """For a trial or a resample: what is true of it may not be true of the result."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -88,7 +88,7 @@ def test_kernels_run_where_no_cache_folder_can_be_made(run, home, monkeypatch, p
 
 
 def test_a_users_function_without_a_module_compiles_on_the_clock(monkeypatch):
-    monkeypatch.setattr(compiler, "discount", pytest.fail)
+    monkeypatch.setattr(compiler, "pause", pytest.fail)
 
     def successor(number):
         return number + 1

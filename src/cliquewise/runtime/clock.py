@@ -1,31 +1,74 @@
-"""Time limits. The clock stands still while kernels compile, so a first run searches as long as a later one."""
+"""When to stop: at the time limit, or at Ctrl-C.
+
+The clock stands still while kernels compile, so a first run searches as long as a later one.
+"""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-_paused_seconds = 0.0
+from cliquewise.errors import notices_once, notify
+from cliquewise.runtime.interrupts import current_interrupt, watching_interrupts
 
+_TOLERATED_OVERRUN = 1.2
 
-def discount(seconds: float) -> None:
-    global _paused_seconds
-    _paused_seconds += seconds
+# The seconds spent in pauses, and when the present one began. One value, so that other threads see both or neither.
+_pauses: tuple[float, float | None] = 0.0, None
 
 
 def now() -> float:
-    return time.monotonic() - _paused_seconds
+    paused, since = _pauses
+    return (time.monotonic() if since is None else since) - paused
+
+
+def pause() -> None:
+    global _pauses
+    _pauses = _pauses[0], time.monotonic()
+
+
+def resume() -> None:
+    global _pauses
+    _pauses = time.monotonic() - now(), None
 
 
 class Deadline:
+    """It passes when its time is up, and at once when the call that it was made in is interrupted."""
+
     def __init__(self, seconds: float | None = None) -> None:
         self.limited = seconds is not None
+        self.time_limit, self.fraction = seconds, 1.0  # the whole call's, and the part of it that this was planned as
         self._end = math.inf if seconds is None else now() + seconds
+        self._interrupt = current_interrupt()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupt.happened
 
     def left(self) -> float:
-        return max(self._end - now(), 0.0)
+        return 0.0 if self.interrupted else max(self._end - now(), 0.0)
 
     def passed(self) -> bool:
-        return now() >= self._end
+        return self.left() == 0
 
     def share(self, fraction: float, reserve: float = 0.0) -> "Deadline":
         """A deadline after this part of the time that is left once `reserve` seconds are set aside."""
-        return Deadline(max(self.left() - reserve, 0.0) * fraction if self.limited else None)
+        part = Deadline(max(self.left() - reserve, 0.0) * fraction if self.limited else None)
+        part.time_limit, part.fraction, part._interrupt = self.time_limit, self.fraction * fraction, self._interrupt
+        return part
+
+
+@contextmanager
+def supervised(time_limit: float | None) -> Iterator[Deadline]:
+    """The deadline of a whole call. Each notice inside is given once, and one more tells of Ctrl-C or an overrun."""
+    began = now()
+    with notices_once(), watching_interrupts():
+        deadline = Deadline(time_limit)
+        yield deadline
+        if deadline.interrupted:
+            notify("Interrupted: this is the best result so far.")
+        elif time_limit is not None and (taken := now() - began) > _TOLERATED_OVERRUN * time_limit:
+            notify(
+                f"This took {taken:.3g} s, and time_limit is {time_limit:g} s: reading the table, one greedy search "
+                "and one fit always finish."
+            )

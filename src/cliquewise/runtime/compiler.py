@@ -8,7 +8,6 @@ import hashlib
 import os
 import pickle
 import sys
-import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,7 +20,7 @@ import numba
 import platformdirs
 from numba.core import event
 
-from cliquewise.runtime.clock import discount
+from cliquewise.runtime.clock import pause, resume
 from cliquewise.runtime.files import replacing
 from cliquewise.runtime.progress import announce
 
@@ -117,20 +116,20 @@ class _CompileWatch(event.Listener):
     """Say once that our kernels are compiling, and keep that off the clock. Numba compiles on one thread at a time."""
 
     def __init__(self) -> None:
-        self.depth, self.since = 0, 0.0
+        self.depth = 0
 
     def on_start(self, started: event.Event) -> None:
         if _is_ours(started):
             _announce_once("Compiling for this processor; later runs start at once.")
             if self.depth == 0:
-                self.since = time.monotonic()
+                pause()
             self.depth += 1
 
     def on_end(self, ended: event.Event) -> None:
         if _is_ours(ended):
             self.depth -= 1
             if self.depth == 0:
-                discount(time.monotonic() - self.since)
+                resume()
 
 
 def _is_ours(compiling: event.Event) -> bool:

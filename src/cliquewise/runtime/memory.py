@@ -3,6 +3,7 @@
 import re
 
 from cliquewise.errors import CliquewiseError, TooLargeError
+from cliquewise.runtime.container import container_bytes
 
 MemoryLimit = int | float | str | None
 
@@ -11,11 +12,11 @@ _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE
 
 
 def memory_budget(limit: MemoryLimit) -> int:
-    """Bytes, from a number or from text such as "100MB" or "2GiB". None is half the machine's memory."""
+    """Bytes, from a number or from text such as "100MB" or "2GiB". None is half of what there is."""
     if limit is None:
         import psutil
 
-        return int(psutil.virtual_memory().total // 2)
+        return int(min(psutil.virtual_memory().total, container_bytes()) // 2)
     size = 0.0
     if isinstance(limit, str) and (match := _SIZE.fullmatch(limit)):
         number, prefix, binary = match.groups("")

@@ -8,10 +8,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from itertools import pairwise
 from typing import TypeVar
 
+from cliquewise.runtime.container import container_cores
 from cliquewise.runtime.options import whole_number
 
 Item = TypeVar("Item")
@@ -22,7 +23,7 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _limit.get() or cores or 1
+    return _limit.get() or int(min(cores or 1, container_cores()))
 
 
 @contextmanager
@@ -36,14 +37,16 @@ def thread_limit(threads: int | None) -> Iterator[None]:
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` on each item, in order. Work inside a pool starts no pool of its own."""
+    """`work` on each item, in order. Work inside a pool has the caller's context, and starts no pool of its own."""
     items = list(items)
     threads = min(thread_count(), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,))
+    with thread_limit(1):
+        context = copy_context()
+    pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(work, items))
+        return list(pool.map(lambda item: context.copy().run(work, item), items))
     finally:
         pool.shutdown(cancel_futures=True)
 
