@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import cliquewise as cw
+from cliquewise.api.sql import SQLModel
 from cliquewise.cli import _app
 from cliquewise.export.formats.native import VERSION
 from cliquewise.export.report import findings
-from cliquewise.export.sql.stored import SQLModel
 from cliquewise.graph.chordality import JunctionForest, Treewidth
 from cliquewise.graph.hypertrees import Farm, Hypertree
 from cliquewise.inference.independences import Independence

@@ -109,7 +109,7 @@ def test_answers_depend_on_the_seed_and_not_on_the_threads():
 def test_working_memory_does_not_grow_with_the_batch():
     engine = cw.from_factors(
         {("a", "b", "c"): np.ones((10, 10, 10)), ("b", "c", "d"): np.ones((10, 10, 2))}
-    )._model.engine
+    )._model.network.whole
     codes = np.full((4, 100_000), 255, np.uint8)
     rows.completions(engine, codes[:, :8].copy())
     tracemalloc.start()

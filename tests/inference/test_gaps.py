@@ -33,7 +33,7 @@ def test_expected_counts_equal_enumeration(seed):
     (listed, frame), weights, model = known.rows(rng, 27), rng.random(27), known.model._model
     tables = map(known.given_row, listed)
     expected = sum(weight * table / table.sum() for weight, table in zip(weights, tables) if table.any())
-    counts = rows.expected_counts(model.engine, cases.read(model, frame, {}).codes, weights)
+    counts = rows.expected_counts(model.network.whole, cases.read(model, frame, {}).codes, weights)
     by_clique = [margin(expected, clique).ravel() * expected.sum() for clique in model.tree.cliques]
     np.testing.assert_allclose(counts, np.concatenate(by_clique), atol=1e-10)
 

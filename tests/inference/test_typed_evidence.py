@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 import cliquewise as cw
-from cliquewise.cli.given import parse_given
+from cliquewise.api.typed_evidence import parse_given
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 from cyclopts import App
 
-from cliquewise.cli.dry_run import print_columns
+from cliquewise.api.printing import print_columns
 from cliquewise.cli.table_flags import TableFlags
 from cliquewise.errors import CliquewiseError
 from cliquewise.tables.encode import encode_table

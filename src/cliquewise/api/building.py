@@ -14,10 +14,14 @@ from cliquewise.model.record import ModelRecord
 from cliquewise.model.variable import Label, Variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
+# The class that users hold, for each kind of distribution that is not a network.
+_CLASSES: dict[type, Any] = {}
+
 
 def load(path: Any, *, memory_limit: MemoryLimit = None) -> MarkovNetwork:
     """Open a model file, whose extension names its format, or convert a pgmpy or pyAgrum model."""
-    return MarkovNetwork(CompiledModel(read_model(path, memory_budget(memory_limit)), memory_limit))
+    record = read_model(path, memory_budget(memory_limit))
+    return _CLASSES.get(type(record.distribution), MarkovNetwork)(CompiledModel(record, memory_limit))
 
 
 def declared_variable(name: Any, states: Iterable[Any]) -> Variable:
@@ -65,5 +69,5 @@ def from_factors(
         raise CliquewiseError("A model needs at least one variable.")
     distribution = FactorSet(tuple(len(variable.states) for variable in variables.values()), tuple(tables))
     model = CompiledModel(ModelRecord(tuple(variables.values()), distribution), memory_limit)
-    model.log_partition  # noqa: B018 - factors that cannot be a model are refused now, not at the first question
+    model.network.log_partition  # noqa: B018 - factors that cannot be a model are refused now, not at the first question
     return MarkovNetwork(model)

@@ -1,18 +1,14 @@
 """Questions about a whole table of cases, from frames in to frames out."""
 
-import copy
 from typing import Any
 
 import numpy as np
 
+from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.data.encoded import gap_code
-from cliquewise.errors import TooLargeError, listing, notify
-from cliquewise.inference import rows
+from cliquewise.errors import listing, notify
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.evidence import Given, evidence_from
-from cliquewise.inference.forward import draw_forward
-from cliquewise.inference.joints import marginal_engine
-from cliquewise.model.factors import FactorSet
+from cliquewise.inference.protocol import Rows
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, whole_number
 from cliquewise.runtime.threads import spans
@@ -21,11 +17,14 @@ from cliquewise.tables.frames.decode import decode
 from cliquewise.tables.options import ReadOptions
 
 _BLOCK_BYTES = 2**26
-_SUMMING_OUT_BYTES = 2**23  # every row pays for the tables that summing out makes, so they may not grow far
 
 
 def read(model: CompiledModel, data: Any, options: ReadOptions) -> Cases:
     return read_cases(data, model.variables, options)
+
+
+def _rows(cases: Cases) -> Rows:
+    return Rows(cases.codes)
 
 
 def _notify_impossible(impossible: np.ndarray, outcome: str) -> None:
@@ -35,16 +34,14 @@ def _notify_impossible(impossible: np.ndarray, outcome: str) -> None:
 
 
 def log_likelihood(model: CompiledModel, cases: Cases) -> np.ndarray:
-    totals = rows.log_likelihoods(model.engine, cases.codes)
+    totals = model.engine.log_likelihoods(_rows(cases))
     _notify_impossible(totals == -np.inf, "score -inf")
     return totals
 
 
-def _posteriors(model: CompiledModel, codes: np.ndarray, target: int) -> np.ndarray:
+def _posteriors(model: CompiledModel, rows: Rows, target: int) -> np.ndarray:
     """The target's own column is hidden: a prediction that could read it would be no prediction."""
-    hidden = codes.copy()
-    hidden[target] = gap_code(codes)
-    table = rows.posteriors(model.engine, hidden, [target])[0]
+    table = model.engine.posteriors(rows.hiding(target), [target])[0]
     table /= table.sum(axis=1, keepdims=True)
     return table
 
@@ -52,7 +49,7 @@ def _posteriors(model: CompiledModel, codes: np.ndarray, target: int) -> np.ndar
 def probabilities(model: CompiledModel, cases: Cases, target: int) -> np.ndarray:
     subject = f"A table of {cases.rows:,} rows by {model.cards[target]:,} states"
     require_memory(16 * cases.rows * model.cards[target], model.budget, subject)
-    table = _posteriors(model, cases.codes, target)
+    table = _posteriors(model, _rows(cases), target)
     _notify_impossible(np.isnan(table[:, 0]), "have no prediction")
     return table
 
@@ -62,55 +59,34 @@ def predictions(model: CompiledModel, cases: Cases, target: int) -> tuple[np.nda
     best, chances = np.empty(cases.rows, cases.codes.dtype), np.empty(cases.rows)
     block = max(min(_BLOCK_BYTES, model.budget // 4) // (8 * model.cards[target] + len(model.cards)), 1)
     for start, stop in spans(cases.rows, block):
-        table = _posteriors(model, cases.codes[:, start:stop], target)
+        table = _posteriors(model, _rows(cases).take(slice(start, stop)), target)
         best[start:stop], chances[start:stop] = table.argmax(axis=1), table.max(axis=1)
     best[np.isnan(chances)] = gap_code(best)
     _notify_impossible(np.isnan(chances), "have no prediction")
     return best, chances
 
 
-def _likeliest_completions(model: CompiledModel, cases: Cases) -> tuple[np.ndarray, np.ndarray]:
-    """A variable that the table lacks is summed out: its own best state must not sway the cells that are filled."""
-    absent = set(cases.absent)
-    present = [position for position, name in enumerate(model.names) if name not in absent]
-    if absent:
-        engine = copy.copy(model.engine)
-        engine.budget = min(model.budget, _SUMMING_OUT_BYTES + 256 * model.cells)
-        try:
-            engine = marginal_engine(engine, present)
-        except TooLargeError:
-            notify(
-                f"The table lacks {listing(cases.absent, 4)}, and summing that out would take too large a table. "
-                "The gaps were filled with the likeliest values of all the unobserved variables together."
-            )
-        else:
-            codes = cases.codes[:, None].copy()
-            codes[present], impossible = rows.completions(engine, cases.codes[present])
-            return codes, impossible
-    return rows.completions(model.engine, cases.codes)
-
-
 def impute(model: CompiledModel, cases: Cases, draws: int | None, seed: Any, exact_text: bool = False) -> Any:
     rng = None if draws is None else generator(seed)
     copies = 1 if draws is None else whole_number("draws", draws, 1)
     require_memory(cases.codes.nbytes * 9 * (copies - 1), model.budget, f"Making {copies:,} imputed tables")
-    codes, impossible = (
-        rows.completions(model.engine, cases.codes, rng, copies) if rng else _likeliest_completions(model, cases)
-    )
-    _notify_impossible(impossible, "keep their gaps")
-    tables = [cases.filled(codes[:, number], rng, exact_text=exact_text) for number in range(copies)]
+    if rng:
+        done = model.engine.drawn_completions(_rows(cases), copies, rng)
+    else:
+        done = model.engine.likeliest_completions(_rows(cases), set(model.names.positions(cases.absent)))
+    if not done.summed_out:
+        notify(
+            f"The table lacks {listing(cases.absent, 4)}, and summing that out would take too large a table. "
+            "The gaps were filled with the likeliest values of all the unobserved variables together."
+        )
+    _notify_impossible(done.impossible, "keep their gaps")
+    tables = [cases.filled(copy.codes, rng, exact_text=exact_text) for copy in done.copies]
     return tables[0] if draws is None else tables
 
 
 def draw_codes(model: CompiledModel, count: int, given: Given, rng: np.random.Generator) -> np.ndarray:
-    network = model.record.distribution
     with evidence_from(model, given) as evidence:
-        try:
-            return rows.draw(model.engine.given(evidence), count, rng)
-        except TooLargeError:
-            if evidence or not (isinstance(network, FactorSet) and network.directed):
-                raise
-            return draw_forward(network, count, rng)
+        return model.engine.draw(count, evidence, rng).codes
 
 
 def sample(model: CompiledModel, count: int, given: Given, seed: Any, backend: str | None, numbers: bool) -> Any:

@@ -1,50 +1,23 @@
-"""The model that users hold: a thin face on the rooms below. Each is imported when it is first needed."""
+"""The network that users hold: a thin face on the rooms below. Each is imported when it is first needed."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from cliquewise.api.distribution import Distribution
+from cliquewise.api.model import Model
 from cliquewise.chordal.separation import connecting_path, smallest_separator
-from cliquewise.errors import CliquewiseError
-from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.evidence import Given, evidence_from, unobserved
 from cliquewise.inference.independences import Independence, stated_independences
-from cliquewise.model.columns import ColumnReport
 from cliquewise.model.names import OneOrMany
 from cliquewise.model.record import Search, Stability
-from cliquewise.model.variable import Label
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.files import PathLike
-from cliquewise.runtime.threads import thread_limit
-from cliquewise.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from cliquewise.export.sql.stored import SQLModel
+    from cliquewise.api.sql import SQLModel
 
 
-class MarkovNetwork:
-    """An immutable model. Make one with `learn`, `fit`, `load`, `from_factors` or `from_marginals`.
-
-    Wherever a method takes `given`, it maps a variable's name to a label, a raw value of a binned column, a set of
-    allowed labels, or a dict of a likelihood for each state.
-    """
-
-    def __init__(self, model: CompiledModel) -> None:
-        self._model = model
+class MarkovNetwork(Model):
+    """An immutable model with one graph. Make one with `learn`, `fit`, `load`, `from_factors` or `from_marginals`."""
 
     # What it is
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        """The names, in column order."""
-        return tuple(self._model.names)
-
-    @property
-    def states(self) -> dict[str, tuple[Label, ...]]:
-        """Each variable's labels, in order."""
-        return {variable.name: variable.states for variable in self._model.variables}
 
     @property
     def edges(self) -> list[tuple[str, str]]:
@@ -74,7 +47,7 @@ class MarkovNetwork:
     @property
     def log_partition(self) -> float:
         """The log of the factors' mass before they were normalised."""
-        return self._model.log_partition
+        return self._model.network.log_partition
 
     @property
     def search(self) -> Search | None:
@@ -86,79 +59,10 @@ class MarkovNetwork:
         """How often each link was found in resampled rows, if `bootstrap` was given."""
         return self._model.record.stability
 
-    @property
-    def columns(self) -> tuple[ColumnReport, ...]:
-        """What was done to each column of the table."""
-        return self._model.record.columns
-
     def __repr__(self) -> str:
         from cliquewise.export.report.summary import summary
 
         return summary(self._model)
-
-    # Questions about one case
-
-    def _some(self, variables: OneOrMany) -> list[int]:
-        if isinstance(variables, Mapping):
-            raise CliquewiseError("Name the variables first, and pass evidence as given={...}.")
-        if not (positions := self._model.names.positions(variables)):
-            raise CliquewiseError("Name at least one variable.")
-        return positions
-
-    def query(self, variables: OneOrMany, given: Given = None) -> Distribution:
-        """The exact posterior of one variable, or the joint posterior of several."""
-        from cliquewise.inference.joints import posterior
-
-        members = self._some(variables)
-        with evidence_from(self._model, given) as evidence:
-            table = posterior(self._model.engine, members, evidence)
-        return Distribution([self._model.variables[member] for member in members], table)
-
-    def marginals(self, given: Given = None) -> dict[str, Distribution]:
-        """Every variable's posterior, from one pass."""
-        engine = self._model.engine
-        with evidence_from(self._model, given) as evidence:
-            beliefs = engine.marginals(evidence)
-        variables = enumerate(self._model.variables)
-        return {each.name: Distribution((each,), beliefs[engine.slots(at)]) for at, each in variables}
-
-    def log_evidence(self, given: Given) -> float:
-        """ln P(given)."""
-        with evidence_from(self._model, given) as evidence:
-            return self._model.engine.log_evidence(evidence)
-
-    def most_likely(self, variables: OneOrMany | None = None, given: Given = None) -> dict[str, Label]:
-        """The most likely joint state of all unobserved variables, or of those named with the rest summed out."""
-        from cliquewise.inference.joints import marginal_engine
-
-        engine, known = self._model.engine, self._model.variables
-        with evidence_from(self._model, given) as evidence:
-            if variables is None:
-                best = engine.most_likely(evidence)
-                states = {member: best[member] for member in unobserved(self._model, evidence)}
-            else:
-                members = self._some(variables)
-                states = dict(zip(members, marginal_engine(engine.given(evidence), members).most_likely({})))
-        return {known[member].name: known[member].states[state] for member, state in states.items()}
-
-    def mutual_information(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | Given = None) -> float:
-        """I(a; b | given) in nats. `given` is names, to average over their states, or evidence."""
-        from cliquewise.inference.information import mutual_information
-
-        observed, averaged = (given, None) if isinstance(given, Mapping) else (None, given)
-        with evidence_from(self._model, observed) as evidence:
-            engine = self._model.engine.given(evidence)
-        return mutual_information(engine, self._some(a), self._some(b), self._model.names.positions(averaged))
-
-    def most_informative(self, target: str, given: Given = None) -> dict[str, float]:
-        """What to find out next: each unobserved variable with what it would tell about the target, most first."""
-        from cliquewise.inference.information import information_about
-
-        position = self._model.names.position(target)
-        with evidence_from(self._model, given) as evidence:
-            nats = information_about(self._model.engine, position, evidence).tolist()
-        ranked = sorted(unobserved(self._model, evidence), key=lambda member: -round(nats[member], 12))
-        return {self._model.names[member]: nats[member] for member in ranked if member != position}
 
     # Questions that the graph answers
 
@@ -188,79 +92,7 @@ class MarkovNetwork:
         """The independences that the model states, simplest first. Each prints as a sentence."""
         return stated_independences(self._model, limit)
 
-    # Questions about a table of cases
-
-    def log_likelihood(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> np.ndarray:
-        """ln P(row) for each row, with empty cells summed out."""
-        from cliquewise.api import cases
-
-        with thread_limit(threads):
-            return cases.log_likelihood(self._model, cases.read(self._model, data, reading))
-
-    def predict_proba(
-        self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]
-    ) -> Any:
-        """For each row, the probability of each of the target's states given the row's other cells."""
-        from cliquewise.api import cases
-
-        position = self._model.names.position(target)
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            return table.probabilities(
-                self._model.variables[position], cases.probabilities(self._model, table, position)
-            )
-
-    def predict(self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
-        """For each row, the target's most likely state given the row's other cells."""
-        from cliquewise.api import cases
-
-        position = self._model.names.position(target)
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            best, _ = cases.predictions(self._model, table, position)
-            return table.series(self._model.variables[position], best)
-
-    def impute(
-        self,
-        data: Any,
-        *,
-        draws: int | None = None,
-        seed: int | None = None,
-        threads: int | None = None,
-        **reading: Unpack[ReadOptions],
-    ) -> Any:
-        """The table with each row's gaps filled by their most likely joint values.
-
-        With `draws`, a list of that many tables, each filled by draws from the posterior: multiple imputation.
-        """
-        from cliquewise.api import cases
-
-        with thread_limit(threads):
-            return cases.impute(self._model, cases.read(self._model, data, reading), draws, seed)
-
-    def sample(
-        self,
-        n: int,
-        given: Given = None,
-        *,
-        seed: int | None = None,
-        backend: str | None = None,
-        numbers: bool = False,
-        threads: int | None = None,
-    ) -> Any:
-        """`n` exact draws, as a "pandas", "polars" or "pyarrow" frame. With `numbers`, values are drawn inside bins."""
-        from cliquewise.api import cases
-
-        with thread_limit(threads):
-            return cases.sample(self._model, n, given, seed, backend, numbers)
-
     # Out
-
-    def save(self, path: PathLike) -> None:
-        """Write the model in the format that the extension names. Only ours, .json, keeps everything."""
-        from cliquewise.export.formats.registry import write_model
-
-        write_model(self._model, path)
 
     def draw(
         self,
@@ -296,9 +128,9 @@ class MarkovNetwork:
         or "postgres"), nothing is stored, and the result's `script()` makes the tables.
         """
         require("sqlglot", "Writing SQL", "cliquewise[sql]")
-        from cliquewise.export.sql.stored import exporting
+        from cliquewise.api.sql import exporting
 
-        with exporting(self._model, connection, name, replace, dialect) as stored:
+        with exporting(self, connection, name, replace, dialect) as stored:
             return stored
 
     def to_networkx(self) -> Any:

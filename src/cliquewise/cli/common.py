@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from cliquewise.runtime.files import check_folder
+from cliquewise.api.outputs import write_frame
 
 if TYPE_CHECKING:
-    from cliquewise.api.network import MarkovNetwork
+    from cliquewise.api.model import Model
 
 ModelPath = Annotated[Path, Parameter(help="A saved model, or a network file.")]
 TablePath = Annotated[str, Parameter(help="A table file, or - for standard input.", allow_leading_hyphen=True)]
@@ -18,6 +18,14 @@ AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, for scripts.
 Raw = Annotated[bool, Parameter(help="In a CSV, leave text that a spreadsheet would run as a formula as it is.")]
 Threads = Annotated[int | None, Parameter(help="How many cores to use; all by default.")]
 Memory = Annotated[str | None, Parameter(help="Such as 500MB; half the machine's memory by default.")]
+GivenTexts = Annotated[
+    list[str] | None,
+    Parameter(
+        name=["--given", "-g"],
+        consume_multiple=True,
+        help="Evidence: NAME=VALUE, or NAME=A,B for any of several, or NAME=A:0.8,B:0.2 for likelihoods.",
+    ),
+]
 TableOutput = Annotated[
     Path | None,
     Parameter(
@@ -39,24 +47,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(_finite(value), default=str))
 
 
-def writes_text(output: Path | None, as_json: bool) -> bool:
-    """Whether cells should keep their exact spelling. A bad path is refused here, before any work."""
-    from cliquewise.tables.frames.write import is_text_format
-
-    if output:
-        check_folder(output)
-    return is_text_format(output) and (output is not None or not as_json)
-
-
 def print_table(frame: Any, output: Path | None, raw: bool, as_json: bool) -> None:
-    from cliquewise.tables.frames.write import write_table
-
     if as_json:
         print_json(frame.to_dicts())
     if output or not as_json:
-        write_table(frame, output, raw)
+        write_frame(frame, output, raw)
 
 
-def split_names(network: "MarkovNetwork", texts: list[str] | None) -> list[str]:
+def split_names(model: "Model", texts: list[str] | None) -> list[str]:
     """Names given one by one or joined by commas."""
-    return [name for text in texts or [] for name in ([text] if text in network.variables else text.split(","))]
+    return [name for text in texts or [] for name in ([text] if text in model.variables else text.split(","))]

@@ -2,12 +2,14 @@
 
 import csv
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from cyclopts import Group, Parameter
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.tables.options import ReadOptions, TableOptions
+
+if TYPE_CHECKING:
+    from cliquewise.tables.options import ReadOptions, TableOptions
 
 _READING = Group("Reading the table", sort_key=10)
 _COLUMNS = Group("Treating the columns", sort_key=11)
@@ -36,12 +38,12 @@ class ReadFlags:
     dayfirst: Annotated[bool | None, _Read, Parameter(negative="--no-dayfirst")] = None
     """Whether 01/02/2024 is the first of February."""
 
-    def options(self) -> ReadOptions:
+    def options(self) -> "ReadOptions":
         """The options that were set."""
         options = {item.name: value for item in fields(self) if (value := getattr(self, item.name)) is not None}
         for name in options.keys() & {"na", "columns", "exclude"}:
             options[name] = [part for text in options[name] for part in _split(text)]
-        return cast(ReadOptions, options)
+        return cast("ReadOptions", options)
 
 
 @Parameter(name="*")
@@ -67,7 +69,7 @@ class TableFlags(ReadFlags):
     merge_case: Annotated[bool | None, _Treat, Parameter(negative="--no-merge-case")] = None
     """Whether labels that differ only in case are one. By default only a stray spelling is merged."""
 
-    def options(self) -> TableOptions:
+    def options(self) -> "TableOptions":
         options = cast(dict[str, Any], super().options())
         if self.types:
             kinds = _for_columns("--type", self.types)
@@ -75,7 +77,7 @@ class TableFlags(ReadFlags):
         if self.bins:
             rules = _for_columns("--bins", self.bins)
             options["bins"] = _bins(rules) if isinstance(rules, str) else {name: _bins(rules[name]) for name in rules}
-        return cast(TableOptions, options)
+        return cast("TableOptions", options)
 
 
 def _split(text: str) -> list[str]:

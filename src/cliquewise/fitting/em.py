@@ -8,7 +8,8 @@ from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.source import Source
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
-from cliquewise.inference.engine import Engine, require_room
+from cliquewise.inference.forest_engine import ForestEngine
+from cliquewise.inference.sizes import require_room
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
 
@@ -18,15 +19,17 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 8, 500
 _MOST_STRUCTURES = 12
 
 
-def _start(table: GappedTable, tree: JunctionForest, source: Source) -> Engine:
+def _start(table: GappedTable, tree: JunctionForest, source: Source) -> ForestEngine:
     """EM never revives a zero, so it starts from smoothed counts."""
     require_room(table.cards, tree, table.budget, "Fitting this model")
-    return Engine(FlatPrior(min(1.0, 1e-3 * table.total))(table.cards, tree, source.counts(tree.cliques)), table.budget)
+    return ForestEngine(
+        FlatPrior(min(1.0, 1e-3 * table.total))(table.cards, tree, source.counts(tree.cliques)), table.budget
+    )
 
 
 def expectation_maximisation(
     table: GappedTable, tree: JunctionForest, source: Source, estimator: Estimator, deadline: Deadline, rounds: int = 0
-) -> Engine:
+) -> ForestEngine:
     """Fit the tree's tables, starting from a completion of the table. With no `rounds`, go on until they settle."""
     engine, complete, previous = _start(table, tree, source), table.complete_counts(tree), np.inf
     affordable = int(_CELL_VISITS / (engine.forest.log_table.size * table.incomplete_rows))
@@ -42,7 +45,7 @@ def expectation_maximisation(
     return engine
 
 
-def refit(table: GappedTable, tree: JunctionForest, source: Source, deadline: Deadline) -> Engine:
+def refit(table: GappedTable, tree: JunctionForest, source: Source, deadline: Deadline) -> ForestEngine:
     """A quick, strictly positive fit, to draw the next completion from."""
     return expectation_maximisation(table, tree, source, FlatPrior(min(1.0, 1e-3 * table.total)), deadline, rounds=3)
 

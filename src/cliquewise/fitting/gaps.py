@@ -8,7 +8,7 @@ from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbo
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.rows import RowSource
 from cliquewise.inference import rows
-from cliquewise.inference.engine import Engine
+from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.model.forest import Forest
 
 # A small table is completed several times over, so that the noise of the draws averages out.
@@ -40,28 +40,28 @@ class GappedTable:
     def gap_share(self) -> float:
         return float((self._open_codes >= max(self.cards)).sum() / self.table.codes.size)
 
-    def independent_model(self) -> Engine:
+    def independent_model(self) -> ForestEngine:
         """Each column on its own, with a trace of every state so that no row is impossible."""
         counts = [
             np.bincount(column, self.table.weights, card)[:card] + 1e-9 * self.total
             for column, card in zip(self.table.codes, self.cards)
         ]
         tree = junction_forest(neighbours_of(len(self.cards), ()))
-        return Engine(Forest.from_counts(self.cards, tree, np.concatenate(counts)), self.budget)
+        return ForestEngine(Forest.from_counts(self.cards, tree, np.concatenate(counts)), self.budget)
 
     def complete_counts(self, tree: JunctionForest) -> np.ndarray | float:
         return 0.0 if self._complete_rows is None else self._complete_rows.counts(tree.cliques)
 
-    def expected_counts(self, engine: Engine) -> np.ndarray:
+    def expected_counts(self, engine: ForestEngine) -> np.ndarray:
         """Of the incomplete rows."""
         return rows.expected_counts(engine, self._open_codes, self._open_weights)
 
-    def log_likelihood(self, engine: Engine) -> float:
+    def log_likelihood(self, engine: ForestEngine) -> float:
         return float(
             self.total * np.average(rows.log_likelihoods(engine, self.table.codes), weights=self.table.weights)
         )
 
-    def completed(self, engine: Engine, rng: np.random.Generator) -> RowSource:
+    def completed(self, engine: ForestEngine, rng: np.random.Generator) -> RowSource:
         """The table with its gaps drawn from their posterior, and the same total weight."""
         copies, weights = min(max(_ROWS_TO_COMPLETE // self.table.rows, 1), _MOST_COPIES), self.table.weights
         codes, impossible = rows.completions(engine, self.table.codes, rng, copies)

@@ -9,8 +9,9 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.fitting.smoothing import Estimator
-from cliquewise.inference.engine import Engine, require_room
+from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.joints import joint_table
+from cliquewise.inference.sizes import require_room
 from cliquewise.model.factors import Factor, FactorSet, aligned_to, logarithm
 from cliquewise.model.forest import Forest, table_ends
 from cliquewise.runtime.progress import progress
@@ -30,9 +31,9 @@ class ProportionalFit:
         self.errors = np.zeros(len(sets))  # the largest miss in each set's table
         self._logs = [np.zeros([cards[member] for member in members]) for members in sets]
         self._product = Forest(cards, tree, np.zeros(table_ends(cards, tree.cliques)[-1]))
-        self._engine = Engine(self._product, budget)
+        self._engine = ForestEngine(self._product, budget)
 
-    def _current(self) -> Engine:
+    def _current(self) -> ForestEngine:
         return self._engine.with_forest(self._product)
 
     def _scale(self, index: int, target: np.ndarray) -> np.ndarray:

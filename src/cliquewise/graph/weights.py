@@ -59,12 +59,12 @@ def local_factors(model: "MarkovNetwork") -> dict[tuple[str, ...], np.ndarray]:
     Each depends on the set's own marginal only, not on the graph. A cell that cannot occur is 0.
     """
     compiled = model._model
-    engine, cliques = compiled.engine, compiled.tree.cliques
+    cliques = compiled.tree.cliques
     size = sum(cells_of([card + 1 for card in compiled.cards], clique) for clique in cliques)
     require_memory(16 * size + sum(300 << len(clique) for clique in cliques), compiled.budget, "These factors")
     logs: dict[tuple[int, ...], np.ndarray] = {}
-    for index, clique in enumerate(cliques):
-        table = engine.forest.part(engine.clique_marginals, index)
+    for clique in cliques:
+        table = model.query(compiled.names.of(clique)).table
         for members in (each for each in _subsets(sorted(clique)) if each not in logs):
             own = logarithm(margin(table, clique, members))
             smaller = sum(aligned_to(logs[part], part, members) for part in _subsets(members) if part != members)

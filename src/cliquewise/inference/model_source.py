@@ -5,33 +5,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cliquewise.chordal.junction import junction_forest, neighbours_of
-from cliquewise.chordal.triangulation import triangulate
 from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.data.source import Members, Source
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.engine import Engine, calibrate
+from cliquewise.inference.forest_engine import ForestEngine, calibrate, covering_tree
 from cliquewise.inference.joints import joint_table
+from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.inference.rows import posteriors
+from cliquewise.inference.sizes import require_room
 from cliquewise.kernels.lanes import LANES
-from cliquewise.model.factors import FactorSet, cells_of, logarithm, margin
+from cliquewise.model.factors import cells_of, logarithm, margin
 
 _CYCLES_A_CELL = 30
 _CYCLES_TO_ELIMINATE = 2_000_000
 
 
-def _without_impossible_states(model: CompiledModel) -> tuple[Engine, list[np.ndarray]]:
+def _without_impossible_states(model: CompiledModel) -> tuple[ForestEngine, list[np.ndarray]]:
     """Networks with deterministic parts shrink a great deal. Return the engine, and the states that it keeps."""
-    beliefs, network = model.engine.marginals({}), model.record.distribution
-    kept = [np.flatnonzero(beliefs[model.engine.slots(variable)]) for variable in range(len(model.cards))]
-    if beliefs.all() or not isinstance(network, FactorSet):
-        return model.engine, [np.arange(card) for card in model.cards]
+    beliefs, network = model.engine.marginals(NO_EVIDENCE), model.network.factor_set
+    kept = [np.flatnonzero(belief) for belief in beliefs]
+    if network is None or all(belief.all() for belief in beliefs):
+        return model.network.whole, [np.arange(card) for card in model.cards]
     cards, factors = tuple(map(len, kept)), []
     for factor in network.factors:
         values = factor.values[np.ix_(*(kept[member] for member in factor.scope))]
         factors.append((tuple(member for member in factor.scope if cards[member] > 1), logarithm(np.squeeze(values))))
-    tree = junction_forest(triangulate(neighbours_of(len(cards), [scope for scope, _ in factors]), cards))
-    return calibrate(cards, tree, factors, model.budget, "Exact inference on this model")[0], kept
+    tree = covering_tree(cards, [scope for scope, _ in factors])
+    require_room(cards, tree, model.budget, "Exact inference on this model")
+    return calibrate(cards, tree, factors, model.budget)[0], kept
 
 
 class ModelSource(Source):

@@ -6,39 +6,19 @@ from itertools import chain
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
+from cliquewise.inference.sizes import senders_of
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.lanes import LANES
 from cliquewise.kernels.messages import Plan, Workspace, fill_maps
 from cliquewise.model.factors import cells_of
-
-_SLOT_BYTES = 8 * LANES
 
 
 def _starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 
-def _senders(cards: Sequence[int], tree: JunctionForest) -> list[list[int]]:
-    """Each clique's inputs: its new variables, then its children, which are numbered after the variables."""
-    senders = [list(residual) for residual in tree.residuals]
-    for child, parent in enumerate(tree.parents):
-        if parent >= 0:
-            senders[parent].append(len(cards) + child)
-    return senders
-
-
-def plan_bytes(cards: Sequence[int], tree: JunctionForest) -> int:
-    """What it takes to hold the tables and answer one question, worked out without allocating any of it."""
-    total, widest = 2 * _SLOT_BYTES * sum(cards), 0
-    for separator, residual, senders in zip(tree.separators, tree.residuals, _senders(cards, tree)):
-        rows, columns = cells_of(cards, separator), cells_of(cards, residual)
-        total += 24 * rows * columns + 2 * _SLOT_BYTES * rows + 4 * len(senders) * (rows + columns)
-        widest = max(widest, columns)
-    return total + _SLOT_BYTES * widest
-
-
 def build_plan(cards: Sequence[int], tree: JunctionForest) -> Plan:
-    senders = _senders(cards, tree)
+    senders = senders_of(cards, tree)
     rows = np.array([cells_of(cards, separator) for separator in tree.separators], np.int64)
     columns = np.array([cells_of(cards, residual) for residual in tree.residuals], np.int64)
     inputs = np.array([len(each) for each in senders], np.int64)

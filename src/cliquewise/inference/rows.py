@@ -1,12 +1,12 @@
 """Answer many rows of codes at once: on every core, and in blocks, so that working memory does not grow with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from cliquewise.data.encoded import code_type, gap_code
-from cliquewise.inference.engine import NOTHING, Engine
+from cliquewise.inference.forest_engine import NOTHING, ForestEngine
 from cliquewise.kernels import batches
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.lanes import LANES
@@ -27,7 +27,7 @@ def incomplete(codes: np.ndarray) -> np.ndarray:
     return np.asarray(codes.max(axis=0, initial=0) == gap_code(codes))
 
 
-def _each(engine: Engine, work: Callable[[np.ndarray], Result], blocks: list[np.ndarray]) -> list[Result]:
+def _each(engine: ForestEngine, work: Callable[[np.ndarray], Result], blocks: list[np.ndarray]) -> list[Result]:
     """Run `work` on as many threads as have room for a workspace."""
     workspace_bytes = 16 * LANES * int(engine.plan.first_slot[-1]) + engine.forest.log_table.nbytes
     threads, results = max(1, min(thread_count(), engine.budget // (2 * workspace_bytes))), []
@@ -38,13 +38,13 @@ def _each(engine: Engine, work: Callable[[np.ndarray], Result], blocks: list[np.
     return results
 
 
-def _blocks(engine: Engine, rows: np.ndarray) -> list[np.ndarray]:
+def _blocks(engine: ForestEngine, rows: np.ndarray) -> list[np.ndarray]:
     size = LANES * min(max(_CELLS_A_BLOCK // (LANES * engine.forest.log_table.size), 1), 1024)
     return [rows[start:stop] for start, stop in spans(rows.size, size)]
 
 
 def _weigh(
-    engine: Engine,
+    engine: ForestEngine,
     codes: np.ndarray,
     rows: np.ndarray,
     totals: np.ndarray,
@@ -56,12 +56,12 @@ def _weigh(
 ) -> np.ndarray:
     workspace = engine.workspace()
     beliefs = aligned(workspace.pool.size, np.float64) if slots.size or counts.size else NOTHING
-    table = engine.forest.log_table
-    batches.weigh_rows(engine.plan, table, codes, rows, weights, slots, workspace, beliefs, totals, posteriors, counts)
+    wanted = batches.Wanted(beliefs, slots, posteriors, weights, counts)
+    batches.weigh_rows(engine.plan, engine.forest.log_table, batches.Batch(codes, rows, totals), workspace, wanted)
     return counts
 
 
-def log_likelihoods(engine: Engine, codes: np.ndarray) -> np.ndarray:
+def log_likelihoods(engine: ForestEngine, codes: np.ndarray) -> np.ndarray:
     totals = np.zeros(codes.shape[1])
 
     def look_up(span: tuple[int, int]) -> None:
@@ -73,7 +73,7 @@ def log_likelihoods(engine: Engine, codes: np.ndarray) -> np.ndarray:
     return totals
 
 
-def posteriors(engine: Engine, codes: np.ndarray, variables: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def posteriors(engine: ForestEngine, codes: np.ndarray, variables: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's posteriors for these variables, side by side, and its log-likelihood. An impossible row gets NaN."""
     slots = np.concatenate([np.arange(*engine.plan.first_slot[each : each + 2]) for each in variables])
     totals, out = np.empty(codes.shape[1]), np.empty((codes.shape[1], slots.size))
@@ -83,7 +83,7 @@ def posteriors(engine: Engine, codes: np.ndarray, variables: list[int]) -> tuple
     return out, totals
 
 
-def expected_counts(engine: Engine, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def expected_counts(engine: ForestEngine, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The cliques' counts, with each row's gaps shared out by their posterior."""
     totals, cells = np.empty(codes.shape[1]), engine.forest.log_table.size
     # The groups do not depend on the number of threads, so neither does the rounding of their sum.
@@ -96,7 +96,7 @@ def expected_counts(engine: Engine, codes: np.ndarray, weights: np.ndarray | Non
 
 
 def completions(
-    engine: Engine, codes: np.ndarray, rng: np.random.Generator | None = None, copies: int = 1
+    engine: ForestEngine, codes: np.ndarray, rng: np.random.Generator | None = None, copies: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill the gaps of each row together: with their most likely values or, given `rng`, with draws.
 
@@ -106,16 +106,15 @@ def completions(
     seed = np.uint64(0) if rng is None else rng.integers(2**64, dtype=np.uint64)
 
     def complete(rows: np.ndarray) -> None:
-        chosen, table = np.zeros(engine.plan.first_slot.size, np.int64), engine.forest.log_table
-        batches.complete_rows(
-            engine.plan, table, codes, rows, rng is None, seed, engine.workspace(), chosen, totals, out
-        )
+        task = batches.Completing(rng is None, seed, np.zeros(engine.plan.first_slot.size, np.int64), out)
+        batch = batches.Batch(codes, rows, totals)
+        batches.complete_rows(engine.plan, engine.forest.log_table, batch, engine.workspace(), task)
 
     _each(engine, complete, _blocks(engine, np.flatnonzero(incomplete(codes))))
     return out, totals == -np.inf
 
 
-def draw(engine: Engine, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw(engine: ForestEngine, count: int, rng: np.random.Generator) -> np.ndarray:
     """Codes of rows drawn from the distribution."""
     forest = engine.forest
     codes = np.empty((len(forest.cards), count), code_type(max(forest.cards)))

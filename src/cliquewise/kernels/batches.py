@@ -1,11 +1,36 @@
 """Run the message plan over many rows of codes. A code past a variable's last state is a gap."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.lanes import LANES
 from cliquewise.kernels.messages import Plan, Workspace, choose, clique_shape, collect, distribute
 from cliquewise.kernels.rng import STEP, scramble, uniform_at
+
+
+class Batch(NamedTuple):
+    codes: np.ndarray  # the whole table: (variables, rows)
+    rows: np.ndarray  # the rows to answer
+    totals: np.ndarray  # by row of the table: gets the log of its probability, or of its best completion's
+
+
+class Completing(NamedTuple):
+    maximise: bool  # or else draw
+    seed: np.uint64
+    chosen: np.ndarray  # working space: a state for each sender
+    out: np.ndarray  # (variables, copies, rows)
+
+
+class Wanted(NamedTuple):
+    """What to work out besides the totals. Whatever is not wanted is empty."""
+
+    beliefs: np.ndarray  # working space, laid out like the pool
+    slots: np.ndarray
+    posteriors: np.ndarray  # (rows, slots)
+    weights: np.ndarray  # by row of the table; empty for 1 each
+    counts: np.ndarray  # laid out like the log table
 
 
 @helper
@@ -23,19 +48,10 @@ def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, workspace: Work
 
 
 @kernel
-def complete_rows(
-    plan: Plan,
-    log_table: np.ndarray,
-    codes: np.ndarray,
-    rows: np.ndarray,
-    maximise: bool,
-    seed: np.uint64,
-    workspace: Workspace,
-    chosen: np.ndarray,
-    totals: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write each possible row's best or drawn completion to every copy in `out`: (variables, copies, rows)."""
+def complete_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Workspace, task: Completing) -> None:
+    """Write each possible row's best or drawn completion to every copy."""
+    codes, rows, totals = batch
+    maximise, seed, chosen, out = task
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
         _enter_rows(plan, codes, group, workspace)
@@ -50,20 +66,10 @@ def complete_rows(
 
 
 @kernel
-def weigh_rows(
-    plan: Plan,
-    log_table: np.ndarray,
-    codes: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    slots: np.ndarray,
-    workspace: Workspace,
-    beliefs: np.ndarray,
-    totals: np.ndarray,
-    posteriors: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Each row's log-likelihood and, where there is room for them, its posteriors at `slots` and expected counts."""
+def weigh_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Workspace, wanted: Wanted) -> None:
+    """Each row's log-likelihood and, if they are wanted, its posteriors and expected counts."""
+    codes, rows, totals = batch
+    beliefs, slots, posteriors, weights, counts = wanted
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
         _enter_rows(plan, codes, group, workspace)

@@ -35,9 +35,13 @@ def format_bytes(size: float) -> str:
     return f"{size / 1000**power:.3g} {_PREFIXES[power].upper()}B" if power else f"{int(size)} bytes"
 
 
+def memory_refusal(size: float, budget: int, subject: str, advice: str = "") -> str | None:
+    """Why `subject`, which reads like "This question", is refused, if it needs more than the budget."""
+    if size <= budget:
+        return None
+    return f"{subject} needs {format_bytes(size)}, and memory_limit is {format_bytes(budget)}. {advice}".strip()
+
+
 def require_memory(size: float, budget: int, subject: str, advice: str = "") -> None:
-    """Refuse `subject`, which reads like "This question", if it needs more than the budget."""
-    if size > budget:
-        raise TooLargeError(
-            f"{subject} needs {format_bytes(size)}, and memory_limit is {format_bytes(budget)}. {advice}".strip()
-        )
+    if refusal := memory_refusal(size, budget, subject, advice):
+        raise TooLargeError(refusal)

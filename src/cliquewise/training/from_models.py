@@ -11,11 +11,10 @@ from cliquewise.data.source import Source
 from cliquewise.data.supplied import Marginals, SuppliedSource
 from cliquewise.errors import TooLargeError, notify
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.engine import Engine
+from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.forward import draw_forward, log_probabilities
 from cliquewise.inference.model_source import ModelSource
 from cliquewise.inference.rows import log_likelihoods
-from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.record import Divergence
 from cliquewise.runtime.memory import require_memory
@@ -40,7 +39,7 @@ def model_material(model: CompiledModel, settings: Settings) -> Material:
     try:
         source = ModelSource(model, settings.sample_size or 1.0)
     except TooLargeError as error:
-        if not (isinstance(model.record.distribution, FactorSet) and model.record.distribution.directed):
+        if not model.network.bayesian_network:
             raise
         count = max(min(_SAMPLES, model.budget // (_BYTES_A_CELL * len(model.cards))), _FEWEST_SAMPLES)
         notify(f"{error} So the model is learned from {count:,} rows drawn from it, and the loss is an estimate.")
@@ -68,10 +67,10 @@ def _exact_divergence(source: Source, forest: Forest) -> Divergence | None:
 
 def _estimated_divergence(origin: CompiledModel, forest: Forest, count: int, seed: int) -> Divergence:
     """From fresh rows: those that the model was fitted to would flatter it."""
-    network = origin.record.distribution
-    assert isinstance(network, FactorSet)
+    network = origin.network.bayesian_network
+    assert network
     codes = draw_forward(network, count, np.random.default_rng([seed, 1]))
-    ratios = log_probabilities(network, codes) - log_likelihoods(Engine(forest, origin.budget), codes)
+    ratios = log_probabilities(network, codes) - log_likelihoods(ForestEngine(forest, origin.budget), codes)
     with np.errstate(invalid="ignore"):
         return Divergence(float(ratios.mean()), False, float(np.nan_to_num(ratios.std(ddof=1))) / count**0.5)
 

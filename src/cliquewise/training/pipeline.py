@@ -11,7 +11,7 @@ from cliquewise.fitting.em import expectation_maximisation, refit, settle_struct
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator
-from cliquewise.inference.engine import require_room
+from cliquewise.inference.sizes import require_room
 from cliquewise.model.forest import Forest
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime.clock import Deadline

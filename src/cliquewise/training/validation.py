@@ -13,7 +13,7 @@ from cliquewise.data.weights import held_out_weights
 from cliquewise.errors import CliquewiseError
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
-from cliquewise.inference.engine import Engine
+from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.rows import log_likelihoods
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
@@ -98,7 +98,9 @@ class _Trials:
 
     def likelihood(self, tree: JunctionForest, estimator: Estimator) -> float:
         forest = estimator(self.training.cards, tree, self.source.counts(tree.cliques))
-        return float(np.average(log_likelihoods(Engine(forest, self.job.budget), self.codes), weights=self.weights))
+        return float(
+            np.average(log_likelihoods(ForestEngine(forest, self.job.budget), self.codes), weights=self.weights)
+        )
 
 
 def _choose_estimator(trials: _Trials, tree: JunctionForest, deadline: Deadline) -> Estimator:

@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from cliquewise.api.diagnostics.judging import compiled, read_rows
-from cliquewise.api.network import MarkovNetwork
+from cliquewise.api.diagnostics.evaluation import read_rows
+from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Comparison, Profile
 from cliquewise.export.report.scene import known_strengths
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.rows import log_likelihoods
+from cliquewise.inference.protocol import Rows
 from cliquewise.model.record import Link
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import thread_limit
@@ -58,7 +58,7 @@ def _log_likelihoods(model: CompiledModel, shared: list[Variable], codes: np.nda
         translation = np.full(gap_code(codes) + 1, gap_code(own))
         translation[read] = held
         own[position] = translation[column]
-    return log_likelihoods(model.engine, own)
+    return model.engine.log_likelihoods(Rows(own))
 
 
 def _profile(model: CompiledModel) -> Profile:
@@ -66,8 +66,8 @@ def _profile(model: CompiledModel) -> Profile:
 
 
 def compare(
-    first: MarkovNetwork,
-    second: MarkovNetwork,
+    first: Model,
+    second: Model,
     data: Any = None,
     *,
     weights: Any = None,

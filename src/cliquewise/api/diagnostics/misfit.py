@@ -5,14 +5,14 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 
-from cliquewise.api.diagnostics.judging import JudgingRows, compiled, read_rows
-from cliquewise.api.network import MarkovNetwork
+from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
+from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.weights import are_repeats
 from cliquewise.errors import TooLargeError
 from cliquewise.export.report.findings import FitCheck, PairMisfit, UnlikelyRow
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.rows import log_likelihoods, posteriors
+from cliquewise.inference.protocol import Rows
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import whole_number
 from cliquewise.runtime.threads import spans, thread_limit
@@ -24,7 +24,7 @@ _CELLS_A_BLOCK = 4_000_000
 _ALPHA = 0.05
 
 
-def _data_pairs(rows: JudgingRows, owners: np.ndarray, states: np.ndarray) -> np.ndarray:
+def _data_pairs(rows: EvaluationRows, owners: np.ndarray, states: np.ndarray) -> np.ndarray:
     """For every two states, the rows that have both. A gap matches no state."""
     together = np.zeros((owners.size, owners.size))
     for start, stop in spans(rows.counts.size, max(_CELLS_A_BLOCK // owners.size, 1000)):
@@ -37,11 +37,11 @@ def _model_pairs(model: CompiledModel, owners: np.ndarray, states: np.ndarray, l
     """For every two states, the probability of both: one row of evidence for each state."""
     codes = np.full((len(model.cards), owners.size), gap_code(like), like.dtype)
     codes[owners, np.arange(owners.size)] = states
-    given, logs = posteriors(model.engine, codes, list(range(len(model.cards))))
+    given, logs = model.engine.posteriors(Rows(codes), range(len(model.cards)))
     return np.nan_to_num(given, copy=False) * np.exp(logs)[:, None]
 
 
-def _worst_pairs(model: CompiledModel, rows: JudgingRows, most: int) -> tuple[tuple[PairMisfit, ...], int, int]:
+def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple[tuple[PairMisfit, ...], int, int]:
     """Also the number of pairs that some row has, and of those that differ by more than chance."""
     cards, ends = np.array(model.cards), np.cumsum([0, *model.cards])
     owners = np.repeat(np.arange(cards.size), cards)
@@ -87,20 +87,20 @@ def _unlikely_row(model: CompiledModel, row: np.ndarray, number: int, log_likeli
     cells = np.flatnonzero(row != gap)
     trials = np.repeat(row[:, None], cells.size, axis=1)
     trials[cells, np.arange(cells.size)] = gap
-    logs = log_likelihoods(model.engine, trials)
+    logs = model.engine.log_likelihoods(Rows(trials))
     best = int(logs.argmax())
     if logs[best] == -np.inf:
         # No one cell is to blame, so take the first that is impossible after those before it.
         trials[np.arange(row.size)[:, None] > cells] = gap
-        best = int(np.isfinite(log_likelihoods(model.engine, trials)).sum()) - 1
+        best = int(np.isfinite(model.engine.log_likelihoods(Rows(trials))).sum()) - 1
     variable, state = model.variables[cells[best]], row[cells[best]]
-    chances = posteriors(model.engine, trials[:, [best]].copy(), [int(cells[best])])[0][0]
+    chances = model.engine.posteriors(Rows(trials[:, [best]].copy()), [int(cells[best])])[0][0]
     label, likeliest = variable.states[state], variable.states[int(chances.argmax())]
     return UnlikelyRow(number, log_likelihood, variable.name, label, float(chances[state]), likeliest)
 
 
 def check(
-    model: MarkovNetwork,
+    model: Model,
     data: Any,
     *,
     pairs: int = 10,
@@ -122,7 +122,7 @@ def check(
         require_memory(_BYTES_A_CELL * states**2, inner.budget, "Checking every pair", advice)
     with thread_limit(threads):
         table = read_rows(data, inner.variables, weights, reading)
-        logs = log_likelihoods(inner.engine, table.codes)
+        logs = inner.engine.log_likelihoods(Rows(table.codes))
         worst, checked, beyond_chance = _worst_pairs(inner, table, pairs) if pairs else ((), 0, 0)
         unlikely = tuple(
             _unlikely_row(inner, table.codes[:, at], int(table.numbers[at]), float(logs[at]))

@@ -8,13 +8,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from cliquewise.api.diagnostics.judging import JudgingRows, read_rows
+from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
 from cliquewise.chordal.junction import junction_forest, neighbours_of
 from cliquewise.data.weights import held_out_weights, is_distribution
 from cliquewise.errors import CliquewiseError, not_found
 from cliquewise.export.report.findings import Sweep, Trial
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.rows import log_likelihoods
+from cliquewise.inference.protocol import NO_EVIDENCE, Rows
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
@@ -57,7 +57,7 @@ def _split(table: Table, share: float, options: TableOptions, seed: int | None) 
     return {**options, "weights": (1 if weights is None else weights) - held, "exclude": exclude}, held
 
 
-def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Material, JudgingRows]:
+def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Material, EvaluationRows]:
     reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
     weights: np.ndarray | str | None
     if isinstance(held_out, Real):
@@ -82,13 +82,13 @@ def _usual_widths(material: Material, settings: Settings) -> range:
     return range(junction_forest(neighbours_of(len(material.cards), required)).width, _WIDEST + 1)
 
 
-def _try_width(material: Material, settings: Settings, rows: JudgingRows) -> tuple[Trial, np.ndarray, int]:
+def _try_width(material: Material, settings: Settings, rows: EvaluationRows) -> tuple[Trial, np.ndarray, int]:
     """Also each held-out row's log-likelihood, and the width that the search used."""
     job, deadline = plan_job(material, settings), Deadline(settings.time_limit)
     record = record_of(material, job, find_structure(material, job, deadline), deadline)
     model = CompiledModel(record, settings.memory_limit)
-    logs = log_likelihoods(model.engine, rows.codes)
-    seconds = min(timeit.repeat(lambda: model.engine.marginals({}), number=1, repeat=5))
+    logs = model.engine.log_likelihoods(Rows(rows.codes))
+    seconds = min(timeit.repeat(lambda: model.engine.marginals(NO_EVIDENCE), number=1, repeat=5))
     assert settings.treewidth is not None
     return (
         Trial(settings.treewidth, rows.mean(logs), 0.0, len(model.edges), model.cells, seconds),

@@ -2,6 +2,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cliquewise as cw
+from cliquewise.api.outputs import report_writer
 from cliquewise.cli.common import AsJson, Memory, ModelPath, TablePath, Threads, print_json
 from cliquewise.cli.table_flags import ReadFlags
 
@@ -33,15 +34,12 @@ def check(
     report
         Also write the model's report, with these results, such as report.html.
     """
-    from cliquewise.api.diagnostics import misfit
-    from cliquewise.export.report.draw import report_writer
-
     write_report = report_writer(report)
     network, options = cw.load(model, memory_limit=memory_limit), (reading or ReadFlags()).options()
-    result = misfit.check(network, data, pairs=pairs, rows=rows, weights=weights, threads=threads, **options)
+    result = cw.check(network, data, pairs=pairs, rows=rows, weights=weights, threads=threads, **options)
     if as_json:
         print_json(asdict(result))
     else:
         print(result)
     if write_report:
-        write_report(network._model, result)
+        write_report(network, result)

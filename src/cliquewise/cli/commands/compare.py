@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
+from cliquewise.api.outputs import report_writer
 from cliquewise.cli.common import AsJson, Memory, ModelPath, Threads, print_json
 from cliquewise.cli.table_flags import ReadFlags
 
@@ -33,12 +34,9 @@ def compare(
     report
         Also write the second model's report, with these results, such as report.html.
     """
-    from cliquewise.api.diagnostics import comparison
-    from cliquewise.export.report.draw import report_writer
-
     write_report = report_writer(report)
     old, new = (cw.load(path, memory_limit=memory_limit) for path in (first, second))
-    result = comparison.compare(old, new, data, weights=weights, threads=threads, **(reading or ReadFlags()).options())
+    result = cw.compare(old, new, data, weights=weights, threads=threads, **(reading or ReadFlags()).options())
     if as_json:
         changes = {
             change: [{"link": link, "strength": nats} for link, nats in links.items()]
@@ -48,4 +46,4 @@ def compare(
     else:
         print(result)
     if write_report:
-        write_report(new._model, result)
+        write_report(new, result)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import cliquewise as cw
+from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.common import Memory, ModelPath
 
 
@@ -12,7 +13,5 @@ def convert(model: ModelPath, output: Path, /, *, memory_limit: Memory = None) -
     output
         Its extension picks the format: .json, .bif, .xmlbif, .bifxml, .xml, .net or .uai, with .gz after it if wanted.
     """
-    from cliquewise.export.formats.registry import check_writable
-
-    check_writable(output)
+    check_outputs(model=output)
     cw.load(model, memory_limit=memory_limit).save(output)

@@ -4,6 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
+from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.common import Memory, ModelPath, split_names
 from cliquewise.runtime.progress import announce
 from cliquewise.runtime.text import printable
@@ -38,9 +39,7 @@ def draw(
     title
         A heading.
     """
-    from cliquewise.export.report.draw import check_drawable
-
-    check_drawable(output)
+    check_outputs(picture=output)
     network = cw.load(model, memory_limit=memory_limit)
     centres = split_names(network, around)
     network.draw(output, around=centres, radius=radius, strongest=strongest, cliques=cliques, title=title)

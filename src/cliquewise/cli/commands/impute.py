@@ -1,16 +1,8 @@
 import cliquewise as cw
-from cliquewise.cli.common import (
-    AsJson,
-    Memory,
-    ModelPath,
-    Raw,
-    TableOutput,
-    TablePath,
-    Threads,
-    print_table,
-    writes_text,
-)
+from cliquewise.api.outputs import writes_text
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
 from cliquewise.cli.table_flags import ReadFlags
+from cliquewise.runtime.threads import thread_limit
 
 
 def impute(
@@ -36,21 +28,10 @@ def impute(
     seed
         Makes the draws repeatable.
     """
-    import polars as pl
+    from cliquewise.api.annotated import with_gaps_filled
 
-    from cliquewise.api import cases
-    from cliquewise.runtime.threads import thread_limit
-
-    compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, as_json)
+    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
+    options = (reading or ReadFlags()).options()
     with thread_limit(threads):
-        table = cases.read(compiled, data, (reading or ReadFlags()).options())
-        filled = cases.impute(compiled, table, draws, seed, exact_text=as_text)
-    if draws == 1:
-        filled = filled[0]
-    elif draws:
-        name = "draw"
-        while name in filled[0].columns:
-            name += "_"
-        copies = [copy.with_columns(pl.lit(number).alias(name)) for number, copy in enumerate(filled, 1)]
-        filled = pl.concat(copies, how="vertical_relaxed")
+        filled = with_gaps_filled(loaded, data, options, draws=draws, seed=seed, exact_text=as_text)
     print_table(filled, output, raw, as_json)

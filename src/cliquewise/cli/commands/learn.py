@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import cliquewise as cw
+from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.common import AsJson
 from cliquewise.cli.describing import print_model
 from cliquewise.cli.search_flags import LearnFlags
@@ -44,24 +45,16 @@ def learn(
     dry_run
         Only list the columns, and what would be done to each.
     """
-    from cliquewise.export.formats.registry import check_writable
-
     table_options = (table_flags or TableFlags()).options()
     if (data is None) == (marginals is None) or (marginals and dry_run):
         raise cw.CliquewiseError("Give one table or model to learn from, or else --marginals with its tables.")
     source = data and (source_flags or SourceFlags()).resolve(data)
     if dry_run:
-        from cliquewise.cli.dry_run import print_columns
-        from cliquewise.training.remote import describe_columns
+        from cliquewise.api.printing import print_dry_run
 
-        print_columns(*describe_columns(source, table_options, (search or LearnFlags()).memory_limit))
+        print_dry_run(source, table_options, (search or LearnFlags()).memory_limit)
         return
-    if output:
-        check_writable(output)
-    if report:
-        from cliquewise.export.report.draw import check_drawable
-
-        check_drawable(report)
+    check_outputs(model=output, picture=report)
     search_options = (search or LearnFlags()).options()
     if data is None:
         reading: dict[str, Any] = dict(table_options)  # an option that only tables of rows take is refused by name

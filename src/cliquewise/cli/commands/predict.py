@@ -1,16 +1,8 @@
 import cliquewise as cw
-from cliquewise.cli.common import (
-    AsJson,
-    Memory,
-    ModelPath,
-    Raw,
-    TableOutput,
-    TablePath,
-    Threads,
-    print_table,
-    writes_text,
-)
+from cliquewise.api.outputs import writes_text
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
 from cliquewise.cli.table_flags import ReadFlags
+from cliquewise.runtime.threads import thread_limit
 
 
 def predict(
@@ -36,17 +28,10 @@ def predict(
     probabilities
         Also add the probability of every state.
     """
-    from cliquewise.api import cases
-    from cliquewise.runtime.threads import thread_limit
+    from cliquewise.api.annotated import with_predictions
 
-    compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, as_json)
-    position = compiled.names.position(target)
-    variable = compiled.variables[position]
+    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
+    options = (reading or ReadFlags()).options()
     with thread_limit(threads):
-        table = cases.read(compiled, data, (reading or ReadFlags()).options())
-        best, chances = cases.predictions(compiled, table, position)
-        added = {f"predicted {target}": table.series(variable, best), "probability": chances}
-        if probabilities:
-            columns = enumerate(cases.probabilities(compiled, table, position).T)
-            added |= {f"P({target}={variable.describe(state)})": column for state, column in columns}
-    print_table(table.beside(added, exact_text=as_text), output, raw, as_json)
+        table = with_predictions(loaded, data, target, options, probabilities=probabilities, exact_text=as_text)
+    print_table(table, output, raw, as_json)

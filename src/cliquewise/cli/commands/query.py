@@ -1,9 +1,7 @@
 from typing import TYPE_CHECKING, Any
 
 import cliquewise as cw
-from cliquewise.cli.common import AsJson, Memory, ModelPath, print_json, split_names
-from cliquewise.cli.given import GivenTexts, parse_given
-from cliquewise.runtime.text import printable
+from cliquewise.cli.common import AsJson, GivenTexts, Memory, ModelPath, print_json, split_names
 
 if TYPE_CHECKING:
     from cliquewise.api.network import MarkovNetwork
@@ -30,6 +28,8 @@ def query(
     informative
         Rank the unobserved variables by what each would tell about the one variable named.
     """
+    from cliquewise.api.typed_evidence import parse_given
+
     network = cw.load(model, memory_limit=memory_limit)
     names, evidence = split_names(network, list(variables)), parse_given(network, given)
     if informative:
@@ -45,16 +45,16 @@ def query(
 
 
 def _print_pairs(values: dict[str, Any], as_json: bool, shown: dict[str, Any]) -> None:
-    from cliquewise.export.report.layout import aligned_rows
+    from cliquewise.api.printing import print_pairs
 
     if as_json:
         print_json(values)
     else:
-        print(*aligned_rows([[printable(key), printable(value)] for key, value in shown.items()], indent=""), sep="\n")
+        print_pairs(shown)
 
 
 def _print_posteriors(network: "MarkovNetwork", names: list[str], evidence: dict[str, Any], as_json: bool) -> None:
-    from cliquewise.export.report.bars import bar_chart
+    from cliquewise.api.printing import posterior_chart
 
     def ask(given: dict[str, Any]) -> list[cw.Distribution]:
         if names:
@@ -74,5 +74,4 @@ def _print_posteriors(network: "MarkovNetwork", names: list[str], evidence: dict
         ]
         print_json({"answers": answers, "log_evidence": network.log_evidence(evidence)})
     else:
-        charts = (bar_chart(after._variables, after.table, prior.table if evidence else None) for after, prior in pairs)
-        print(*charts, sep="\n\n")
+        print(*(posterior_chart(posterior, prior if evidence else None) for posterior, prior in pairs), sep="\n\n")

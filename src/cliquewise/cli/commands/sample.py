@@ -3,8 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, Threads, print_table
-from cliquewise.cli.given import GivenTexts, parse_given
+from cliquewise.cli.common import AsJson, GivenTexts, Memory, ModelPath, Raw, TableOutput, Threads, print_table
 
 
 def sample(
@@ -32,6 +31,8 @@ def sample(
     numbers
         For binned columns, give a value drawn inside the bin, not the bin's label.
     """
+    from cliquewise.api.typed_evidence import parse_given
+
     network = cw.load(model, memory_limit=memory_limit)
     evidence = parse_given(network, given)
     frame = network.sample(rows, evidence, seed=seed, backend="polars", numbers=numbers, threads=threads)

@@ -4,8 +4,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TablePath, Threads, print_json, writes_text
+from cliquewise.api.outputs import write_frame, writes_text
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TablePath, Threads, print_json
 from cliquewise.cli.table_flags import ReadFlags
+from cliquewise.runtime.threads import thread_limit
 
 
 def score(
@@ -30,24 +32,18 @@ def score(
     output
         Also write the table, with each row's log-likelihood, to this file.
     """
-    import numpy as np
+    from cliquewise.api.annotated import with_log_likelihoods
 
-    from cliquewise.api import cases
-    from cliquewise.runtime.threads import thread_limit
-    from cliquewise.tables.frames.write import write_table
-
-    compiled, as_text = cw.load(model, memory_limit=memory_limit)._model, writes_text(output, False)
+    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, False)
+    options = (reading or ReadFlags()).options()
     with thread_limit(threads):
-        table = cases.read(compiled, data, (reading or ReadFlags()).options())
-        logs = cases.log_likelihood(compiled, table)
-    counts = table.weights(weights)
-    counts = np.ones(logs.size) if counts is None else counts
+        logs, counts, table = with_log_likelihoods(loaded, data, options, weights=weights, exact_text=as_text)
     rows, total = float(counts.sum()), float(logs[counts > 0] @ counts[counts > 0])
     mean = total / rows if rows else float("nan")
     if output:
-        write_table(table.beside({"log-likelihood": logs}, exact_text=as_text), output, raw)
+        write_frame(table(), output, raw)
     if as_json:
-        impossible = int(np.isinf(logs[counts > 0]).sum())
+        impossible = int((logs[counts > 0] == float("-inf")).sum())
         print_json({"rows": rows, "log_likelihood": total, "mean_log_likelihood": mean, "impossible_rows": impossible})
     else:
         print(f"Log-likelihood {total:,.2f} over {rows:,.0f} rows: {mean:.4f} nats a row")

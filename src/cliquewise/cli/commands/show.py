@@ -1,7 +1,6 @@
 import cliquewise as cw
 from cliquewise.cli.common import AsJson, Memory, ModelPath
 from cliquewise.cli.describing import print_model
-from cliquewise.runtime.text import printable
 
 
 def show(
@@ -25,23 +24,10 @@ def show(
     columns
         Print what was done to each column.
     """
-    from cliquewise.cli.dry_run import print_columns
-    from cliquewise.export.report.layout import aligned_rows
-    from cliquewise.export.report.stability import stability_sections
-    from cliquewise.export.report.summary import steps_table
+    from cliquewise.api.printing import print_details
 
     network = cw.load(model, memory_limit=memory_limit)
     if as_json or not (steps or links or columns):
         print_model(network, as_json)
-        return
-    if steps:
-        if network.search is None:
-            raise cw.CliquewiseError(f"{model} has no steps: its structure was given, not learned.")
-        print(steps_table(network.search))
-    if links:
-        rows = [[printable(a), printable(b), f"{nats:.4f}"] for (a, b), nats in network.strengths.items()]
-        print(*aligned_rows([["link", "", "nats"], *rows], right={2}, indent=""), sep="\n")
-        for section in stability_sections(network.stability) if network.stability else ():
-            print("", section.text(most_rows=None), sep="\n")
-    if columns:
-        print_columns(network.columns, round(network._model.record.rows or 0))
+    else:
+        print_details(network, model, steps=steps, links=links, columns=columns)

@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
-from cliquewise.cli.common import Memory, ModelPath, split_names
-from cliquewise.cli.given import GivenTexts, parse_given
+from cliquewise.cli.common import GivenTexts, Memory, ModelPath, split_names
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.files import replacing
 from cliquewise.runtime.progress import announce
@@ -54,7 +53,8 @@ def sql(
         A file for the SQL; standard output by default.
     """
     require("sqlglot", "Writing SQL", "cliquewise[sql]")
-    from cliquewise.export.sql.stored import exporting
+    from cliquewise.api.sql import exporting
+    from cliquewise.api.typed_evidence import parse_given
 
     flags = {"given": given, "query": query, "predict": predict, "table": table, "probabilities": probabilities}
     for flag, needed in (("given", "query"), ("predict", "table"), ("probabilities", "predict")):
@@ -63,7 +63,7 @@ def sql(
     network = cw.load(model, memory_limit=memory_limit)
     with (
         replacing(output) if output else nullcontext() as scratch,
-        exporting(network._model, database, name, replace, dialect) as stored,
+        exporting(network, database, name, replace, dialect) as stored,
     ):
         selects = [stored.query(split_names(network, query), parse_given(network, given))] if query else []
         if table and predict:

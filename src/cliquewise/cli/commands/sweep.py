@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import cliquewise as cw
+from cliquewise.api.outputs import check_outputs, report_writer
 from cliquewise.cli.common import AsJson, print_json
 from cliquewise.cli.search_flags import SearchFlags, number_or_text
 from cliquewise.cli.table_flags import TableFlags
@@ -39,18 +40,13 @@ def sweep(
     report
         Also learn from the whole table at the recommended width, and write its report, such as report.html.
     """
-    from cliquewise.api.diagnostics.widths import sweep as try_widths
-    from cliquewise.export.report.draw import report_writer
-    from cliquewise.export.report.findings import check_plottable
-
     write_report = report_writer(report)
-    if plot:
-        check_plottable(plot)
+    check_outputs(plot=plot)
     if report and data == "-":
         raise cw.CliquewiseError("--report reads the table a second time, so give a file, not standard input.")
     options = {**(search or SearchFlags()).options(), **(table_flags or TableFlags()).options()}
     rounds = options.pop("bootstrap", None) if report else None
-    result = try_widths(data, widths=widths, held_out=number_or_text(held_out), **options)
+    result = cw.sweep(data, widths=widths, held_out=number_or_text(held_out), **options)
     if as_json:
         print_json(asdict(result))
     else:
@@ -59,4 +55,4 @@ def sweep(
         result.draw(plot)
         announce(f"Wrote {printable(plot)}")
     if write_report:
-        write_report(cw.learn(data, treewidth=result.recommended, bootstrap=rounds, **options)._model, result)
+        write_report(cw.learn(data, treewidth=result.recommended, bootstrap=rounds, **options), result)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cliquewise.errors import listing, notify
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.factors import Factor, FactorSet, log_sum
+from cliquewise.model.factors import Factor, log_sum
 from cliquewise.model.forest import Forest
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import spans
@@ -17,11 +17,8 @@ _ROWS_AT_ONCE = 4096
 
 def conditional_tables(model: CompiledModel) -> list[Factor]:
     """One for each variable, in order. A Bayesian network keeps its arcs; other factors must first be calibrated."""
-    distribution = model.record.distribution
-    if isinstance(distribution, FactorSet) and distribution.directed:
-        tables = list(distribution.factors)
-    else:
-        tables = list(_forest_tables(distribution if isinstance(distribution, Forest) else model.engine.forest))
+    directed = model.network.bayesian_network
+    tables = directed.factors if directed else _forest_tables(model.network.forest)
     return sorted(tables, key=lambda table: table.scope[-1])
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cliquewise.errors import TooLargeError, notify
+from cliquewise.errors import notify
 from cliquewise.export.formats.export import conditional_tables
 from cliquewise.export.formats.renaming import Rule, renamed
 from cliquewise.inference.compiled import CompiledModel
@@ -18,10 +18,10 @@ def to_networkx(model: CompiledModel) -> Any:
     graph = require("networkx", "Converting to networkx").Graph()
     graph.add_nodes_from((variable.name, {"states": variable.states}) for variable in model.variables)
     graph.add_edges_from(map(model.names.link, model.edges))
-    try:
+    if model.network.refusal:
+        notify(f"The links have no weights. {model.network.refusal}")
+    else:
         graph.add_weighted_edges_from((*model.names.link(edge), nats) for edge, nats in model.strengths.items())
-    except TooLargeError as error:
-        notify(f"The links have no weights. {error}")
     return graph
 
 

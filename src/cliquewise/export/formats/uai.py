@@ -9,7 +9,7 @@ from cliquewise.export.formats.assembly import ROUNDING, Assembly, Scope
 from cliquewise.export.formats.export import conditional_tables, row_texts
 from cliquewise.export.formats.uai_words import Words
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.factors import Factor, FactorSet, cells_of
+from cliquewise.model.factors import Factor, cells_of
 from cliquewise.model.record import ModelRecord
 
 # A variable in a table costs the file a word for each state. One in no table costs it nothing, but still takes memory.
@@ -65,9 +65,9 @@ def _is_conditional(table: Factor) -> bool:
 
 def write(model: CompiledModel) -> Iterator[str]:
     """A product of factors stays as it is, with its mass; anything else is a Bayesian network."""
-    distribution = model.record.distribution
+    distribution = model.network.factor_set
     tables: Sequence[Factor]
-    if isinstance(distribution, FactorSet) and not distribution.directed:
+    if distribution and not distribution.directed:
         kind, tables = "MARKOV", distribution.factors
     else:
         kind, tables = "BAYES", conditional_tables(model)

@@ -1,6 +1,6 @@
 """Write a picture of a model, or its report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from cliquewise.errors import CliquewiseError, TooLargeError
@@ -15,7 +15,6 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.names import OneOrMany
 from cliquewise.runtime.files import PathLike, check_folder, replacing
 from cliquewise.runtime.options import whole_number
-from cliquewise.runtime.progress import announce
 
 _KINDS = {".svg": "svg", ".png": "png", ".pdf": "pdf", ".dot": "dot", ".gv": "dot", ".html": "html", ".htm": "html"}
 _MOST_LINKS_ON_REQUEST = 1_000
@@ -78,17 +77,3 @@ def draw(
             content = rendered(scene, title, kind)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-
-
-def report_writer(path: PathLike | None) -> Callable[[CompiledModel, Finding], None] | None:
-    """For a command's --report: refuse a bad path before the work, and return what writes the page after it."""
-    if path is None:
-        return None
-    if check_drawable(path) != "html":
-        raise CliquewiseError(f"Cannot write {path}: a report's name must end in .html.")
-
-    def write(model: CompiledModel, finding: Finding) -> None:
-        draw(model, path, results=finding)
-        announce(f"Wrote {legible(path)}: open it in a browser.")
-
-    return write

@@ -9,7 +9,7 @@ from cliquewise.export.report.markup import legible
 from cliquewise.export.report.scene import known_strengths, link_frequencies
 from cliquewise.export.report.stability import STABLE
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.joints import joint_table
+from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.model.factors import cells_of
 
 MOST_CELLS = 500_000  # of a model that answers in the page; about 5 MB of it
@@ -22,7 +22,7 @@ def is_interactive(model: CompiledModel) -> bool:
 
 
 def _forest(model: CompiledModel) -> dict[str, Any]:
-    forest = model.engine.forest
+    forest = model.network.forest
     return {
         "separators": forest.tree.separators,
         "residuals": forest.tree.residuals,
@@ -44,7 +44,7 @@ def page_data(model: CompiledModel) -> dict[str, Any]:
         if strengths:
             link["nats"] = float(f"{strengths[edge]:.6g}")
             if (cells := cells_of(model.cards, edge)) <= min(_MOST_CELLS_A_PAIR, room):
-                link["table"], room = _rounded(joint_table(model.engine, edge)), room - cells
+                link["table"], room = _rounded(model.engine.posterior(edge, NO_EVIDENCE)), room - cells
         links.append(link)
     interactive = is_interactive(model)
     return {
@@ -53,5 +53,7 @@ def page_data(model: CompiledModel) -> dict[str, Any]:
         "links": links,
         "stable": STABLE,
         "forest": _forest(model) if interactive else None,
-        "marginals": None if interactive or strengths is None else _rounded(model.engine.marginals({})),
+        "marginals": None
+        if interactive or strengths is None
+        else _rounded(np.concatenate(model.engine.marginals(NO_EVIDENCE))),
     }

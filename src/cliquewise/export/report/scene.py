@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cliquewise.chordal.junction import Edge
-from cliquewise.errors import TooLargeError
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated, legible, link_text
 from cliquewise.export.report.stability import STABLE, how_often
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.factors import entropy, margin
+from cliquewise.inference.protocol import NO_EVIDENCE
+from cliquewise.model.factors import entropy
 
 MOST_VARIABLES = 120
 MOST_LINKS = 150
@@ -50,10 +50,7 @@ class Scene:
 
 def known_strengths(model: CompiledModel) -> dict[Edge, float] | None:
     """None for a model too wide for inference, which can still be drawn."""
-    try:
-        return model.strengths
-    except TooLargeError:
-        return None
+    return None if model.network.refusal else model.strengths
 
 
 def link_frequencies(model: CompiledModel) -> dict[Edge, float]:
@@ -205,8 +202,7 @@ def forest_scene(model: CompiledModel, centres: Sequence[int] = ()) -> Scene:
 
     def shared(clique: int) -> float:
         """The mutual information of a clique and its parent is the entropy of their separator."""
-        table = model.engine.forest.part(model.engine.clique_marginals, clique)
-        return max(entropy(margin(table, tree.cliques[clique], tree.separators[clique])), 0.0)
+        return max(entropy(model.engine.posterior(tree.separators[clique], NO_EVIDENCE)), 0.0)
 
     boxes = [box(at, tree.cliques[at], "centre" if set(centres) & set(tree.cliques[at]) else "plain") for at in chosen]
     joined = {at: 0.0 if strengths is None else shared(at) for at in chosen if tree.parents[at] in chosen}

@@ -5,7 +5,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cliquewise.errors import TooLargeError
 from cliquewise.export.report.bars import bar
 from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.stability import doubtful_links, how_often
@@ -70,10 +69,9 @@ def search_sentences(search: Search) -> list[str]:
 
 
 def _link_lines(model: CompiledModel) -> list[str]:
-    try:
-        strongest = list(model.strengths.items())[:_LINKS]
-    except TooLargeError as error:
-        return ["", f"Link strengths are left out. {error}"]
+    if model.network.refusal:
+        return ["", f"Link strengths are left out. {model.network.refusal}"]
+    strongest = list(model.strengths.items())[:_LINKS]
     if not strongest:
         return []
     stability = model.record.stability

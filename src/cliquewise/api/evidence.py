@@ -10,6 +10,8 @@ import numpy as np
 
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, listing
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
+from cliquewise.model.bins import to_point
 from cliquewise.model.factors import logarithm
 from cliquewise.model.variable import Variable
 
@@ -41,26 +43,24 @@ def _log_likelihood(variable: Variable, value: Any) -> np.ndarray:
     return logarithm(likelihood)
 
 
-def read_evidence(model: CompiledModel, given: Given) -> dict[int, np.ndarray]:
+def read_evidence(model: CompiledModel, given: Given) -> Evidence:
     """A gap is no evidence, unless the variable has a state for gaps."""
     if given is None:
-        return {}
+        return NO_EVIDENCE
     if not hasattr(given, "items"):
         raise CliquewiseError(f"given must map names to values, such as {{'age': 39}}, not {given!r}.")
-    evidence = {}
+    likelihoods, ranges = {}, {}
     for name, value in given.items():
         position = model.names.position(name)
-        if not _is_gap(value) or None in model.variables[position].states:
-            evidence[position] = _log_likelihood(model.variables[position], value)
-    return evidence
+        variable = model.variables[position]
+        if not _is_gap(value) or None in variable.states:
+            likelihoods[position] = _log_likelihood(variable, value)
+        if variable.bins is not None and (point := to_point(value, variable.bins.kind)) is not None:
+            ranges[position] = (point, point)
+    return Evidence(likelihoods, ranges=ranges)
 
 
-def unobserved(model: CompiledModel, evidence: Mapping[int, np.ndarray]) -> list[int]:
-    """The variables whose state the evidence leaves open."""
-    return [each for each in range(len(model.cards)) if each not in evidence or np.isfinite(evidence[each]).sum() > 1]
-
-
-def _conflict(model: CompiledModel, evidence: dict[int, np.ndarray]) -> list[int]:
+def _conflict(model: CompiledModel, evidence: Evidence) -> list[int]:
     """A part of the impossible evidence that is still impossible, and from which nothing can be dropped.
 
     The shortest impossible prefix ends in a culprit, so each costs one bisection. Past a dozen, the rest are listed.
@@ -68,13 +68,13 @@ def _conflict(model: CompiledModel, evidence: dict[int, np.ndarray]) -> list[int
 
     def impossible(positions: list[int]) -> bool:
         try:
-            model.engine.log_evidence({position: evidence[position] for position in positions})
+            model.engine.log_evidence(evidence.only(positions))
         except ImpossibleEvidenceError:
             return True
         return False
 
     blamed: list[int] = []
-    suspects = list(evidence)
+    suspects = list(evidence.likelihoods)
     while suspects and len(blamed) < _MOST_TO_BLAME:
         length = bisect_left(range(len(suspects)), True, key=lambda length: impossible(blamed + suspects[:length]))
         blamed += suspects[length - 1 : length]
@@ -83,7 +83,7 @@ def _conflict(model: CompiledModel, evidence: dict[int, np.ndarray]) -> list[int
 
 
 @contextmanager
-def evidence_from(model: CompiledModel, given: Given) -> Iterator[dict[int, np.ndarray]]:
+def evidence_from(model: CompiledModel, given: Given) -> Iterator[Evidence]:
     """Yield the evidence. If it proves impossible inside the block, say which part of it is to blame."""
     evidence = read_evidence(model, given)
     try:

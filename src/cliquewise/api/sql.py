@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from cliquewise.api.evidence import Given, evidence_from
+from cliquewise.api.model import Model
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.statements import RowQuestion, posterior
 from cliquewise.export.sql.storage import Storage
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.evidence import Given, evidence_from
 from cliquewise.model.names import OneOrMany
 from cliquewise.runtime.options import choice
 from cliquewise.tables.cases import match_names
@@ -23,7 +24,7 @@ class SQLModel:
 
     def __init__(self, model: CompiledModel, connection: Any, dialect: str, name: str, replace: bool) -> None:
         self._model, self._connection, self._dialect, self._replace = model, connection, dialect, replace
-        self._storage = Storage(name, model.variables, model.engine.forest)
+        self._storage = Storage(name, model.variables, model.network.whole.forest)
 
     def script(self) -> str:
         """The statements that create and fill the model's tables, in one transaction."""
@@ -36,7 +37,9 @@ class SQLModel:
             raise CliquewiseError("Name at least one variable.")
         with evidence_from(self._model, given) as evidence:
             self._model.engine.log_evidence(evidence)  # impossible evidence is named now
-        return sql_text(posterior(self._storage, self._dialect, targets, evidence), self._dialect, pretty=True)
+        return sql_text(
+            posterior(self._storage, self._dialect, targets, evidence.likelihoods), self._dialect, pretty=True
+        )
 
     def log_likelihood(self, table: str | tuple[str, ...]) -> str:
         """A SELECT of each row of a table, view or query, with ln P(row). Gaps are summed out."""
@@ -72,10 +75,9 @@ class SQLModel:
 
 
 @contextmanager
-def exporting(
-    model: CompiledModel, connection: Any, name: str, replace: bool, dialect: str | None
-) -> Iterator[SQLModel]:
+def exporting(network: Model, connection: Any, name: str, replace: bool, dialect: str | None) -> Iterator[SQLModel]:
     """Store the model if there is a connection. An error inside the block takes it out again."""
+    model = network._model
     if (connection is None) == (dialect is None):
         raise CliquewiseError(f"Give either a database, or a dialect to write a script for: {', '.join(DIALECTS)}.")
     if connection is None:

@@ -1,4 +1,4 @@
-"""Rows on which models are judged."""
+"""Rows on which models are evaluated."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,24 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cliquewise.api.network import MarkovNetwork
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.weights import are_repeats, as_row_counts
 from cliquewise.errors import CliquewiseError
-from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.variable import Variable
 from cliquewise.tables.cases import read_cases
 from cliquewise.tables.options import ReadOptions
 
 
-def compiled(model: Any, role: str) -> CompiledModel:
-    if not isinstance(model, MarkovNetwork):
-        raise CliquewiseError(f"{role} must be a model, from learn, fit or load, not {type(model).__name__}.")
-    return model._model
-
-
 @dataclass(frozen=True, eq=False)
-class JudgingRows:
+class EvaluationRows:
     codes: np.ndarray
     counts: np.ndarray  # positive: the number of rows that each stands for
     numbers: np.ndarray  # each row's place in its table, from 1
@@ -41,7 +33,7 @@ class JudgingRows:
         return mean, float(np.sqrt(spread / (total * (total - 1)))) if total > 1 else np.inf
 
 
-def read_rows(data: Any, variables: Sequence[Variable], weights: Any, reading: ReadOptions) -> JudgingRows:
+def read_rows(data: Any, variables: Sequence[Variable], weights: Any, reading: ReadOptions) -> EvaluationRows:
     cases = read_cases(data, variables, reading)
     counts = as_row_counts(cases.weights(weights)) if cases.rows else None
     counts = np.ones(cases.rows) if counts is None else counts
@@ -49,4 +41,4 @@ def read_rows(data: Any, variables: Sequence[Variable], weights: Any, reading: R
     kept = np.flatnonzero(counts * (cases.codes != gap_code(cases.codes)).any(axis=0))
     if not kept.size:
         raise CliquewiseError("The table has no cell that the model knows, so there is nothing to judge it on.")
-    return JudgingRows(cases.codes.take(kept, axis=1), counts[kept], kept + 1)
+    return EvaluationRows(cases.codes.take(kept, axis=1), counts[kept], kept + 1)

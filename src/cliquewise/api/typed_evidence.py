@@ -2,24 +2,11 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
+from cliquewise.api.model import Model
 from cliquewise.errors import CliquewiseError, not_found
-
-if TYPE_CHECKING:
-    from cliquewise.api.network import MarkovNetwork
-    from cliquewise.model.variable import Variable
-
-GivenTexts = Annotated[
-    list[str] | None,
-    Parameter(
-        name=["--given", "-g"],
-        consume_multiple=True,
-        help="Evidence: NAME=VALUE, or NAME=A,B for any of several, or NAME=A:0.8,B:0.2 for likelihoods.",
-    ),
-]
+from cliquewise.model.variable import Variable
 
 # India writes 12,34,567.
 _THOUSANDS = re.compile(r"[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})(\.[0-9]+)?")
@@ -27,7 +14,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(\.[0-9]{3})*,[0-9]+")
 _COMMA_BETWEEN_BINS = re.compile(r",(?![^,\[]*\))")  # not the one in [1.5, 2)
 
 
-def _as_one_number(variable: "Variable", text: str) -> str | None:
+def _as_one_number(variable: Variable, text: str) -> str | None:
     """The plain spelling of 50,000 or 58,75, if the variable could have that value."""
     if _THOUSANDS.fullmatch(text) and variable.find(float(plain := text.replace(",", ""))) is not None:
         return plain
@@ -41,7 +28,7 @@ def _as_one_number(variable: "Variable", text: str) -> str | None:
     return plain if number.is_integer() or not variable.bins.step else None
 
 
-def _parse_value(variable: "Variable", text: str) -> Any:
+def _parse_value(variable: Variable, text: str) -> Any:
     def label(part: str) -> Any:
         return variable.states[variable.parse(part)]
 
@@ -70,9 +57,9 @@ def _parse_value(variable: "Variable", text: str) -> Any:
         raise
 
 
-def parse_given(network: "MarkovNetwork", texts: list[str] | None) -> dict[str, Any]:
+def parse_given(model: Model, texts: list[str] | None) -> dict[str, Any]:
     """Both a name and a label may hold "=", as in income=<=50K, so the split is where a known name ends."""
-    variables, given = {variable.name: variable for variable in network._model.variables}, {}
+    variables, given = {variable.name: variable for variable in model._model.variables}, {}
     for text in texts or []:
         name = max((name for name in variables if text.startswith(f"{name}=")), key=len, default=None)
         if name is None and "=" in text:

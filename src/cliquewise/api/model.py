@@ -1,0 +1,180 @@
+"""What every kind of model answers. Names and labels become codes here, and the model's engine does the rest."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from cliquewise.api.distribution import Distribution
+from cliquewise.api.evidence import Given, evidence_from
+from cliquewise.errors import CliquewiseError
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.information import information_about, mutual_information
+from cliquewise.model.columns import ColumnReport
+from cliquewise.model.names import OneOrMany
+from cliquewise.model.variable import Label
+from cliquewise.runtime.files import PathLike
+from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.options import ReadOptions
+
+
+class Model:
+    """An immutable model.
+
+    Wherever a method takes `given`, it maps a variable's name to a label, a raw value of a binned column, a set of
+    allowed labels, or a dict of a likelihood for each state.
+    """
+
+    def __init__(self, model: CompiledModel) -> None:
+        self._model = model
+
+    # What it is
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names, in column order."""
+        return tuple(self._model.names)
+
+    @property
+    def states(self) -> dict[str, tuple[Label, ...]]:
+        """Each variable's labels, in order."""
+        return {variable.name: variable.states for variable in self._model.variables}
+
+    @property
+    def columns(self) -> tuple[ColumnReport, ...]:
+        """What was done to each column of the table."""
+        return self._model.record.columns
+
+    # Questions about one case
+
+    def _some(self, variables: OneOrMany) -> list[int]:
+        if isinstance(variables, Mapping):
+            raise CliquewiseError("Name the variables first, and pass evidence as given={...}.")
+        if not (positions := self._model.names.positions(variables)):
+            raise CliquewiseError("Name at least one variable.")
+        return positions
+
+    def query(self, variables: OneOrMany, given: Given = None) -> Distribution:
+        """The exact posterior of one variable, or the joint posterior of several."""
+        members = self._some(variables)
+        with evidence_from(self._model, given) as evidence:
+            table = self._model.engine.posterior(members, evidence)
+        return Distribution([self._model.variables[member] for member in members], table)
+
+    def marginals(self, given: Given = None) -> dict[str, Distribution]:
+        """Every variable's posterior, from one pass."""
+        with evidence_from(self._model, given) as evidence:
+            beliefs = self._model.engine.marginals(evidence)
+        return {each.name: Distribution((each,), belief) for each, belief in zip(self._model.variables, beliefs)}
+
+    def log_evidence(self, given: Given) -> float:
+        """ln P(given)."""
+        with evidence_from(self._model, given) as evidence:
+            return self._model.engine.log_evidence(evidence)
+
+    def most_likely(self, variables: OneOrMany | None = None, given: Given = None) -> dict[str, Label]:
+        """The most likely joint state of all unobserved variables, or of those named with the rest summed out."""
+        engine, known = self._model.engine, self._model.variables
+        with evidence_from(self._model, given) as evidence:
+            if variables is None:
+                best = engine.most_likely(None, evidence)
+                states = {member: best[member] for member in evidence.unobserved(len(self._model.cards))}
+            else:
+                members = self._some(variables)
+                states = dict(zip(members, engine.most_likely(members, evidence)))
+        return {known[member].name: known[member].states[state] for member, state in states.items()}
+
+    def mutual_information(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | Given = None) -> float:
+        """I(a; b | given) in nats. `given` is names, to average over their states, or evidence."""
+        observed, averaged = (given, None) if isinstance(given, Mapping) else (None, given)
+        with evidence_from(self._model, observed) as evidence:
+            sets = self._some(a), self._some(b), self._model.names.positions(averaged)
+            return mutual_information(self._model.engine, *sets, evidence)
+
+    def most_informative(self, target: str, given: Given = None) -> dict[str, float]:
+        """What to find out next: each unobserved variable with what it would tell about the target, most first."""
+        position = self._model.names.position(target)
+        with evidence_from(self._model, given) as evidence:
+            nats = information_about(self._model.engine, position, evidence).tolist()
+        ranked = sorted(evidence.unobserved(len(self._model.cards)), key=lambda member: -round(nats[member], 12))
+        return {self._model.names[member]: nats[member] for member in ranked if member != position}
+
+    # Questions about a table of cases
+
+    def log_likelihood(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> np.ndarray:
+        """ln P(row) for each row, with empty cells summed out."""
+        from cliquewise.api import cases
+
+        with thread_limit(threads):
+            return cases.log_likelihood(self._model, cases.read(self._model, data, reading))
+
+    def predict_proba(
+        self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]
+    ) -> Any:
+        """For each row, the probability of each of the target's states given the row's other cells."""
+        from cliquewise.api import cases
+
+        position = self._model.names.position(target)
+        with thread_limit(threads):
+            table = cases.read(self._model, data, reading)
+            return table.probabilities(
+                self._model.variables[position], cases.probabilities(self._model, table, position)
+            )
+
+    def predict(self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
+        """For each row, the target's most likely state given the row's other cells."""
+        from cliquewise.api import cases
+
+        position = self._model.names.position(target)
+        with thread_limit(threads):
+            table = cases.read(self._model, data, reading)
+            best, _ = cases.predictions(self._model, table, position)
+            return table.series(self._model.variables[position], best)
+
+    def impute(
+        self,
+        data: Any,
+        *,
+        draws: int | None = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Any:
+        """The table with each row's gaps filled by their most likely joint values.
+
+        With `draws`, a list of that many tables, each filled by draws from the posterior: multiple imputation.
+        """
+        from cliquewise.api import cases
+
+        with thread_limit(threads):
+            return cases.impute(self._model, cases.read(self._model, data, reading), draws, seed)
+
+    def sample(
+        self,
+        n: int,
+        given: Given = None,
+        *,
+        seed: int | None = None,
+        backend: str | None = None,
+        numbers: bool = False,
+        threads: int | None = None,
+    ) -> Any:
+        """`n` exact draws, as a "pandas", "polars" or "pyarrow" frame. With `numbers`, values are drawn inside bins."""
+        from cliquewise.api import cases
+
+        with thread_limit(threads):
+            return cases.sample(self._model, n, given, seed, backend, numbers)
+
+    # Out
+
+    def save(self, path: PathLike) -> None:
+        """Write the model in the format that the extension names. Only ours, .json, keeps everything."""
+        from cliquewise.export.formats.registry import write_model
+
+        write_model(self._model, path)
+
+
+def compiled(model: Any, role: str) -> CompiledModel:
+    if not isinstance(model, Model):
+        raise CliquewiseError(f"{role} must be a model, from learn, fit or load, not {type(model).__name__}.")
+    return model._model

@@ -1,0 +1,60 @@
+"""The text of what a command lists, beyond the summary that a model prints as."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from cliquewise.api.distribution import Distribution
+from cliquewise.api.network import MarkovNetwork
+from cliquewise.errors import CliquewiseError
+from cliquewise.export.report.bars import bar_chart
+from cliquewise.export.report.layout import aligned_rows
+from cliquewise.model.columns import ColumnReport
+from cliquewise.runtime.text import printable
+
+
+def print_columns(columns: Sequence[ColumnReport], rows: int) -> None:
+    lines = [("column", "kind", "states", "gaps", "treatment")]
+    for column in columns:
+        states = f"{column.states:,}" if column.states else "-"
+        treatment = column.treatment or ("constant" if column.states == 1 else "labels kept")
+        lines.append((printable(column.name, 40), column.kind, states, f"{column.gaps:,}", printable(treatment)))
+    widths = [max(map(cell_len, cells)) for cells in zip(*lines)]
+    used = sum(column.states > 0 for column in columns)
+    print(f"{rows:,} row{'s' * (rows != 1)}; {used:,} of {len(columns):,} columns go into the model.\n")
+    for name, kind, states, gaps, treatment in lines:
+        padding = " " * (widths[0] - cell_len(name))
+        print(f"{name}{padding}  {kind:<{widths[1]}}  {states:>{widths[2]}}  {gaps:>{widths[3]}}  {treatment}")
+
+
+def print_dry_run(source: Any, options: Any, memory_limit: str | None) -> None:
+    """How each column would be treated, before any search."""
+    from cliquewise.training.remote import describe_columns
+
+    print_columns(*describe_columns(source, options, memory_limit))
+
+
+def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: bool, columns: bool) -> None:
+    from cliquewise.export.report.stability import stability_sections
+    from cliquewise.export.report.summary import steps_table
+
+    if steps:
+        if network.search is None:
+            raise CliquewiseError(f"{title} has no steps: its structure was given, not learned.")
+        print(steps_table(network.search))
+    if links:
+        rows = [[printable(a), printable(b), f"{nats:.4f}"] for (a, b), nats in network.strengths.items()]
+        print(*aligned_rows([["link", "", "nats"], *rows], right={2}, indent=""), sep="\n")
+        for section in stability_sections(network.stability) if network.stability else ():
+            print("", section.text(most_rows=None), sep="\n")
+    if columns:
+        print_columns(network.columns, round(network._model.record.rows or 0))
+
+
+def print_pairs(pairs: dict[str, Any]) -> None:
+    print(*aligned_rows([[printable(key), printable(value)] for key, value in pairs.items()], indent=""), sep="\n")
+
+
+def posterior_chart(posterior: Distribution, prior: Distribution | None) -> str:
+    return bar_chart(posterior._variables, posterior.table, None if prior is None else prior.table)
