@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_info
 import cliquewise as cw
 from benchmarks.measuring import alone, best_seconds, ratios, report, timed
 from benchmarks.samples import density_array, three_tree
+from cliquewise.data.dataset import table_dataset
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
 from cliquewise.kernels.jit import aligned
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map, thread_count
 from cliquewise.tables.encode import encode_table
-from cliquewise.training.material import table_material
-from cliquewise.training.pipeline import plan_job
+from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 
 WIDE = 10_000
@@ -76,9 +76,9 @@ def _seconds_at_peak(words: float) -> float:
 
 
 def _pair_scan(table: np.ndarray) -> None:
-    material = table_material(encode_table(table, {}))
-    job = plan_job(material, Settings())
-    (scan,) = best_seconds(lambda: job.problem(material.source, Deadline()).forest_pairs)
+    dataset = table_dataset(encode_table(table, {}))
+    plan = make_plan(dataset, Settings())
+    (scan,) = best_seconds(lambda: plan.problem(dataset, Deadline()).forest_pairs)
     peak = _seconds_at_peak(WIDE * (WIDE - 1) / 2 * WIDE / 64)
     report("its pair scan, with the scores and the forest", "the popcounts alone, at their peak", scan, peak, None)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import cliquewise as cw
 from benchmarks.measuring import best_seconds, ratios, report, timed
 from benchmarks.samples import DATA
+from cliquewise.data.dataset import table_dataset
 from cliquewise.runtime.clock import Deadline
 from cliquewise.tables.encode import encode_table
 from cliquewise.training.bootstrap import link_stability
-from cliquewise.training.material import table_material
-from cliquewise.training.pipeline import find_structure, plan_job
+from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
+from cliquewise.training.structure import find_structure
 
 ROUNDS = 100
 
@@ -19,12 +20,12 @@ ROUNDS = 100
 def _resampling(path: Path, missing: str, table: str) -> None:
     """Neither side reads, encodes or fits, so the one search is as cheap as it can be."""
     encoded = encode_table(path, {"missing": missing})
-    material = table_material(encoded)
-    job = plan_job(material, Settings(method="greedy"))
-    outcome = find_structure(material, job, Deadline())
+    dataset = table_dataset(encoded)
+    plan = make_plan(dataset, Settings.of(method="greedy"))
+    outcome = find_structure(dataset, plan, Deadline())
     search, rounds = best_seconds(
-        lambda: find_structure(table_material(encoded), job, Deadline()),
-        lambda: link_stability(material, job, outcome, ROUNDS, Deadline()),
+        lambda: find_structure(table_dataset(encoded), plan, Deadline()),
+        lambda: link_stability(outcome, ROUNDS, Deadline()),
         rounds=7,
     )
     report(f"{ROUNDS} greedy bootstrap rounds on {table}", "one greedy search", rounds, search, ROUNDS)

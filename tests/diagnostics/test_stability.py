@@ -4,7 +4,7 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.export.report.stability import STABLE
-from cliquewise.training import bootstrap, opening
+from cliquewise.training import bootstrap, reading
 
 TRUE_LINKS = {("a", "b"), ("a", "c"), ("b", "c"), ("c", "d")}
 
@@ -94,8 +94,8 @@ def test_rounds_keep_to_the_limits(people):
 
 
 def test_the_table_is_encoded_once(people, monkeypatch):
-    calls, encode = [], opening.encode_table
-    monkeypatch.setattr(opening, "encode_table", lambda *arguments: calls.append(1) or encode(*arguments))
+    calls, encode = [], reading.encode_table
+    monkeypatch.setattr(reading, "encode_table", lambda *arguments: calls.append(1) or encode(*arguments))
     cw.learn(people(300), method="greedy", bootstrap=5)
     assert calls == [1]
 

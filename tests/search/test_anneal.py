@@ -6,12 +6,12 @@ from oracle import dependent_rows, numbered
 
 import cliquewise as cw
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
+from cliquewise.data.dataset import table_dataset
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search import anneal
 from cliquewise.search.chain import Chain, State, best_candidates, blank_entries
 from cliquewise.tables.encode import encode_table
-from cliquewise.training.material import table_material
-from cliquewise.training.pipeline import plan_job
+from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("short_runs")
@@ -26,16 +26,16 @@ def codes():
 @pytest.mark.parametrize("score", ["bic", "bdeu", "entropy"])
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_a_hot_chain_stays_legal_and_keeps_true_account(codes, score, width):
-    material = table_material(encode_table(codes, {}))
+    dataset = table_dataset(encode_table(codes, {}))
     limits = {"required": [("x3", "x69")], "forbidden": [("x0", "x1")], "treewidth": width, "max_cells": 60}
-    problem = plan_job(material, Settings(score=score, **limits)).problem(material.source, Deadline())
+    problem = make_plan(dataset, Settings.of(score=score, **limits)).problem(dataset, Deadline())
     chain = Chain(problem, best_candidates(problem), blank_entries(problem, 1, 1), 0)
     start, seen = State(problem.value([(3, 69)]), bit_matrix(70, [(3, 69)])), set()
     for _ in chain.cool(start, 300.0, 10.0, 1e8, Deadline()):
         value, matrix = chain.state()
         graph = oracle.graph_of(70, edges := matrix_edges(matrix))
         assert nx.is_chordal(graph)
-        assert oracle.fits(nx.find_cliques(graph), material.cards, width, 60)
+        assert oracle.fits(nx.find_cliques(graph), dataset.cards, width, 60)
         assert (graph.has_edge(3, 69), graph.has_edge(0, 1)) == (True, False)
         assert value == pytest.approx(problem.value(edges), rel=1e-9)
         seen.add(tuple(edges))

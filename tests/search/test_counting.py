@@ -8,7 +8,8 @@ from oracle import counted, margin, set_score
 
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import padded
-from cliquewise.kernels.rules import LIKELIHOOD, Rule
+from cliquewise.kernels.rules import Rule
+from cliquewise.scoring.objective import rule_scorer
 
 
 def random_source(seed):
@@ -28,7 +29,7 @@ def test_tables_and_scores_of_any_set(seed):
     assert source.counts(sets) == pytest.approx(np.concatenate([margin(counts, each).ravel() for each in sets]))
     for name, rule in (("aic", Rule(parameter_cost=1.0)), ("bdeu", Rule(prior=1.0))):
         expected = [set_score(counts, name)(frozenset(each)) for each in sets]
-        assert source.scores(padded(sets), rule) == pytest.approx(expected, abs=1e-6)
+        assert rule_scorer(source, rule).scores(padded(sets)) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -41,9 +42,9 @@ def test_the_pair_scan_and_the_gains_of_links(seed):
             sign * score(frozenset([*ends, *given])) for sign, ends in [(1, [a, b]), (-1, [a]), (-1, [b]), (1, [])]
         )
 
-    scanned = np.vstack([source.pair_gains(start, stop, LIKELIHOOD, 10**5) for start, stop in ((0, 3), (3, 7))])
+    scanned = np.vstack([rule_scorer(source).pair_gains(start, stop, 10**5) for start, stop in ((0, 3), (3, 7))])
     assert scanned[np.triu_indices(7, 1)] == pytest.approx(
         [gain(*pair) for pair in combinations(range(7), 2)], abs=1e-6
     )
     links = [rng.permutation(7)[:size].tolist() for size in (2, 3, 3, 4, 5, 6)]
-    assert source.link_gains(padded(links), LIKELIHOOD) == pytest.approx([gain(*link) for link in links], abs=1e-6)
+    assert rule_scorer(source).link_gains(padded(links)) == pytest.approx([gain(*link) for link in links], abs=1e-6)

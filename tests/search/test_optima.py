@@ -7,12 +7,12 @@ import pytest
 from oracle import best_value, cell_table, counted, dependent_rows, joint_of, numbered, set_score
 
 import cliquewise as cw
+from cliquewise.data.dataset import table_dataset
 from cliquewise.runtime.clock import Deadline
-from cliquewise.search.bounds import rooted_bound, saturated_bound
+from cliquewise.search.bounds import rooted_bound
 from cliquewise.search.families import scan_families
 from cliquewise.tables.encode import encode_table
-from cliquewise.training.material import table_material
-from cliquewise.training.pipeline import plan_job
+from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 
 SCORES = ("bic", "aic", "bdeu", "entropy", "predictive")
@@ -73,12 +73,12 @@ def test_known_optima_and_bounds(vector, vectors):
         for method in ("exact", "ilp"):
             found = cw.learn(path, weights="count", method=method, **options).search
             assert (found.gain, found.optimal) == (pytest.approx(case["optimal_gain"], abs=1e-6), True)
-        material = table_material(encode_table(path, {"weights": "count"}))
-        problem = plan_job(material, Settings(**options)).problem(material.source, Deadline())
-        simple = np.array([saturated_bound(problem), rooted_bound(scan_families(problem, None, Deadline()))])
-        assert simple / material.rows == pytest.approx([case["saturated_bound"], case["rooted_bound"]], abs=1e-6)
+        dataset = table_dataset(encode_table(path, {"weights": "count"}))
+        problem = make_plan(dataset, Settings.of(**options)).problem(dataset, Deadline())
+        simple = np.array([problem.objective.ceiling(), rooted_bound(scan_families(problem, None, Deadline()))])
+        assert simple / dataset.rows == pytest.approx([case["saturated_bound"], case["rooted_bound"]], abs=1e-6)
         bound = cw.learn(path, weights="count", method="greedy", certify=True, **options).search.upper_bound
-        assert case["optimal_gain"] - 1e-6 <= bound <= min(simple / material.rows) + 1e-6
+        assert case["optimal_gain"] - 1e-6 <= bound <= min(simple / dataset.rows) + 1e-6
 
 
 @pytest.mark.parametrize("seed", range(3))

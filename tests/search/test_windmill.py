@@ -9,16 +9,16 @@ from oracle import dependent_rows, graph_of
 import cliquewise as cw
 from cliquewise import graph
 from cliquewise.runtime.clock import Deadline
-from cliquewise.scoring.score import penalised
-from cliquewise.scoring.set_weights import WeightSource
+from cliquewise.scoring.objective import Objective
+from cliquewise.scoring.set_weights import WeightScorer
 from cliquewise.search.paths import best_farm, relax
 from cliquewise.search.problem import Limits, Problem
 from cliquewise.search.windmill import path_weights, round_labelled, round_levels
 
 
 def paths_of(weights, count, width):
-    source = WeightSource(count, weights)
-    return path_weights(Problem(source, penalised("weight", source.total, 0.0), Limits(width)), width)
+    scorer = WeightScorer(count, weights)
+    return path_weights(Problem(Objective(scorer, scorer), Limits(width)), width)
 
 
 def by_number(table, size, **options):

@@ -7,11 +7,11 @@ import numpy as np
 
 from cliquewise.api.network import MarkovNetwork
 from cliquewise.errors import CliquewiseError, listing
-from cliquewise.export.formats.registry import read_model
+from cliquewise.export.formats.registry import is_model, read_model
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor, FactorSet, checked_table
 from cliquewise.model.record import ModelRecord
-from cliquewise.model.variable import Label, Variable
+from cliquewise.model.variable import Label, Variable, declared_variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
 # The class that users hold, for each kind of distribution that is not a network.
@@ -24,13 +24,14 @@ def load(path: Any, *, memory_limit: MemoryLimit = None) -> MarkovNetwork:
     return _CLASSES.get(type(record.distribution), MarkovNetwork)(CompiledModel(record, memory_limit))
 
 
-def declared_variable(name: Any, states: Iterable[Any]) -> Variable:
-    labels = tuple(label.item() if isinstance(label, np.generic) else label for label in states)
-    if not labels or not all(isinstance(label, Label) for label in labels) or len(set(labels)) < len(labels):
-        raise CliquewiseError(
-            f"The states of {name!r} must be distinct texts, numbers or booleans, not {listing(labels)}."
-        )
-    return Variable(str(name), labels)
+def training_data(data: Any, memory_limit: MemoryLimit) -> Any:
+    """What training takes in place of a model or its file. Other data stays as it is."""
+    if is_model(data):
+        data = load(data, memory_limit=memory_limit)
+    if not isinstance(data, MarkovNetwork):
+        return data
+    model = data._model
+    return model if memory_limit in (None, model.memory_limit) else CompiledModel(model.record, memory_limit)
 
 
 def _scope_and_table(factor: Any) -> tuple[tuple[str, ...], np.ndarray]:

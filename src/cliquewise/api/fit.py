@@ -2,9 +2,11 @@
 
 from typing import Any, Unpack
 
+from cliquewise.api.building import training_data
 from cliquewise.api.network import MarkovNetwork
 from cliquewise.chordal import triangulation
 from cliquewise.chordal.junction import junction_forest, neighbours_of
+from cliquewise.data.dataset import Dataset
 from cliquewise.errors import notify
 from cliquewise.fitting.proportional import ProportionalFit
 from cliquewise.fitting.smoothing import Estimator
@@ -16,23 +18,20 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import TableOptions, check_option_names
-from cliquewise.training.material import Material
-from cliquewise.training.opening import open_material
-from cliquewise.training.pipeline import fit_tree
-from cliquewise.training.posing import choose_estimator, chordal_cover, links_within, structure_of
+from cliquewise.training.parameters import fit_tree
+from cliquewise.training.plan import choose_estimator, chordal_cover, links_within, structure_of
+from cliquewise.training.reading import open_dataset
 from cliquewise.training.settings import Settings
 
 _CLOSE_ENOUGH = 1e-7
 
 
-def _fit_interactions(
-    material: Material, groups: list[tuple[int, ...]], estimator: Estimator, budget: int
-) -> FactorSet:
-    cards, named = material.cards, {member for group in groups for member in group}
+def _fit_interactions(dataset: Dataset, groups: list[tuple[int, ...]], estimator: Estimator, budget: int) -> FactorSet:
+    cards, named = dataset.cards, {member for group in groups for member in group}
     sets = [*filter(None, groups), *((variable,) for variable in range(len(cards)) if variable not in named)]
     tree = junction_forest(triangulation.triangulate(neighbours_of(len(cards), sets), cards))
     fitting = ProportionalFit(cards, tree, sets, budget)
-    fit_tree(material, tree, fitting.after(estimator), budget, Deadline(), None)
+    fit_tree(dataset, tree, fitting.after(estimator), budget, Deadline())
     if fitting.errors.max() > _CLOSE_ENOUGH:
         notify(
             f"Proportional fitting did not converge: a marginal is missed by {fitting.errors.max():.2g}. "
@@ -59,16 +58,16 @@ def fit(
     """
     check_option_names(table_options, fit)
     settings = Settings(smoothing=smoothing, sample_size=sample_size, memory_limit=memory_limit)
-    budget = memory_budget(memory_limit)
-    with thread_limit(threads), open_material(data, table_options, settings) as material:
-        names, cards = material.names, material.cards
+    data, budget = training_data(data, memory_limit), memory_budget(memory_limit)
+    with thread_limit(threads), open_dataset(data, table_options, settings) as dataset:
+        names, cards = dataset.names, dataset.cards
         groups = structure_of(cliques_or_edges, names, "The structure")
-        estimator = choose_estimator(material, smoothing)
+        estimator = choose_estimator(dataset, smoothing)
         if triangulate:
             edges = chordal_cover(names, cards, links_within(groups), "The given links")
             tree = junction_forest(neighbours_of(len(cards), edges))
-            fitted: Forest | FactorSet = fit_tree(material, tree, estimator, budget, Deadline(), None)
+            fitted: Forest | FactorSet = fit_tree(dataset, tree, estimator, budget, Deadline())
         else:
-            fitted = _fit_interactions(material, groups, estimator, budget)
-    record = ModelRecord(material.variables, fitted, None, None, material.columns, material.rows, material.library)
+            fitted = _fit_interactions(dataset, groups, estimator, budget)
+    record = ModelRecord(dataset.variables, fitted, None, None, dataset.columns, dataset.rows, dataset.library)
     return MarkovNetwork(CompiledModel(record, memory_limit))

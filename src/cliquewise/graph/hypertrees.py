@@ -67,22 +67,22 @@ def max_weight_hypertree(
     >>> max_weight_hypertree({("a", "b"): 2, ("b", "c"): 1, ("a", "c"): 3}, 1).weight
     5.0
     """
-    from cliquewise.scoring.score import penalised
-    from cliquewise.scoring.set_weights import WeightSource
+    from cliquewise.scoring.objective import Objective
+    from cliquewise.scoring.set_weights import WeightScorer
     from cliquewise.search.bounds import certified
+    from cliquewise.search.learners import LEARNERS, Kutato
     from cliquewise.search.problem import Limits, Problem
-    from cliquewise.training.methods import Method, run_method
-    from cliquewise.training.settings import METHODS, Settings
+    from cliquewise.training.settings import Settings
 
-    choice("method", method, [name for name in METHODS if name != "kutato"])
-    Settings(treewidth=treewidth, method=method, rounding=rounding, seed=seed)
+    choice("method", method, [name for name in LEARNERS if name != Kutato.name])
+    learner = Settings.of(treewidth=treewidth, method=method, rounding=rounding, seed=seed).learner
     deadline = Deadline(None if time_limit is None else positive_number("time_limit", time_limit))
     numbered, by_set = _numbered_weights(weights)
-    source, width = WeightSource(len(numbered.nodes), by_set), whole_number("treewidth", treewidth, 0)
-    limits = Limits(min(width, 1) if method == "chow-liu" else width, max_cells=2**62)
-    problem = Problem(source, penalised("weight", source.total, 0.0), limits, seed, deadline, memory_budget(None))
+    scorer, width = WeightScorer(len(numbered.nodes), by_set), whole_number("treewidth", treewidth, 0)
+    limits = Limits(min(width, learner.widest or width), max_cells=2**62)
+    problem = Problem(Objective(scorer, scorer), limits, seed, deadline, memory_budget(None))
 
-    ran, found = run_method(problem, Method(method, rounding=rounding))
+    found = learner.search(problem)
     found = certified(problem, found, Deadline(time_limit)) if certify else found
     tree, farm = problem.tree(found.edges), found.farm
     weight, bound = problem.tree_value(tree), None if found.upper_bound is None else float(found.upper_bound)
@@ -90,9 +90,9 @@ def max_weight_hypertree(
         [numbered.named(clique) for clique in sorted(map(sorted, tree.cliques))],
         [numbered.named(edge) for edge in found.edges],
         weight,
-        ran,
+        found.method or method,
         None if bound is None else max(bound, weight),
-        bound is not None and bool(bound - weight <= 1e-7 * source.total),
+        bound is not None and bool(bound - weight <= 1e-7 * scorer.total),
         None if farm is None else Farm([numbered.named(path) for path in farm.paths], farm.gain),
         *((None, None, None) if farm is None else (farm.lp_value, farm.guarantee, farm.conditions)),
     )

@@ -27,24 +27,25 @@ def set_weights(data: Any, size: int = 3, **table_options: Unpack[TableOptions])
 
     A chordal graph's gain in entropy is the sum of w over its complete sets of two or more.
     """
+    from cliquewise.api.building import training_data
     from cliquewise.data.source import padded
-    from cliquewise.kernels.rules import LIKELIHOOD
+    from cliquewise.scoring.objective import rule_scorer
     from cliquewise.search.sets import count_sets
-    from cliquewise.training.opening import open_material
+    from cliquewise.training.reading import open_dataset
     from cliquewise.training.settings import Settings
 
-    settings = Settings()
-    with open_material(data, table_options, settings) as material:
-        names, source, size = material.names, material.source, whole_number("size", size, 1)
-        if source is None:
+    with open_dataset(training_data(data, None), table_options, Settings()) as dataset:
+        names, size = dataset.names, whole_number("size", size, 1)
+        if dataset.has_gaps:
             raise CliquewiseError(
                 "Weights need a table without gaps. Pass missing='state', or a model learned from it."
             )
         if (count := count_sets(len(names), size)) > MOST_SETS:
             raise TooLargeError(f"There are {count:,} such sets, and the limit is {MOST_SETS:,}. Give a smaller size.")
-        require_memory(32 * np.sort(source.cards)[-size:].prod(dtype=float), 2**32, "The largest of these sets")
+        require_memory(32 * np.sort(dataset.cards)[-size:].prod(dtype=float), 2**32, "The largest of these sets")
         sets = [members for each in range(1, size + 1) for members in combinations(range(len(names)), each)]
-        negative_entropy = dict(zip(sets, (source.scores(padded(sets), LIKELIHOOD) / source.total).tolist()))
+        scorer = rule_scorer(dataset.source)
+        negative_entropy = dict(zip(sets, (scorer.scores(padded(sets)) / scorer.total).tolist()))
     return {
         names.of(members): sum(
             (-1) ** (len(members) - len(part)) * negative_entropy[part] for part in _subsets(members)

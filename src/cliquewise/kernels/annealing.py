@@ -14,6 +14,21 @@ from cliquewise.kernels.rules import Rule
 _PROPOSAL_CYCLES = 150
 _ROW_CYCLES = 300
 
+ADD, REMOVE, SWAP, RELOCATE, EXCHANGE, REGRAFT = range(6)
+
+
+class Proposer(NamedTuple):
+    candidates: np.ndarray  # for each variable, those that it gains most by a link to
+    mix: np.ndarray  # kinds of move, each as often as it is to be proposed
+    rng: np.ndarray
+
+
+class SetScoring(NamedTuple):
+    rows: Rows
+    rule: Rule
+    max_cells: int
+    scratch: Scratch
+
 
 class ScoreCache(NamedTuple):
     """Scores of sets, by the XOR of their members' tags. A new entry takes the place of an old one.
@@ -90,31 +105,22 @@ def _spell_out(entry: np.ndarray, ends: int, members: np.ndarray) -> int:
 
 @kernel
 def anneal_chain(
-    graph: ChainGraph,
-    candidates: np.ndarray,
-    mix: np.ndarray,
-    rng: np.ndarray,
-    cache: ScoreCache,
-    rows: Rows,
-    rule: Rule,
-    max_cells: int,
-    scratch: Scratch,
-    temperature: float,
-    effort: int,
+    graph: ChainGraph, proposer: Proposer, cache: ScoreCache, scoring: SetScoring, temperature: float, effort: int
 ) -> tuple[float, int, int]:
     """Propose until about `effort` cycles are spent. Return the change in score, the cycles, and the sets wanted."""
+    (candidates, mix, rng), (rows, rule, max_cells, scratch) = proposer, scoring
     change, spent, wanted = 0.0, 0, 0
     while spent < effort:
         a, kind = randint(rng, graph.matrix.shape[0]), mix[randint(rng, mix.size)]
-        if kind == 0:
+        if kind == ADD:
             written = add(graph, candidates, a, rng)
-        elif kind <= 2:
+        elif kind in (REMOVE, SWAP):
             written = remove(graph, a, rng)
-            if written and kind == 2:
+            if written and kind == SWAP:
                 written = swap(graph, candidates, rng)
-        elif kind == 3:
+        elif kind == RELOCATE:
             written = relocate(graph, candidates, a, rng)
-        elif kind == 4:
+        elif kind == EXCHANGE:
             written = exchange(graph, candidates, a, rng)
         else:
             written = regraft(graph, candidates, a, rng)

@@ -1,11 +1,22 @@
 """Pack columns into planes, and score all pairs of columns as a tiled binary matrix product."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
 from cliquewise.kernels.jit import helper, kernel
 from cliquewise.kernels.rules import Rule, costs, n_log_n
+
+
+class PairScan(NamedTuple):
+    rule: Rule
+    max_cells: int
+    singles: np.ndarray  # each variable's own score
+    plane_counts: np.ndarray
+    products: np.ndarray  # room for the counts of the block's planes with all planes
+    pair: np.ndarray  # room for two members
 
 
 @kernel
@@ -37,19 +48,9 @@ def _multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: n
 
 
 @kernel
-def score_pairs(
-    rows: Rows,
-    start: int,
-    rule: Rule,
-    max_cells: int,
-    singles: np.ndarray,
-    plane_counts: np.ndarray,
-    products: np.ndarray,
-    pair: np.ndarray,
-    scratch: Scratch,
-    out: np.ndarray,
-) -> None:
+def score_pairs(rows: Rows, scan: PairScan, start: int, scratch: Scratch, out: np.ndarray) -> None:
     """out[a - start, b] = s(a, b) - s(a) - s(b) for each b > a whose table has at most `max_cells` cells."""
+    rule, max_cells, singles, plane_counts, products, pair = scan
     cards, first_plane, known = rows.cards, rows.first_plane, rows.n_log_n
     first = first_plane[start]
     _multiply_planes(rows.planes, first, first_plane[start + out.shape[0]], first_plane[cards.size], products)

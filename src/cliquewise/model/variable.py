@@ -1,5 +1,6 @@
 """A variable: its name, its states, and how a raw value finds its state."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -123,3 +124,12 @@ class Variable:
         return CliquewiseError(
             f"{self.name!r} has no state {value!r}. Give a {self.bins.kind}, or choose from {listing(self.states)}."
         )
+
+
+def declared_variable(name: Any, states: Iterable[Any]) -> Variable:
+    labels = tuple(label.item() if isinstance(label, np.generic) else label for label in states)
+    if not labels or not all(isinstance(label, Label) for label in labels) or len(set(labels)) < len(labels):
+        raise CliquewiseError(
+            f"The states of {name!r} must be distinct texts, numbers or booleans, not {listing(labels)}."
+        )
+    return Variable(str(name), labels)

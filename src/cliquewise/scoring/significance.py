@@ -1,12 +1,18 @@
-"""The logarithm of a chi-squared p-value, far past where the p-value itself is zero."""
+"""Judge a link by the p-value of its G-test."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincc, gammaln
+from scipy.special import chdtri, gammaincc, gammaln
+
+from cliquewise.scoring.objective import Objective
 
 _FRACTION_TERMS = 24
 
 
 def log_p_value(statistic: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Of a chi-squared statistic, far past where the p-value itself is zero."""
     shape, x = np.broadcast_arrays(np.asarray(degrees) / 2, np.maximum(statistic, 0) / 2)
     tail = np.where(shape > 0, gammaincc(np.maximum(shape, 0.5), x), 1.0)
     far = tail < 1e-280
@@ -18,3 +24,21 @@ def log_p_value(statistic: np.ndarray, degrees: np.ndarray) -> np.ndarray:
         denominator = x + 2 * term - 1 - shape + term * (shape - term) / denominator
     logs[far] = shape * np.log(x) - x - gammaln(shape) - np.log(denominator)
     return logs
+
+
+@dataclass(frozen=True, eq=False)
+class Significance(Objective):
+    level: float = 0.05  # of each test
+
+    decomposable = False
+
+    @property
+    def floor(self) -> float:
+        return -math.log(self.level)
+
+    @property
+    def least_gain(self) -> float:
+        return float(0.999 * chdtri(1, self.level) / 2)
+
+    def worth(self, gains: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        return -log_p_value(2 * gains, parameters)

@@ -13,7 +13,6 @@ import numpy as np
 
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
 from cliquewise.chordal.junction import Edge
-from cliquewise.data.rows import RowSource
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, thread_count
@@ -64,11 +63,11 @@ class _Tournament:
         self.problem, self.empty = problem, problem.empty_value()
         self.first = State(problem.value(start), bit_matrix(problem.count, start))
         linked = len({vertex for edge in start for vertex in edge})
-        self.unit = max(abs(self.first.value - self.empty) / max(linked, 1), 1e-4 * problem.source.total)
+        self.unit = max(abs(self.first.value - self.empty) / max(linked, 1), 1e-4 * problem.scorer.total)
 
-        timed, own_rows = problem.deadline.limited, isinstance(problem.source, RowSource)
-        count = 1 if not own_rows else thread_count() if timed else _REPEATABLE_CHAINS
-        sweep = problem.count * (1000 + problem.source.cycles(min(int(np.mean(problem.cards) ** 4), 4096)) / 8)
+        timed = problem.deadline.limited
+        count = 1 if not problem.scorer.compiled else thread_count() if timed else _REPEATABLE_CHAINS
+        sweep = problem.count * (1000 + problem.scorer.cycles(min(int(np.mean(problem.cards) ** 4), 4096)) / 8)
         candidates = best_candidates(problem)
         if timed:
             self.cycles = count * CYCLES_A_SECOND * problem.deadline.left()
@@ -84,8 +83,8 @@ class _Tournament:
         return max([self.first, *(chain.best for chain in self.chains)], key=lambda state: state.value)
 
     def _temperatures(self, heat: float) -> tuple[float, float]:
-        rule, hot = self.problem.score.rule, heat * self.unit
-        floor = _FROZEN_NATS if rule.parameter_cost or rule.prior else 0.0
+        hot = heat * self.unit
+        floor = _FROZEN_NATS if self.problem.objective.penalised else 0.0
         return hot, min(max(_FROZEN * self.unit, floor), hot / 4)
 
     def _runs(
@@ -122,7 +121,7 @@ def _take_turn(runs: Iterator[None]) -> bool:
 def _narrow_first(problem: Problem, start: Sequence[Edge], effort: float) -> tuple[Sequence[Edge], float]:
     """Without rows, wide sets are so dear that few moves are tried. So half the effort goes to a narrow skeleton."""
     limits, wide = problem.limits, problem.bounds.width > _CHEAP_WIDTH
-    if isinstance(problem.source, RowSource) or not wide or problem.tree(limits.base).width > _CHEAP_WIDTH:
+    if problem.scorer.compiled or not wide or problem.tree(limits.base).width > _CHEAP_WIDTH:
         return start, effort
     narrow = replace(problem, limits=replace(limits, width=_CHEAP_WIDTH), deadline=problem.deadline.share(0.5))
     grown = polish(problem, anneal(narrow, limits.base, effort / 2))
@@ -137,9 +136,10 @@ def anneal(problem: Problem, start: Sequence[Edge], effort: float = 1.0) -> list
     began, best = problem.deadline.left(), polish(problem, start)
     # Polishing, retracing and fitting the result each take about as long as that did.
     reserve = 4 * (began - problem.deadline.left()) if problem.deadline.limited else 0.0
-    tournament, score = _Tournament(problem, best, effort), problem.score
+    tournament, objective = _Tournament(problem, best, effort), problem.objective
     with suppress(KeyboardInterrupt), progress("Annealing") as show:
         for _ in tournament.play(problem.deadline.share(0.99, reserve)):
-            show(f"best score {tournament.best.value / score.scale:,.{1 if score.scale == 1 else 4}f}; Ctrl-C keeps it")
+            value = tournament.best.value / objective.scale
+            show(f"best score {value:,.{1 if objective.scale == 1 else 4}f}; Ctrl-C keeps it")
     found = polish(problem, matrix_edges(tournament.best.matrix))
-    return found if problem.value(found) > tournament.first.value + score.tie else best
+    return found if problem.value(found) > tournament.first.value + objective.tie else best

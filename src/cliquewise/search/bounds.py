@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from cliquewise.errors import notify
-from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search.families import Families, FamilyProgramme, scan_families
 from cliquewise.search.problem import Found, Problem
@@ -12,16 +11,6 @@ from cliquewise.search.sets import count_sets, seconds_to_score_all
 
 _LONGEST_SCAN_SECONDS = 150
 _FAMILIES_TO_KEEP = 40_000
-
-
-def saturated_bound(problem: Problem) -> float:
-    """No model is likelier than the table itself, and no score is above the likelihood. Infinite if not known."""
-    entropy = problem.source.joint_entropy()
-    if entropy is None:
-        return math.inf
-    # Every graph pays at least the costs of the empty one, but the same is not true of BDeu's.
-    empty = problem.empty_value(None if problem.score.rule.prior else LIKELIHOOD)
-    return -problem.source.total * entropy - empty
 
 
 def rooted_bound(families: Families) -> float:
@@ -32,7 +21,7 @@ def rooted_bound(families: Families) -> float:
 
 def upper_bound(problem: Problem, deadline: Deadline) -> float | None:
     """The least of the saturated bound, the rooted bound and the cluster dual."""
-    bound, size, families = saturated_bound(problem), problem.bounds.width + 1, None
+    bound, size, families = problem.objective.ceiling(), problem.bounds.width + 1, None
     if sum(seconds_to_score_all(problem, each) for each in range(2, size + 1)) <= _LONGEST_SCAN_SECONDS:
         families = scan_families(problem, max(_FAMILIES_TO_KEEP // problem.count, 50), deadline)
     if families is None:
@@ -50,7 +39,7 @@ def upper_bound(problem: Problem, deadline: Deadline) -> float | None:
 def certified(problem: Problem, found: Found, deadline: Deadline) -> Found:
     """The same result with the least bound to be had."""
     proved = found.upper_bound
-    if proved is not None and proved <= problem.value(found.edges) - problem.empty_value() + problem.score.tie:
+    if proved is not None and proved <= problem.value(found.edges) - problem.empty_value() + problem.objective.tie:
         return found
     bounds = [bound for bound in (proved, upper_bound(problem, deadline)) if bound is not None]
     return replace(found, upper_bound=min(bounds, default=None))

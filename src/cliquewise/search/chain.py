@@ -7,17 +7,26 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquewise.chordal.editable import bit_matrix, search_buffers
-from cliquewise.data.rows import RowSource, pack
-from cliquewise.kernels.annealing import ScoreCache, anneal_chain, store_scores
+from cliquewise.data.rows import pack
+from cliquewise.kernels import annealing
+from cliquewise.kernels.annealing import Proposer, ScoreCache, SetScoring, anneal_chain, store_scores
 from cliquewise.kernels.counting import MOST_MEMBERS, scratch_for
 from cliquewise.kernels.proposals import JOURNAL_ROWS, ChainGraph
+from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.search.problem import Problem
 
 _CANDIDATES = 16
-# How often each move is proposed: add, remove, swap, relocate, exchange, regraft.
-_MIX = np.repeat(np.arange(6), [50, 10, 30, 2, 1, 3])
+_HOW_OFTEN = {
+    annealing.ADD: 50,
+    annealing.REMOVE: 10,
+    annealing.SWAP: 30,
+    annealing.RELOCATE: 2,
+    annealing.EXCHANGE: 1,
+    annealing.REGRAFT: 3,
+}
+_MIX = np.repeat(list(_HOW_OFTEN), list(_HOW_OFTEN.values()))
 _MOST_ENTRIES = 1 << 22
 _SETS_A_REQUEST = 64
 _FEWEST_STEPS = 40
@@ -42,11 +51,9 @@ def best_candidates(problem: Problem) -> np.ndarray:
         best = np.argsort(-pooled, axis=1, kind="stable")[:, :keep]
         gains[rows], candidates[rows] = np.take_along_axis(pooled, best, 1), np.take_along_axis(names, best, 1)
 
-    source, rule, max_cells = problem.source, problem.score.rule, problem.bounds.max_cells
-    for wave in source.pair_blocks():
-        for (start, stop), block in zip(
-            wave, parallel_map(lambda span: source.pair_gains(*span, rule, max_cells), wave)
-        ):
+    scorer, max_cells = problem.scorer, problem.bounds.max_cells
+    for wave in scorer.pair_blocks():
+        for (start, stop), block in zip(wave, parallel_map(lambda span: scorer.pair_gains(*span, max_cells), wave)):
             bettered = np.flatnonzero(block.max(axis=0) > gains[:, -1])
             offer(bettered, block.T[bettered], start)
             offer(np.arange(start, stop), block, 0)
@@ -62,44 +69,42 @@ def blank_entries(problem: Problem, cycles: float, copies: int) -> np.ndarray:
 
 class Chain:
     def __init__(self, problem: Problem, candidates: np.ndarray, entries: np.ndarray, number: int) -> None:
-        source, limits, width = problem.source, problem.limits, problem.bounds.width
-        self._problem, self._candidates = problem, candidates
-        self._rng = np.random.default_rng([problem.seed, number]).integers(2**63, size=1).astype(np.uint64)
+        scorer, limits, width = problem.scorer, problem.limits, problem.bounds.width
+        rng = np.random.default_rng([problem.seed, number]).integers(2**63, size=1).astype(np.uint64)
+        self._problem, self._proposer = problem, Proposer(candidates, _MIX, rng)
         frozen = bit_matrix(problem.count, limits.required | limits.forbidden)
         self._graph = ChainGraph(
             frozen.copy(), frozen, np.zeros((JOURNAL_ROWS, width + 6), np.int64), search_buffers(frozen), width
         )
         self._value, self.best = -math.inf, State(-math.inf, frozen)
-        if isinstance(source, RowSource):
-            self._rows, request = source.rows, 0
-        else:  # the loop then reads only the numbers of states
-            blank = np.zeros((problem.count, 1), np.uint8)
-            self._rows, request = pack(blank, source.cards, np.ones(1), 1.0), _SETS_A_REQUEST
         self._cache = ScoreCache(
             np.random.default_rng(0).integers(-(2**63), 2**63, problem.count),
             entries,
             np.zeros((4 * JOURNAL_ROWS, 4), np.int64),
-            np.zeros((request, width + 2), np.int64),
+            np.zeros((0 if scorer.compiled else _SETS_A_REQUEST, width + 2), np.int64),
             np.zeros(MOST_MEMBERS + 2, np.int64),
         )
         largest = math.prod(sorted(problem.cards)[-width - 2 :])
-        self._scratch = scratch_for(max(min(largest, problem.bounds.max_cells), *problem.cards))
+        scratch = scratch_for(max(min(largest, problem.bounds.max_cells), *problem.cards))
+        # For a scorer that is not compiled, the loop reads only the numbers of states.
+        blank = np.zeros((problem.count, 1), np.uint8)
+        rows, rule = scorer.compiled or (pack(blank, scorer.cards, np.ones(1), 1.0), LIKELIHOOD)
+        self._scoring = SetScoring(rows, rule, problem.bounds.max_cells, scratch)
 
     def _fetch(self, sets: np.ndarray) -> int:
-        """Ask a source that has no rows for the sets that proposals wanted, and return what that cost."""
-        source = self._problem.source
-        store_scores(self._cache, sets, source.scores(sets, self._problem.score.rule))
-        return sum(map(source.cycles, np.where(sets >= 0, source.cards[sets], 1).prod(axis=1).tolist()))
+        """Ask a scorer that is not compiled for the sets that proposals wanted, and return what that cost."""
+        scorer = self._problem.scorer
+        store_scores(self._cache, sets, scorer.scores(sets))
+        return sum(map(scorer.cycles, np.where(sets >= 0, scorer.cards[sets], 1).prod(axis=1).tolist()))
 
     def state(self) -> State:
         return State(self._value, self._graph.matrix.copy())
 
     def _propose(self, temperature: float, cycles: float) -> int:
-        rule, max_cells = self._problem.score.rule, self._problem.bounds.max_cells
-        fixed = self._graph, self._candidates, _MIX, self._rng, self._cache, self._rows, rule, max_cells, self._scratch
+        fixed = self._graph, self._proposer, self._cache, self._scoring
         change, spent, wanted = anneal_chain(*fixed, temperature, math.ceil(cycles))
         self._value += change
-        if self._value > self.best.value + self._problem.score.tie:
+        if self._value > self.best.value + self._problem.objective.tie:
             self.best = self.state()
         return int(spent) + (self._fetch(self._cache.wanted[:wanted]) if wanted else 0)
 

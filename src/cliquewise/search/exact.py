@@ -1,6 +1,8 @@
 """The best chordal graph within the limits, by dynamic programming over subsets."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +19,8 @@ MOST_VARIABLES = 22
 _MOST_STEPS = 2e12
 _STEPS_A_SECOND = 1.2e9
 _STEPS_AN_ENTRY = 25
+_QUICK_ENOUGH = 2.5  # seconds on one core, as `exact_seconds` reckons them
+_SHARE_OF_TIME = 0.3
 _ADVICE = "Try a smaller treewidth, method='ilp' for a proof, or method='anneal'."
 
 
@@ -43,7 +47,7 @@ def exact_seconds(problem: Problem) -> float:
         return np.inf
     batches = list(allowed_sets(problem, problem.bounds.width + 1))
     entries, steps = _needs(problem, batches)
-    cells = [problem.source.cards[sets].prod(axis=1).mean() for sets in batches]
+    cells = [problem.scorer.cards[sets].prod(axis=1).mean() for sets in batches]
     scoring = sum(scoring_seconds(problem, len(sets), size) for sets, size in zip(batches, cells))
     return steps / _STEPS_A_SECOND + scoring if 16 * entries <= problem.budget else np.inf
 
@@ -61,7 +65,7 @@ def _tables(problem: Problem) -> tuple[Tables, list[np.ndarray]]:
 
     scores = np.zeros(1 << count)
     for sets in batches:
-        scores[_masks(sets)] = problem.source.scores(sets, problem.score.rule)
+        scores[_masks(sets)] = problem.scorer.scores(sets)
     cliques = np.concatenate([[0], *map(_masks, batches)])
     # Over cliques less separators each link counts once, so a prize larger than any score makes sure of a link.
     prize = 2 * count * np.abs(scores).max() + 1
@@ -137,3 +141,12 @@ def exact(problem: Problem) -> Found:
     _fill(problem, tables, by_size)
     edges = sorted(_Reader(tables).forest_links(0, (1 << problem.count) - 1))
     return Found(edges, upper_bound=problem.value(edges) - problem.empty_value())
+
+
+def exact_if_quick(problem: Problem) -> Found | None:
+    deadline = problem.deadline
+    allowed = _SHARE_OF_TIME * deadline.left() if deadline.limited else _QUICK_ENOUGH * problem.effort
+    if exact_seconds(problem) <= allowed:
+        with suppress(OutOfTimeError):
+            return exact(replace(problem, deadline=deadline.share(0.8)))
+    return None

@@ -48,13 +48,13 @@ def scan_families(problem: Problem, keep: int | None, deadline: Deadline) -> Fam
         np.maximum.at(left_out, children[order[~kept]], gains[order[~kept]])
         parts[:] = [(children[order[kept]], parents[order[kept]], gains[order[kept]])]
 
-    singles = smaller = problem.source.scores(np.arange(count)[:, None], problem.score.rule)
+    singles = smaller = problem.scorer.singles
     done = 0
     with progress("Scanning parent sets") as show:
         for size in range(2, width + 2):
             current = np.empty(math.comb(count, size) if size <= width else 0)
             for sets in (batch for batch in allowed_sets(problem, size) if batch.shape[1] == size):
-                scores = problem.source.scores(sets, problem.score.rule)
+                scores = problem.scorer.scores(sets)
                 if current.size:
                     current[rank(sets)] = scores
                 for place, children in enumerate(np.ascontiguousarray(sets.T)):

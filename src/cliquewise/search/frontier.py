@@ -11,7 +11,7 @@ class Frontier:
     """While links are only added, an illegal pair stays illegal, and a score stays right, until its separator grows."""
 
     def __init__(self, problem: Problem, graph: EditableGraph, floor: float) -> None:
-        self._problem, self._graph, self._floor, self._tie = problem, graph, floor, problem.score.tie
+        self._problem, self._graph, self._floor, self._tie = problem, graph, floor, problem.objective.tie
         self._gains, self._keys, self._count = np.empty(1024), np.empty(1024, np.int64), 0
         self._link = graph.blank_links(1)[0]
 

@@ -31,7 +31,7 @@ def grow(problem: Problem, graph: EditableGraph) -> list[Move]:
     """Run the search from any chordal graph."""
     two_steps_apart = [graph.additions_around(a, b)[:, :2].copy() for a, b in graph.edges()]
     seeds = np.concatenate([problem.forest_pairs, *two_steps_apart])
-    return _add_links(problem, graph, np.unique(seeds, axis=0) if two_steps_apart else seeds, problem.score.floor)
+    return _add_links(problem, graph, np.unique(seeds, axis=0) if two_steps_apart else seeds, problem.objective.floor)
 
 
 def retrace(problem: Problem, edges: Sequence[Edge]) -> list[Move]:
@@ -50,12 +50,12 @@ def prune(problem: Problem, graph: EditableGraph) -> list[Move]:
     while True:
         links = graph.legal_removals(pair_array(edge for edge in to_check if edge in edges))
         for link, worth in zip(unpadded(links), problem.worth(links).tolist()):
-            if worth < problem.score.floor:
+            if worth < problem.objective.floor:
                 weak[link[0], link[1]] = worth, link
         if not weak:
             return moves
         least = min(worth for worth, _ in weak.values())
-        link = min(link for worth, link in weak.values() if worth <= least + problem.score.tie)
+        link = min(link for worth, link in weak.values() if worth <= least + problem.objective.tie)
         graph.toggle(link[0], link[1])
         edges.remove((link[0], link[1]))
         moves.append(Move((link,), removed=True))

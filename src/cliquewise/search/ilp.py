@@ -74,7 +74,7 @@ def integer_programme(problem: Problem, start: Sequence[Edge]) -> Found:
     bound = min(relaxation.tighten(problem.deadline.share(0.6)), relaxation.bound)
     empty, best, programme = problem.empty_value(), sorted(start), relaxation.programme
 
-    if bound > problem.value(best) - empty + problem.score.tie and not problem.deadline.passed():
+    if bound > problem.value(best) - empty + problem.objective.tie and not problem.deadline.passed():
         _forbid_cycles(relaxation, families)
         programme.make_integer(range(len(families)), _as_solution(best, relaxation.root, problem.count, families, sets))
         solved = programme.solve(problem.deadline.share(0.95))

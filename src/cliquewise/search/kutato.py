@@ -9,7 +9,6 @@ from cliquewise.chordal.junction import Edge, Neighbours, edges_of, junction_for
 from cliquewise.chordal.triangulation import eliminate, triangulate
 from cliquewise.data.source import padded
 from cliquewise.errors import CliquewiseError
-from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.model.factors import cells_of
 from cliquewise.runtime.progress import progress
 from cliquewise.search.problem import Found, Problem
@@ -28,8 +27,8 @@ def _offers(problem: Problem, child: int, parents: list[int], earlier: Sequence[
         return []
     links = padded((other, child, *parents) for other in others)
     worth = problem.worth(links)
-    falls = problem.source.link_gains(links, LIKELIHOOD) if problem.score.decomposable else worth
-    offers = zip(np.round(falls / problem.source.total, 12).tolist(), others, worth >= problem.score.floor)
+    falls = problem.objective.likelihood.link_gains(links) if problem.objective.decomposable else worth
+    offers = zip(np.round(falls / problem.scorer.total, 12).tolist(), others, worth >= problem.objective.floor)
     return sorted(((fall, other) for fall, other, pays in offers if pays), key=lambda offer: (offer[0], -offer[1]))
 
 

@@ -11,7 +11,7 @@ from cliquewise.data.source import unpadded
 from cliquewise.errors import TooLargeError
 from cliquewise.kernels.moves import complete_sets
 from cliquewise.runtime.progress import progress
-from cliquewise.scoring.score import added_parameters
+from cliquewise.scoring.objective import added_parameters
 from cliquewise.search.greedy import grow, prune, retrace
 from cliquewise.search.problem import Found, Move, Problem
 from cliquewise.search.sets import extensions, unpacked
@@ -38,7 +38,7 @@ def _sets_lacking(graph: EditableGraph, missing: int) -> Iterator[np.ndarray]:
 
 
 def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | None:
-    score, contenders = problem.score, []
+    objective, contenders = problem.objective, []
     for sets in _sets_lacking(graph, missing):
         links, legal = graph.blank_links(len(sets) * missing).reshape(len(sets), missing, -1), np.empty(len(sets), bool)
         complete_sets(graph.matrix, graph.bounds, sets, graph.buffers, links, legal)
@@ -46,15 +46,16 @@ def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | N
             links = links[legal]
             flat = links.reshape(-1, links.shape[2])
             # A threshold is asked of the step, not of each of its links.
-            gains = problem.source.link_gains(flat, score.rule).reshape(-1, missing).sum(axis=1)
-            gains += (missing - 1) * score.rule.link_cost
-            worth = score.worth(gains, added_parameters(problem.source.cards, flat).reshape(-1, missing).sum(axis=1))
-            top = np.flatnonzero(worth >= max(worth.max() - score.tie, score.floor))
+            gains = problem.scorer.link_gains(flat).reshape(-1, missing).sum(axis=1)
+            gains += (missing - 1) * objective.link_cost
+            parameters = added_parameters(problem.scorer.cards, flat).reshape(-1, missing).sum(axis=1)
+            worth = objective.worth(gains, parameters)
+            top = np.flatnonzero(worth >= max(worth.max() - objective.tie, objective.floor))
             contenders += [(worth[each], unpadded(links[each])) for each in top]
     if not contenders:
         return None
     best = max(worth for worth, _ in contenders)
-    tied = (links for worth, links in contenders if worth >= best - score.tie)
+    tied = (links for worth, links in contenders if worth >= best - objective.tie)
     return Move(tuple(min(tied, key=lambda links: sorted(link[:2] for link in links))))
 
 

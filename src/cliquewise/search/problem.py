@@ -9,13 +9,13 @@ import numpy as np
 
 from cliquewise.chordal.editable import bit_matrix
 from cliquewise.chordal.junction import Edge, JunctionForest, junction_forest, neighbours_of
-from cliquewise.data.source import Source, padded
+from cliquewise.data.source import padded
 from cliquewise.kernels.counting import MOST_MEMBERS
 from cliquewise.kernels.moves import Bounds
-from cliquewise.kernels.rules import Rule
 from cliquewise.model.factors import cells_of
 from cliquewise.runtime.clock import Deadline
-from cliquewise.scoring.score import Score, added_parameters
+from cliquewise.scoring.objective import Objective, added_parameters
+from cliquewise.scoring.scorer import Scorer
 from cliquewise.search.spanning import best_forest
 
 DEFAULT_MAX_CELLS = 100_000
@@ -39,16 +39,22 @@ class Limits:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    source: Source
-    score: Score
+    objective: Objective
     limits: Limits = Limits()
     seed: int = 0
     deadline: Deadline = field(default_factory=Deadline)
     budget: int = 2**33
+    start: list[Edge] | None = None
+    sampled: bool = False  # the counts are a sample's, in which interactions can be tested for
+    effort: float = 1.0  # the share of the usual work that a learner with no natural end should do
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.objective.scorer
 
     @cached_property
     def cards(self) -> list[int]:
-        return list(self.source.cards.tolist())
+        return list(self.scorer.cards.tolist())
 
     @property
     def count(self) -> int:
@@ -57,7 +63,7 @@ class Problem:
     @cached_property
     def bounds(self) -> Bounds:
         """The limits as kernels take them. The width is never more than `max_cells` could allow."""
-        limits, cards = self.limits, self.source.cards
+        limits, cards = self.limits, self.scorer.cards
         members = int((np.cumsum(np.log(np.sort(cards[cards > 1]))) <= math.log(limits.max_cells) + 1e-9).sum())
         members += sum(self.cards[vertex] == 1 for vertex in {vertex for edge in limits.base for vertex in edge})
         width = min(max(members - 1, 0), MOST_MEMBERS - 2, self.count if limits.width is None else limits.width)
@@ -66,28 +72,26 @@ class Problem:
     @cached_property
     def forest_pairs(self) -> np.ndarray:
         """The best link across any two components is always one of these."""
-        return best_forest(self.source, self.score, self.bounds)
+        return best_forest(self.objective, self.bounds)
 
     def worth(self, links: np.ndarray) -> np.ndarray:
         """What adding each link of a padded batch is worth."""
-        gains = self.source.link_gains(links, self.score.rule)
-        return gains if self.score.decomposable else self.score.worth(gains, added_parameters(self.source.cards, links))
+        gains, objective = self.scorer.link_gains(links), self.objective
+        return gains if objective.decomposable else objective.worth(gains, added_parameters(self.scorer.cards, links))
 
     def tree(self, edges: Iterable[Edge]) -> JunctionForest:
         return junction_forest(neighbours_of(self.count, edges))
 
-    def tree_value(self, tree: JunctionForest, rule: Rule | None = None) -> float:
-        """The sum over cliques less separators, under the score's own rule unless another is given."""
-        scores = self.source.scores(padded(tree.cliques + tree.separators), self.score.rule if rule is None else rule)
+    def tree_value(self, tree: JunctionForest, scorer: Scorer | None = None) -> float:
+        """The sum over cliques less separators, by the objective's own scorer unless another is given."""
+        scores = (scorer or self.scorer).scores(padded(tree.cliques + tree.separators))
         return float(scores[: len(tree.cliques)].sum() - scores[len(tree.cliques) :].sum())
 
-    def value(self, edges: Iterable[Edge], rule: Rule | None = None) -> float:
-        return self.tree_value(self.tree(edges), rule)
+    def value(self, edges: Iterable[Edge], scorer: Scorer | None = None) -> float:
+        return self.tree_value(self.tree(edges), scorer)
 
-    def empty_value(self, rule: Rule | None = None) -> float:
-        return float(
-            self.source.scores(np.arange(self.count)[:, None], self.score.rule if rule is None else rule).sum()
-        )
+    def empty_value(self, scorer: Scorer | None = None) -> float:
+        return float((scorer or self.scorer).singles.sum())
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,8 @@ class Found:
     edges: list[Edge]
     moves: list[Move] | None = None  # from the empty graph, if the learner went one step at a time
     stages: tuple[tuple[str, float], ...] = ()  # the values reached on the way
-    upper_bound: float | None = None  # on the gain, under the score's own rule
+    upper_bound: float | None = None  # on the gain, by the objective's own scorer
     interactions: tuple[tuple[int, ...], ...] = ()
     arcs: tuple[Edge, ...] = ()
     farm: Farm | None = None
+    method: str = ""  # the learner that had the last word, if it was handed to another

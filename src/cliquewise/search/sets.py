@@ -25,7 +25,7 @@ def extensions(sets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def allowed_sets(problem: Problem, most: int) -> Iterator[np.ndarray]:
     """Batches of ascending sets of one size, up to `most`, with no forbidden pair and a table within the limit."""
-    cards, forbidden = problem.source.cards, unpacked(problem.bounds.forbidden) if problem.limits.forbidden else None
+    cards, forbidden = problem.scorer.cards, unpacked(problem.bounds.forbidden) if problem.limits.forbidden else None
 
     def grow(sets: np.ndarray) -> Iterator[np.ndarray]:
         yield sets
@@ -48,9 +48,9 @@ def count_sets(count: int, most: int) -> int:
 
 def scoring_seconds(problem: Problem, sets: float, cells: float) -> float:
     """About how long one core takes to score so many sets of this size. It reads no clock, so it is repeatable."""
-    return sets * (problem.source.cycles(int(cells)) + 10 * cells + 300) / CYCLES_A_SECOND
+    return sets * (problem.scorer.cycles(int(cells)) + 10 * cells + 300) / CYCLES_A_SECOND
 
 
 def seconds_to_score_all(problem: Problem, size: int) -> float:
-    typical = float(np.exp(np.log(problem.source.cards).mean() * size))
+    typical = float(np.exp(np.log(problem.scorer.cards).mean() * size))
     return scoring_seconds(problem, math.comb(problem.count, size), min(typical, problem.bounds.max_cells))

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from cliquewise.data.source import Source
 from cliquewise.kernels.moves import Bounds
 from cliquewise.kernels.spanning import keep_contenders, kruskal
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map
-from cliquewise.scoring.score import Score
+from cliquewise.scoring.objective import Objective
 
 
 class _Forest:
@@ -31,26 +30,27 @@ class _Forest:
         self.place[self.line], self.joints = np.arange(count), joint[self.line]
 
 
-def best_forest(source: Source, score: Score, bounds: Bounds) -> np.ndarray:
+def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
     """The pairs of the forest, best first, among the allowed ones that are worth adding."""
-    count, free_states = len(source.cards), source.cards - 1
-    forest = _Forest(count, score.tie)
+    scorer = objective.scorer
+    count, free_states = len(scorer.cards), scorer.cards - 1
+    forest = _Forest(count, objective.tie)
 
     def contenders(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         start, stop = span
-        gains = source.pair_gains(start, stop, score.rule, bounds.max_cells)
-        if not score.decomposable:
-            own, other = np.nonzero(gains >= score.least_gain)
-            worth = score.worth(gains[own, other], free_states[start + own] * free_states[other])
+        gains = scorer.pair_gains(start, stop, bounds.max_cells)
+        if not objective.decomposable:
+            own, other = np.nonzero(gains >= objective.least_gain)
+            worth = objective.worth(gains[own, other], free_states[start + own] * free_states[other])
             gains.fill(-np.inf)
             gains[own, other] = worth
         out = np.empty(gains.size, np.int64)
         line = forest.line, forest.place, forest.joints
-        kept = out[: keep_contenders(gains, start, score.floor, score.tie, bounds.forbidden, *line, out)]
+        kept = out[: keep_contenders(gains, start, objective.floor, objective.tie, bounds.forbidden, *line, out)]
         return np.column_stack([start + kept // count, kept % count]), gains.ravel()[kept]
 
     with progress("Scanning pairs") as show:
-        for wave in source.pair_blocks() if bounds.width else ():
+        for wave in scorer.pair_blocks() if bounds.width else ():
             forest.merge(parallel_map(contenders, wave))
             show(f"{1 - (1 - wave[-1][1] / count) ** 2:.0%}")
     return forest.pairs

@@ -10,10 +10,10 @@ from cliquewise.chordal.editable import EditableGraph, pair_array
 from cliquewise.chordal.junction import Edge, edges_of, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
 from cliquewise.errors import notify
-from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.runtime.progress import progress
+from cliquewise.search.anneal import anneal
 from cliquewise.search.greedy import polish
-from cliquewise.search.problem import Problem
+from cliquewise.search.problem import Found, Problem
 from cliquewise.search.sets import allowed_sets, seconds_to_score_all
 
 Triple = tuple[int, ...]
@@ -31,7 +31,7 @@ def _significant(
     a, b, c = sets.T
     shown = np.stack([pairs[a, b], pairs[a, c], pairs[b, c]])
     # I(a;b|c) - I(a;b), which is the same whichever member is the condition.
-    synergy = problem.source.scores(sets, LIKELIHOOD) - singles[a] - singles[b] - singles[c] - shown.sum(axis=0)
+    synergy = problem.objective.likelihood.scores(sets) - singles[a] - singles[b] - singles[c] - shown.sum(axis=0)
     surprise = math.log(math.comb(problem.count, 3) / _FALSE_ALARM)
     found = np.flatnonzero(synergy > surprise)
     found = found[np.median(shown[:, found], axis=0) < synergy[found] / 2]
@@ -39,7 +39,7 @@ def _significant(
         return []
     from cliquewise.scoring.significance import log_p_value
 
-    cards = np.sort(problem.source.cards[sets[found]], axis=1)
+    cards = np.sort(problem.scorer.cards[sets[found]], axis=1)
     found = found[-log_p_value(2 * synergy[found], cards[:, 0] * (cards[:, 1] - 1) * (cards[:, 2] - 1)) > surprise]
     return list(zip(synergy[found].tolist(), map(tuple, sets[found].tolist())))
 
@@ -56,8 +56,8 @@ def hidden_triples(problem: Problem) -> list[Triple]:
             f"that no pair shows. A time_limit of {enough:,} seconds would allow it."
         )
         return []
-    pairs = problem.source.pair_gains(0, problem.count, LIKELIHOOD, problem.bounds.max_cells)
-    singles, found = problem.source.scores(np.arange(problem.count)[:, None], LIKELIHOOD), []
+    pairs = problem.objective.likelihood.pair_gains(0, problem.count, problem.bounds.max_cells)
+    singles, found = problem.objective.likelihood.singles, []
     with progress("Scanning triples") as show:
         for sets in allowed_sets(problem, 3):
             if sets.shape[1] == 3:
@@ -99,8 +99,18 @@ def include_triples(problem: Problem, edges: list[Edge], triples: Sequence[Tripl
             break
         if not set(best).issuperset(combinations(triple, 2)):
             changed = _with_triple(problem, best, triple)
-            if changed is not None and problem.value(changed) > problem.value(best) + problem.score.tie:
+            if changed is not None and problem.value(changed) > problem.value(best) + problem.objective.tie:
                 best = changed
             else:
                 failures += 1
     return max(best, _grown_around(problem, triples), key=problem.value) if triples else best
+
+
+def anneal_with_triples(problem: Problem, start: list[Edge]) -> Found:
+    """Anneal from the greedy search's graph, with any hidden triples worked in first."""
+    stages = (("greedy", problem.value(start, problem.objective.reported)),)
+    triples = hidden_triples(problem) if problem.sampled else []
+    edges = anneal(problem, include_triples(problem, start, triples), problem.effort)
+    linked = set(edges)
+    found = tuple(triple for triple in triples if linked.issuperset(combinations(triple, 2)))
+    return Found(edges, stages=stages, interactions=found)

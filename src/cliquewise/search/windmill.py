@@ -9,7 +9,6 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.errors import CliquewiseError, TooLargeError
-from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search.greedy import polish
 from cliquewise.search.paths import Path, Relaxed, best_farm, relax
@@ -36,7 +35,7 @@ def path_weights(problem: Problem, depth: int) -> list[np.ndarray]:
     """W(q.v) = s(q+v) - s(q) - s(v) for paths of 1 to depth + 1 vertices, under the one empty prefix."""
     scores = [np.full((problem.count,) * size, np.nan) for size in range(1, depth + 2)]
     for sets in allowed_sets(problem, depth + 1):
-        values = problem.source.scores(sets, problem.score.reported_rule)
+        values = problem.objective.reported.scores(sets)
         for order in permutations(sets.T):
             scores[sets.shape[1] - 1][order] = values
     weights = [np.zeros(problem.count)] + [long - short[..., None] - scores[0] for short, long in pairwise(scores)]
@@ -122,9 +121,11 @@ def _guarantee(problem: Problem, weights: list[np.ndarray], rounding: str, solve
     depth = len(weights) - 1
     paths = sum(math.perm(problem.count, size) for size in range(1, depth + 2))
     obstacles = {
-        "the score is penalised": problem.score.reported_rule != LIKELIHOOD,
+        "the score is penalised": problem.objective.penalised,
         "the limits leave only a shortlist of paths": sum(np.isfinite(level).sum() for level in weights) < paths,
-        "some path has a negative weight": any(((w < -1e3 * problem.score.tie) & (w > -np.inf)).any() for w in weights),
+        "some path has a negative weight": any(
+            ((w < -1e3 * problem.objective.tie) & (w > -np.inf)).any() for w in weights
+        ),
         "the linear programme was stopped short of its optimum": not solved,
         "only the damped rounding has a proof": rounding == "undamped",
     }

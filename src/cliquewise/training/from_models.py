@@ -1,25 +1,28 @@
 """Learn from another model, and say how much of it was lost."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cliquewise.api.building import declared_variable
-from cliquewise.api.cases import draw_codes
+from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.source import Source
 from cliquewise.data.supplied import Marginals, SuppliedSource
-from cliquewise.errors import TooLargeError, notify
+from cliquewise.errors import CliquewiseError, TooLargeError, listing, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.forward import draw_forward, log_probabilities
 from cliquewise.inference.model_source import ModelSource
+from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.inference.rows import log_likelihoods
 from cliquewise.model.forest import Forest
 from cliquewise.model.record import Divergence
+from cliquewise.model.variable import declared_variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import generator
-from cliquewise.training.material import Material, table_material
+from cliquewise.tables.options import TableOptions, check_table_options
 from cliquewise.training.settings import Settings
 
 _SAMPLES, _FEWEST_SAMPLES, _TEST_SAMPLES = 100_000, 1000, 20_000
@@ -27,13 +30,13 @@ _BYTES_A_CELL = 4
 _NO_LOSS = 1e-10
 
 
-def _sampled(model: CompiledModel, count: int, seed: int | None) -> Material:
+def _sampled(model: CompiledModel, count: int, seed: int | None) -> Dataset:
     require_memory(_BYTES_A_CELL * count * len(model.cards), model.budget, f"A sample of {count:,} rows")
-    table = EncodedTable(model.variables, draw_codes(model, count, None, generator(seed)), None)
-    return replace(table_material(table), origin=model, library=model.record.library)
+    table = EncodedTable(model.variables, model.engine.draw(count, NO_EVIDENCE, generator(seed)).codes, None)
+    return replace(table_dataset(table), origin=model, library=model.record.library)
 
 
-def model_material(model: CompiledModel, settings: Settings) -> Material:
+def _model_dataset(model: CompiledModel, settings: Settings) -> Dataset:
     if settings.samples:
         return _sampled(model, settings.samples, settings.seed)
     try:
@@ -44,12 +47,31 @@ def model_material(model: CompiledModel, settings: Settings) -> Material:
         count = max(min(_SAMPLES, model.budget // (_BYTES_A_CELL * len(model.cards))), _FEWEST_SAMPLES)
         notify(f"{error} So the model is learned from {count:,} rows drawn from it, and the loss is an estimate.")
         return _sampled(model, count, settings.seed)
-    return Material(model.variables, source, settings.sample_size, exact=True, library=model.record.library)
+    return Dataset(model.variables, settings.sample_size, source, exact=True, library=model.record.library)
 
 
-def supplied_material(supplier: Marginals, settings: Settings) -> Material:
-    variables = tuple(declared_variable(name, states) for name, states in supplier.states.items())
-    return Material(variables, SuppliedSource(supplier, settings.sample_size or 1.0), settings.sample_size, exact=True)
+def _refuse_table_options(options: TableOptions) -> None:
+    if given := check_table_options(options):
+        raise CliquewiseError(f"The data is a model, so options for tables do not apply: {listing(given)}.")
+
+
+def open_model(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
+    if not isinstance(data, CompiledModel):
+        if settings.samples:
+            raise CliquewiseError("samples is for learning from a model, whose rows can be drawn.")
+        return None
+    _refuse_table_options(options)
+    return nullcontext(_model_dataset(data, settings))
+
+
+def open_marginals(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
+    # A frame's columns can pass for attributes, so the method is looked for on the class.
+    if not (hasattr(type(data), "marginal") and isinstance(data, Marginals)):
+        return None
+    _refuse_table_options(options)
+    variables = tuple(declared_variable(name, states) for name, states in data.states.items())
+    source = SuppliedSource(data, settings.sample_size or 1.0)
+    return nullcontext(Dataset(variables, settings.sample_size, source, exact=True))
 
 
 def _exact_divergence(source: Source, forest: Forest) -> Divergence | None:
@@ -75,11 +97,11 @@ def _estimated_divergence(origin: CompiledModel, forest: Forest, count: int, see
         return Divergence(float(ratios.mean()), False, float(np.nan_to_num(ratios.std(ddof=1))) / count**0.5)
 
 
-def divergence(material: Material, forest: Forest, seed: int) -> Divergence | None:
+def divergence(dataset: Dataset, forest: Forest, seed: int) -> Divergence | None:
     """None unless the data was an exact distribution, or drawn from one, whose entropy can be had."""
-    if material.origin is None:
-        return _exact_divergence(material.source, forest) if material.exact and material.source else None
+    if dataset.origin is None:
+        return _exact_divergence(dataset.source, forest) if dataset.exact and not dataset.has_gaps else None
     try:
-        return _exact_divergence(ModelSource(material.origin), forest)
+        return _exact_divergence(ModelSource(dataset.origin), forest)
     except TooLargeError:
-        return _estimated_divergence(material.origin, forest, min(_TEST_SAMPLES, max(int(material.rows or 0), 2)), seed)
+        return _estimated_divergence(dataset.origin, forest, min(_TEST_SAMPLES, max(int(dataset.rows or 0), 2)), seed)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.columns import ColumnReport
@@ -17,20 +18,17 @@ from cliquewise.tables.databases.urls import is_url
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.options import TableOptions, check_table_options
 from cliquewise.tables.remote.table import SQLTable
-from cliquewise.training.material import Material, table_material
 from cliquewise.training.settings import Settings
 
 if TYPE_CHECKING:
     from cliquewise.tables.remote.census import RemoteTable
     from cliquewise.tables.remote.file_parts import File
 
-_METHODS = ("auto", "greedy", "chow-liu")
 
-
-def open_remote(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Material] | None:
+def open_remote(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
     """None if the data is an ordinary table that fits in memory."""
     opener = _opener(data, options, memory_budget(settings.memory_limit))
-    return _material(opener, settings) if opener else None
+    return _dataset(opener, settings) if opener else None
 
 
 def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tuple[tuple[ColumnReport, ...], int]:
@@ -96,8 +94,8 @@ def _database(table: SQLTable, options: TableOptions, budget: int) -> "Iterator[
 
 def _refuse_unsupported(table: "RemoteTable", settings: Settings) -> None:
     asked = {
-        f"method={settings.method!r}": settings.method not in _METHODS,
-        "lookahead": (settings.lookahead or 1) > 1,
+        f"method={settings.method!r}": not settings.learner.remote,
+        "lookahead": settings.own.get("lookahead", 1) > 1,
         "certify": settings.certify,
         "bootstrap": settings.bootstrap,
         "validation": settings.validation is not None,
@@ -110,16 +108,16 @@ def _refuse_unsupported(table: "RemoteTable", settings: Settings) -> None:
 
 
 @contextmanager
-def _material(opener: "AbstractContextManager[RemoteTable | EncodedTable]", settings: Settings) -> Iterator[Material]:
+def _dataset(opener: "AbstractContextManager[RemoteTable | EncodedTable]", settings: Settings) -> Iterator[Dataset]:
     with opener as table:
         if isinstance(table, EncodedTable):
-            yield table_material(table, settings.sample_size)
+            yield table_dataset(table, settings.sample_size)
             return
         if not table.may_fit:
             _refuse_unsupported(table, settings)
         census = table.census()
         if table.may_fit and (encoded := table.in_memory(census)):
-            yield table_material(encoded, settings.sample_size)
+            yield table_dataset(encoded, settings.sample_size)
             return
         _refuse_unsupported(table, settings)
         if census.gapped:
@@ -130,4 +128,4 @@ def _material(opener: "AbstractContextManager[RemoteTable | EncodedTable]", sett
             )
         size = settings.sample_size or (None if census.exact else census.mass)
         source = table.source(census, (size or 1) / census.mass)
-        yield Material(census.variables, source, size, census.exact, None, census.columns, table.library)
+        yield Dataset(census.variables, size, source, None, census.exact, census.columns, table.library)

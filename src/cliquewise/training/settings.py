@@ -1,110 +1,128 @@
-"""The options of `learn`, checked and with their defaults worked out."""
+"""The options of `learn`: those that every method shares, and those that a learner or a score declares."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.memory import MemoryLimit
-from cliquewise.runtime.options import choice, positive_number, whole_number
-
-METHODS = ("auto", "greedy", "chow-liu", "anneal", "windmill", "exact", "ilp", "kutato")
-SCORES = ("bic", "aic", "bdeu", "g-test", "entropy", "predictive")
-ROUNDINGS = ("mixed", "undamped", "damped", "labelled", "labelled-ilp")
-HIERARCHICAL = "hierarchical"
-
-_STEPWISE = ("auto", "greedy", "chow-liu", "kutato")
-_METHODS_OF = {
-    "lookahead": ("auto", "greedy", "anneal"),
-    "prune": ("auto", "greedy", "anneal"),
-    "start": ("auto", "greedy", "anneal", "ilp"),
-    "order": ("kutato",),
-    "rounding": ("windmill",),
-    "validation": ("auto", "greedy", "anneal", "chow-liu"),
-}
+from cliquewise.runtime.options import Option, Options, at_least, choice, option, positive_number, whole_number
+from cliquewise.scoring.scores import BIC, HIERARCHICAL, SCORES, Entropy, Predictive, Score
+from cliquewise.search.learners import LEARNERS, Auto, Learner
 
 
-def check_smoothing(smoothing: Any) -> None:
-    if isinstance(smoothing, str):
-        choice("smoothing", smoothing, (HIERARCHICAL,))
-    elif smoothing is not None:
-        positive_number("smoothing", smoothing, or_zero=True)
+def _check_smoothing(name: str, value: Any) -> object:
+    return (
+        choice(name, value, (HIERARCHICAL,)) if isinstance(value, str) else positive_number(name, value, or_zero=True)
+    )
+
+
+def _check_validation(name: str, value: Any) -> object:
+    return isinstance(value, Real) and positive_number(f"{name}, as a share of the rows,", value, below=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
-    """`learn` describes each."""
+class Settings(Options):
+    treewidth: int | None = option(
+        "No clique has more than one variable over this. By default the score and max_cells decide.",
+        typed=int,
+        check=at_least(0),
+    )
+    method: str = option(
+        "By default exact where that is quick, else greedy and then annealing.", Auto.name, choices=LEARNERS
+    )
+    score: str | None = option("By default bic for data, and entropy for an exact distribution.", choices=SCORES)
+    time_limit: float | None = option(
+        "Seconds for the whole call. Annealing uses all of them.", typed=float, check=positive_number
+    )
+    seed: int | None = option(
+        "Without a time limit, the same table and seed give the same model on any number of threads.",
+        0,
+        typed=int,
+        check=lambda name, value: value is None or whole_number(name, value, 0),
+    )
+    validation: Any = option(
+        "A table, or a share of the rows such as 0.2, on which to choose penalty, smoothing and width for prediction.",
+        typed="number or text",
+        check=_check_validation,
+    )
+    smoothing: float | str | None = option(
+        "The size of the flat prior, or hierarchical. By default the score decides.",
+        typed="number or text",
+        check=_check_smoothing,
+    )
+    sample_size: float | None = option(
+        "The number of rows that probabilities stand for.", typed=float, check=positive_number
+    )
+    required: Any = option("Pairs of names that must be linked.", typed="links")
+    forbidden: Any = option("Pairs of names that must not be linked.", typed="links")
+    start: Any = option("A model to search from; in Python, also a list of links or cliques.", typed="model")
+    certify: bool = option("Also prove how close the model is to the best possible.", False, typed=bool)
+    bootstrap: int | None = option(
+        "Learn again on this many resamples, and record how often each link is found.", typed=int, check=at_least(0)
+    )
+    samples: int | None = option(
+        "Learn from this many rows drawn from a model, not from its exact marginals.", typed=int, check=at_least(1)
+    )
+    max_cells: int = option("The largest table that a clique may have.", 100_000, typed=int, check=at_least(1))
+    memory_limit: MemoryLimit = option("Such as 500MB; half the machine's memory by default.", typed=str)
+    threads: int | None = option("How many cores to use; all by default.", typed=int)
+    own: Mapping[str, Any] = field(default_factory=dict)  # the options of the learner and of the score
 
-    treewidth: int | None = None
-    method: str = "auto"
-    score: str | None = None
-    threshold: float | None = None
-    alpha: float | None = None
-    lookahead: int | None = None
-    prune: bool = False
-    time_limit: float | None = None
-    seed: int | None = 0
-    validation: Any = None
-    smoothing: float | str | None = None
-    sample_size: float | None = None
-    required: Any = None
-    forbidden: Any = None
-    start: Any = None
-    order: Any = None
-    rounding: str | None = None
-    certify: bool = False
-    bootstrap: int | None = None
-    samples: int | None = None
-    max_cells: int = 100_000
-    memory_limit: MemoryLimit = None
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        shared = {name: options.pop(name) for name in cls.declared() if name in options}
+        return cls(**shared, own={name: value for name, value in options.items() if _is_given(value)})
 
     def __post_init__(self) -> None:
-        self._check_values()
-        self._check_combinations()
-
-    def _given(self, option: str) -> bool:
-        return getattr(self, option) is not None and getattr(self, option) is not False
-
-    def _check_values(self) -> None:
-        choice("method", self.method, METHODS)
-        whole_number("max_cells", self.max_cells, 1)
-        check_smoothing(self.smoothing)
-        for option, known in (("score", SCORES), ("rounding", ROUNDINGS)):
-            if self._given(option):
-                choice(option, getattr(self, option), known)
-        for option, least in (("treewidth", 0), ("lookahead", 1), ("seed", 0), ("bootstrap", 0), ("samples", 1)):
-            if getattr(self, option) is not None:
-                whole_number(option, getattr(self, option), least)
-        for option in ("threshold", "time_limit", "sample_size"):
-            if getattr(self, option) is not None:
-                positive_number(option, getattr(self, option))
-        if self.alpha is not None:
-            positive_number("alpha", self.alpha, below=1)
-        if isinstance(self.validation, Real):
-            positive_number("validation, as a share of the rows,", self.validation, below=1)
-
-    def _check_combinations(self) -> None:
-        for option, score in (("threshold", "entropy"), ("alpha", "g-test")):
-            if self._given(option) and self.named_score != score:
-                raise CliquewiseError(f"{option} goes with score={score!r}, not with {self.named_score!r}.")
-        for option, methods in _METHODS_OF.items():
-            if self._given(option) and self.method not in methods:
-                raise CliquewiseError(f"method={self.method!r} takes no {option}; it goes with {', '.join(methods)}.")
-        if self.named_score == "g-test" and (self.method not in _STEPWISE or self.certify):
+        super().__post_init__()
+        learner, score = self.learner, self.named_score
+        for name in [*self.own, *(name for name in ("start", "validation") if _is_given(getattr(self, name)))]:
+            if (owners := _taking(name, SCORES)) and score and score.name not in owners:
+                raise CliquewiseError(f"{name} goes with score={owners[0]!r}, not with {score.name!r}.")
+            if (owners := _taking(name, LEARNERS)) and learner.name not in owners:
+                raise CliquewiseError(f"method={self.method!r} takes no {name}; it goes with {', '.join(owners)}.")
+        if score and not score.decomposable and (learner.needs_decomposable or self.certify):
+            methods = ", ".join(name for name, each in LEARNERS.items() if not each.needs_decomposable)
             raise CliquewiseError(
                 "The G-test judges one link at a time and gives no score to a whole graph, so it has no certificate "
-                f"and works only with these methods: {', '.join(_STEPWISE)}."
+                f"and works only with these methods: {methods}."
             )
-        if self._given("validation") and self.named_score != "predictive":
+        if _is_given(self.validation) and not isinstance(score, Predictive):
             raise CliquewiseError("validation tunes score='predictive', so leave out score, threshold and alpha.")
 
-    @property
-    def named_score(self) -> str | None:
-        """The score that was asked for, by name or by its own option."""
-        implied = {"threshold": "entropy", "alpha": "g-test", "validation": "predictive"}
-        return self.score or next((score for option, score in implied.items() if self._given(option)), None)
+    def _own_of(self, kind: type[Options]) -> dict[str, Any]:
+        return {name: self.own[name] for name in kind.declared() if name in self.own}
 
-    @property
-    def named_smoothing(self) -> float | str | None:
-        """The smoothing that was asked for, or that the score is made for."""
-        return HIERARCHICAL if self.smoothing is None and self.named_score == "predictive" else self.smoothing
+    def _score(self, kind: type[Score]) -> Score:
+        return kind(**self._own_of(kind), **({} if self.smoothing is None else {"smoothing": self.smoothing}))
+
+    @cached_property
+    def learner(self) -> Learner:
+        return LEARNERS[self.method](**self._own_of(LEARNERS[self.method]))
+
+    @cached_property
+    def named_score(self) -> Score | None:
+        """The score that was asked for, by name or by an option."""
+        implied = [kind for kind in reversed(SCORES.values()) if self._own_of(kind)]
+        kinds = [SCORES[self.score]] if self.score else implied or [Predictive] * _is_given(self.validation)
+        return self._score(kinds[0]) if kinds else None
+
+    def score_for(self, rows: float | None) -> Score:
+        return self.named_score or self._score(Entropy if rows is None else BIC)
+
+
+def _is_given(value: Any) -> bool:
+    return value is not None and value is not False
+
+
+def _taking(name: str, registry: Mapping[str, type[Options]]) -> list[str]:
+    return [key for key, kind in registry.items() if name in (*kind.declared(), *getattr(kind, "takes", ()))]
+
+
+def search_options(without: Collection[str] = ()) -> dict[str, Option]:
+    """All that `learn` takes, besides the options for reading a table."""
+    kinds: list[type[Options]] = [Settings, *SCORES.values(), *LEARNERS.values()]
+    return {name: each for kind in kinds for name, each in kind.declared().items() if name not in without}

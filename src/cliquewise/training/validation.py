@@ -7,7 +7,8 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from cliquewise.chordal.junction import JunctionForest
+from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
+from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.weights import held_out_weights
 from cliquewise.errors import CliquewiseError
@@ -17,18 +18,17 @@ from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.rows import log_likelihoods
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
-from cliquewise.scoring.score import PREDICTIVE_PENALTY, predictive
+from cliquewise.scoring.scores import Predictive
 from cliquewise.tables.cases import read_cases
 from cliquewise.tables.options import ReadOptions, TableOptions
-from cliquewise.training.material import Material, table_material
-from cliquewise.training.methods import run_method
-from cliquewise.training.pipeline import Job, complete_source
+from cliquewise.training.plan import Plan
 from cliquewise.training.settings import Settings
+from cliquewise.training.structure import search, settled
 
 Choices = dict[str, int | float | str]
 Option = TypeVar("Option")
 
-_PENALTIES = (0.25, 0.4, PREDICTIVE_PENALTY, 1.0, 2.0, 4.0, 8.0)
+_PENALTIES = (0.25, 0.4, Predictive.penalty, 1.0, 2.0, 4.0, 8.0)
 _INTERACTIONS = (1 / 256, 1 / 16, 1.0, 16.0, 256.0)
 _FLAT_SIZES = (1.0, 10.0)
 _SHARE_OF_TIME = 0.4
@@ -40,12 +40,10 @@ def _weights_of(table: EncodedTable) -> np.ndarray:
     return np.ones(table.rows) if table.weights is None else table.weights
 
 
-def _divide(
-    material: Material, settings: Settings, options: TableOptions, seed: int
-) -> tuple[EncodedTable, np.ndarray]:
+def _divide(dataset: Dataset, settings: Settings, options: TableOptions, seed: int) -> tuple[EncodedTable, np.ndarray]:
     """All the rows that were given, and the part of each one's weight that is held out."""
-    table, validation = material.table, settings.validation
-    if table is None or material.exact or settings.sample_size:
+    table, validation = dataset.table, settings.validation
+    if table is None or dataset.exact or settings.sample_size:
         raise CliquewiseError("validation holds out rows, so it needs a table of rows and no sample_size.")
     if isinstance(validation, Real):
         return table, held_out_weights(table.weights, table.rows, float(validation), np.random.default_rng(seed))
@@ -76,30 +74,30 @@ def _climb(options: Sequence[Option], start: int, worth: Callable[[Option], floa
 class _Trials:
     """Short searches on the rows that are not held out."""
 
-    training: Material
+    training: Dataset
     codes: np.ndarray
     weights: np.ndarray
-    job: Job
+    plan: Plan
     deadline: Deadline
 
     def __post_init__(self) -> None:
-        self.source = complete_source(self.training, self.job, self.deadline.share(0.2))
+        if self.training.has_gaps:
+            rng = np.random.default_rng(self.plan.seed)
+            self.training = settled(self.training, self.plan, rng, self.deadline.share(0.2))
         self.trees: dict[tuple[float, int | None], JunctionForest] = {}
 
     def tree(self, penalty: float, width: int | None) -> JunctionForest:
         if (penalty, width) not in self.trees:
-            job = replace(
-                self.job, score=predictive(self.source.total, penalty), limits=replace(self.job.limits, width=width)
-            )
-            problem = job.problem(self.source, self.deadline.share(1 / max(_USUAL_TRIALS + 1 - len(self.trees), 3)))
-            method = replace(job.method, effort=_TRIAL_EFFORT, sampled=False)
-            self.trees[penalty, width] = problem.tree(run_method(problem, method)[1].edges)
+            score, limits = Predictive(penalty=penalty), replace(self.plan.limits, width=width)
+            plan = replace(self.plan, score=score, limits=limits, effort=_TRIAL_EFFORT, sampled=False)
+            trial = search(self.training, plan, self.deadline.share(1 / max(_USUAL_TRIALS + 1 - len(self.trees), 3)))
+            self.trees[penalty, width] = trial.problem.tree(trial.found.edges)
         return self.trees[penalty, width]
 
     def likelihood(self, tree: JunctionForest, estimator: Estimator) -> float:
-        forest = estimator(self.training.cards, tree, self.source.counts(tree.cliques))
+        forest = estimator(self.training.cards, tree, self.training.source.counts(tree.cliques))
         return float(
-            np.average(log_likelihoods(ForestEngine(forest, self.job.budget), self.codes), weights=self.weights)
+            np.average(log_likelihoods(ForestEngine(forest, self.plan.budget), self.codes), weights=self.weights)
         )
 
 
@@ -119,36 +117,36 @@ def _described(estimator: Estimator) -> Choices:
 
 
 def validate(
-    material: Material, job: Job, settings: Settings, options: TableOptions, deadline: Deadline
-) -> tuple[Material, Job]:
-    """All the rows that were given, and the job to run on them."""
-    table, held = _divide(material, settings, options, job.seed)
-    training = table_material(replace(table, weights=_weights_of(table) - held))
-    trials = _Trials(training, table.codes[:, held > 0].copy(), held[held > 0], job, deadline.share(_SHARE_OF_TIME))
+    dataset: Dataset, plan: Plan, settings: Settings, options: TableOptions, deadline: Deadline
+) -> tuple[Dataset, Plan]:
+    """All the rows that were given, and the plan to run on them."""
+    table, held = _divide(dataset, settings, options, plan.seed)
+    training = table_dataset(replace(table, weights=_weights_of(table) - held))
+    trials = _Trials(training, table.codes[:, held > 0].copy(), held[held > 0], plan, deadline.share(_SHARE_OF_TIME))
     with progress("Trying settings on held-out rows") as show:
 
         def worth(penalty: float, width: int | None) -> float:
             show(f"penalty {penalty:g}" + (f", width {width}" if width else ""))
-            return trials.likelihood(trials.tree(penalty, width), job.estimator)
+            return trials.likelihood(trials.tree(penalty, width), plan.estimator)
 
-        width, middle = job.limits.width, _PENALTIES.index(PREDICTIVE_PENALTY)
+        width, middle = plan.limits.width, _PENALTIES.index(Predictive.penalty)
         penalty = _climb(_PENALTIES, middle, lambda each: worth(each, width), trials.deadline)
-        least = max(job.problem(trials.source, deadline).tree([*job.limits.base, *(job.method.start or ())]).width, 1)
+        least = max(junction_forest(neighbours_of(len(dataset.cards), plan.start or plan.limits.base)).width, 1)
         used = trials.tree(penalty, width).width
         narrower = range(used - max(used // 4, 1), least - 1, -max(used // 4, 1))
         width = _climb([width, *narrower], 0, lambda each: worth(penalty, each), trials.deadline)
         tree = trials.tree(penalty, width)
-        estimator = job.estimator if settings.smoothing is not None else _choose_estimator(trials, tree, deadline)
+        estimator = plan.estimator if settings.smoothing is not None else _choose_estimator(trials, tree, deadline)
 
-    if table is not material.table:
-        material = replace(table_material(table), origin=material.origin)
-    start = tree.edges() if job.method.name in ("auto", "anneal") else job.method.start
+    if table is not dataset.table:
+        dataset = replace(table_dataset(table), origin=dataset.origin)
+    start = tree.edges() if plan.learner.refines else plan.start
     choices: Choices = {"penalty": penalty, "width": "any" if width is None else width, **_described(estimator)}
-    return material, replace(
-        job,
-        score=predictive(float(material.rows or 1), penalty),
-        limits=replace(job.limits, width=width),
-        method=replace(job.method, start=start),
+    return dataset, replace(
+        plan,
+        score=Predictive(penalty=penalty),
+        limits=replace(plan.limits, width=width),
+        start=start,
         estimator=estimator,
         choices=choices | {"log_likelihood": trials.likelihood(tree, estimator)},
     )

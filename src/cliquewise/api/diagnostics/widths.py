@@ -9,9 +9,11 @@ from typing import Any, cast
 import numpy as np
 
 from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
+from cliquewise.api.options import NOT_FOR_A_SWEEP, split_options
 from cliquewise.chordal.junction import junction_forest, neighbours_of
+from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.weights import held_out_weights, is_distribution
-from cliquewise.errors import CliquewiseError, not_found
+from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Sweep, Trial
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Rows
@@ -23,27 +25,12 @@ from cliquewise.tables.encode import encode_table
 from cliquewise.tables.options import ReadOptions, TableOptions, check_table_options
 from cliquewise.tables.table import Table, open_table
 from cliquewise.tables.training import read_weights
-from cliquewise.training.material import Material, table_material
-from cliquewise.training.pipeline import find_structure, plan_job, record_of
-from cliquewise.training.posing import choose_limits
+from cliquewise.training.plan import choose_limits, make_plan
 from cliquewise.training.settings import Settings
+from cliquewise.training.train import train_on
 
 _WIDEST = 12
 _PATIENCE = 2  # widths in a row that are no better than the best
-_NOT_FOR_A_SWEEP = ("treewidth", "validation", "bootstrap", "certify", "samples", "sample_size", "start")
-
-
-def _sort_options(options: dict[str, Any]) -> tuple[Settings, TableOptions]:
-    searching = Settings.__dataclass_fields__
-    for name in options:
-        if name in _NOT_FOR_A_SWEEP:
-            raise CliquewiseError(f"A sweep takes no {name}. It has widths, and held_out for the rows to judge on.")
-        if name not in searching and name not in TableOptions.__annotations__:
-            raise not_found(
-                "There is no option", name, ["widths", "held_out", *searching, *TableOptions.__annotations__]
-            )
-    settings = Settings(**{name: value for name, value in options.items() if name in searching})
-    return settings, check_table_options({name: value for name, value in options.items() if name not in searching})
 
 
 def _split(table: Table, share: float, options: TableOptions, seed: int | None) -> tuple[TableOptions, np.ndarray]:
@@ -57,7 +44,7 @@ def _split(table: Table, share: float, options: TableOptions, seed: int | None) 
     return {**options, "weights": (1 if weights is None else weights) - held, "exclude": exclude}, held
 
 
-def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Material, EvaluationRows]:
+def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Dataset, EvaluationRows]:
     reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
     weights: np.ndarray | str | None
     if isinstance(held_out, Real):
@@ -66,8 +53,8 @@ def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) 
         options, weights = _split(data, share, options, seed)
     else:
         weights = column if isinstance(column := options.get("weights"), str) else None
-    material = table_material(encode_table(data, options))
-    return material, read_rows(held_out, material.variables, weights, reading)
+    dataset = table_dataset(encode_table(data, options))
+    return dataset, read_rows(held_out, dataset.variables, weights, reading)
 
 
 def _checked_widths(widths: Any) -> list[int]:
@@ -77,15 +64,14 @@ def _checked_widths(widths: Any) -> list[int]:
     return sorted({whole_number("Each width", width, 0) for width in listed})
 
 
-def _usual_widths(material: Material, settings: Settings) -> range:
-    required = choose_limits(material, settings).base
-    return range(junction_forest(neighbours_of(len(material.cards), required)).width, _WIDEST + 1)
+def _usual_widths(dataset: Dataset, settings: Settings) -> range:
+    required = choose_limits(dataset, settings).base
+    return range(junction_forest(neighbours_of(len(dataset.cards), required)).width, _WIDEST + 1)
 
 
-def _try_width(material: Material, settings: Settings, rows: EvaluationRows) -> tuple[Trial, np.ndarray, int]:
+def _try_width(dataset: Dataset, settings: Settings, rows: EvaluationRows) -> tuple[Trial, np.ndarray, int]:
     """Also each held-out row's log-likelihood, and the width that the search used."""
-    job, deadline = plan_job(material, settings), Deadline(settings.time_limit)
-    record = record_of(material, job, find_structure(material, job, deadline), deadline)
+    record = train_on(dataset, make_plan(dataset, settings), settings, Deadline(settings.time_limit))
     model = CompiledModel(record, settings.memory_limit)
     logs = model.engine.log_likelihoods(Rows(rows.codes))
     seconds = min(timeit.repeat(lambda: model.engine.marginals(NO_EVIDENCE), number=1, repeat=5))
@@ -111,15 +97,18 @@ def sweep(
     **options
         Those of `learn`, such as `method`, `seed` and `weights`. A `time_limit` is for each width.
     """
-    settings, table_options = _sort_options(options)
+    if name := next((name for name in options if name in (*NOT_FOR_A_SWEEP, "bootstrap")), None):
+        raise CliquewiseError(f"A sweep takes no {name}. It has widths, and held_out for the rows to judge on.")
+    settings, table_options = split_options(options, ["widths", "held_out"])
+    table_options = check_table_options(table_options)
     asked = None if widths is None else _checked_widths(widths)
     trials: list[Trial] = []
     row_logs = []
     with thread_limit(threads), progress("Trying widths") as show:
-        material, rows = _prepare(data, held_out, table_options, settings.seed)
-        for width in asked or _usual_widths(material, settings):
+        dataset, rows = _prepare(data, held_out, table_options, settings.seed)
+        for width in asked or _usual_widths(dataset, settings):
             show(str(width))
-            trial, logs, used = _try_width(material, replace(settings, treewidth=width), rows)
+            trial, logs, used = _try_width(dataset, replace(settings, treewidth=width), rows)
             trials.append(trial)
             row_logs.append(logs)
             best = int(np.argmax([each.log_likelihood for each in trials]))
@@ -134,4 +123,4 @@ def sweep(
     recommended = next(
         each for each in trials if each is trials[best] or each.log_likelihood + each.standard_error >= enough
     )
-    return Sweep(tuple(trials), recommended.treewidth, float(material.rows or 0), float(rows.counts.sum()))
+    return Sweep(tuple(trials), recommended.treewidth, float(dataset.rows or 0), float(rows.counts.sum()))

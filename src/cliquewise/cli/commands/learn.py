@@ -7,7 +7,7 @@ import cliquewise as cw
 from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.common import AsJson
 from cliquewise.cli.describing import print_model
-from cliquewise.cli.search_flags import LearnFlags
+from cliquewise.cli.search_flags import LearnFlags, given_options
 from cliquewise.cli.source_flags import SourceFlags
 from cliquewise.cli.table_flags import TableFlags
 from cliquewise.runtime.progress import announce
@@ -52,10 +52,10 @@ def learn(
     if dry_run:
         from cliquewise.api.printing import print_dry_run
 
-        print_dry_run(source, table_options, (search or LearnFlags()).memory_limit)
+        print_dry_run(source, table_options, getattr(search, "memory_limit", None))
         return
     check_outputs(model=output, picture=report)
-    search_options = (search or LearnFlags()).options()
+    search_options = given_options(search)
     if data is None:
         reading: dict[str, Any] = dict(table_options)  # an option that only tables of rows take is refused by name
         source, table_options = cw.from_marginals(marginals or [], tolerance=tolerance, **reading), {}

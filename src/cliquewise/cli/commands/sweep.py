@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import cliquewise as cw
 from cliquewise.api.outputs import check_outputs, report_writer
 from cliquewise.cli.common import AsJson, print_json
-from cliquewise.cli.search_flags import SearchFlags, number_or_text
+from cliquewise.cli.search_flags import SweepFlags, given_options, number_or_text
 from cliquewise.cli.table_flags import TableFlags
 from cliquewise.runtime.progress import announce
 from cliquewise.runtime.text import printable
@@ -22,7 +22,7 @@ def sweep(
     plot: Path | None = None,
     report: Path | None = None,
     as_json: AsJson = False,
-    search: SearchFlags | None = None,
+    search: SweepFlags | None = None,
     table_flags: TableFlags | None = None,
 ) -> None:
     """Try each width on held-out rows, and recommend one.
@@ -44,7 +44,7 @@ def sweep(
     check_outputs(plot=plot)
     if report and data == "-":
         raise cw.CliquewiseError("--report reads the table a second time, so give a file, not standard input.")
-    options = {**(search or SearchFlags()).options(), **(table_flags or TableFlags()).options()}
+    options = {**given_options(search), **(table_flags or TableFlags()).options()}
     rounds = options.pop("bootstrap", None) if report else None
     result = cw.sweep(data, widths=widths, held_out=number_or_text(held_out), **options)
     if as_json:

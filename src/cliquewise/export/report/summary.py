@@ -11,6 +11,7 @@ from cliquewise.export.report.stability import doubtful_links, how_often
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.record import Search
 from cliquewise.runtime.text import printable
+from cliquewise.scoring.scores import SCORES
 
 _LINKS = 10
 _CLIQUES = 5
@@ -19,14 +20,6 @@ _TRIPLES = 3
 _TREATMENTS = 6
 _NAME_WIDTH = 28
 _LINE_WIDTH = 100
-_SCORE_TITLES = {
-    "bic": "BIC",
-    "aic": "AIC",
-    "bdeu": "BDeu",
-    "g-test": "Log-likelihood",
-    "entropy": "Negative entropy",
-    "predictive": "Predictive score",
-}
 
 
 def _names(names: Sequence[str], most: int = 8) -> str:
@@ -41,7 +34,7 @@ def _number(value: float, beside: float = 0) -> str:
 def search_sentences(search: Search) -> list[str]:
     """How the structure was found and what is known of its quality, a sentence for each fact."""
     ran = ", then ".join(dict.fromkeys(stage.name for stage in search.stages)) or search.method
-    title = _SCORE_TITLES.get(search.score_name, printable(search.score_name))
+    title = SCORES[search.score_name].title if search.score_name in SCORES else printable(search.score_name)
     score, gain = _number(search.score), _number(search.gain, beside=search.score)
     lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
     if search.optimal:

@@ -4,12 +4,12 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.source import padded
-from cliquewise.kernels.rules import LIKELIHOOD
 from cliquewise.model.names import Names
 from cliquewise.model.record import Search, Stage, Step, Windmill
-from cliquewise.scoring.score import NOISE_THRESHOLD
+from cliquewise.scoring.scores import NOISE_THRESHOLD
 from cliquewise.search.greedy import retrace
 from cliquewise.search.problem import Found, Problem
+from cliquewise.training.structure import Outcome
 
 _PROVEN_WITHIN = 1e-7  # nats a row
 
@@ -19,7 +19,7 @@ def _steps(problem: Problem, found: Found, names: Names, entropy: float) -> tupl
     if not moves:
         return ()
     links = padded(link for move in moves for link in move.links)
-    information = iter((np.maximum(problem.source.link_gains(links, LIKELIHOOD), 0) / problem.source.total).tolist())
+    information = iter((np.maximum(problem.objective.likelihood.link_gains(links), 0) / problem.scorer.total).tolist())
     steps = []
     for move in moves:
         for _ in move.links:
@@ -37,26 +37,26 @@ def _most_links(problem: Problem) -> int:
 
 def _bound(problem: Problem, found: Found) -> float | None:
     """A bound that counted the threshold as a cost of each link must give that cost back, for as many as could be."""
-    threshold = problem.score.rule.link_cost - problem.score.reported_rule.link_cost
+    threshold = problem.objective.threshold
     return None if found.upper_bound is None else float(found.upper_bound + threshold * _most_links(problem))
 
 
-def search_record(problem: Problem, method: str, found: Found, tree: JunctionForest, names: Names) -> Search:
-    score, total = problem.score, problem.source.total
-    value, entropy = problem.tree_value(tree, score.reported_rule), -problem.empty_value(LIKELIHOOD) / total
-    gain, bound, farm = value - problem.empty_value(score.reported_rule), _bound(problem, found), found.farm
+def search_record(outcome: Outcome, tree: JunctionForest) -> Search:
+    dataset, plan, problem, found = outcome
+    objective, total, names = problem.objective, problem.scorer.total, dataset.names
+    value, entropy = problem.tree_value(tree, objective.reported), -problem.empty_value(objective.likelihood) / total
+    gain, bound, farm = value - problem.empty_value(objective.reported), _bound(problem, found), found.farm
+    method, scale = found.method or plan.learner.name, objective.scale
     return Search(
         method=method,
-        score_name=score.name,
-        score=value / score.scale,
-        gain=gain / score.scale,
+        score_name=plan.score.name,
+        score=value / scale,
+        gain=gain / scale,
+        choices=plan.choices,
         empty_entropy=entropy,
         steps=_steps(problem, found, names, entropy),
-        stages=(
-            *(Stage(name, reached / score.scale) for name, reached in found.stages),
-            Stage(method, value / score.scale),
-        ),
-        upper_bound=None if bound is None else max(bound, gain) / score.scale,
+        stages=tuple(Stage(name, reached / scale) for name, reached in (*found.stages, (method, value))),
+        upper_bound=None if bound is None else max(bound, gain) / scale,
         optimal=bound is not None and bound - gain <= (_PROVEN_WITHIN + NOISE_THRESHOLD * _most_links(problem)) * total,
         interactions=tuple((names[a], names[b], names[c]) for a, b, c in found.interactions),
         arcs=tuple(names.link(arc) for arc in found.arcs),
@@ -64,8 +64,8 @@ def search_record(problem: Problem, method: str, found: Found, tree: JunctionFor
         if farm is None
         else Windmill(
             tuple(names.of(path) for path in farm.paths),
-            float(farm.gain) / score.scale,
-            float(farm.lp_value) / score.scale,
+            float(farm.gain) / scale,
+            float(farm.lp_value) / scale,
             farm.guarantee,
             farm.conditions,
         ),

@@ -1,32 +1,36 @@
 """Whatever was passed as data, made ready to learn from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
 from cliquewise.data.weights import are_repeats, is_distribution
-from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.rows import incomplete
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.names import Names
 from cliquewise.model.variable import Variable
+
+if TYPE_CHECKING:
+    from cliquewise.inference.compiled import CompiledModel
 
 _MOST_CELLS_TO_REPEAT = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class Dataset:
     variables: tuple[Variable, ...]
-    source: Source | None  # None for a table with gaps
     rows: float | None  # the sample size; None for an exact distribution
-    exact: bool = False  # true also when `sample_size` has given it a size
+    own_source: Source | None = None  # where the counts are not simply the table's
     table: EncodedTable | None = None  # the rows, if they are in memory
+    exact: bool = False  # true also when `sample_size` has given it a size
     columns: tuple[ColumnReport, ...] = ()
     library: str = "polars"
-    origin: CompiledModel | None = None  # the model that it came from
+    origin: "CompiledModel | None" = None  # the model that its rows were drawn from
+    half: bool = False  # a random half of the rows, on which a score should find what it would in all
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -36,17 +40,40 @@ class Material:
     def names(self) -> Names:
         return Names(variable.name for variable in self.variables)
 
+    @property
+    def size(self) -> float:
+        """What each table of counts sums to."""
+        return float(self.rows or 1)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return self.table is not None and bool(self.table.codes.max() == gap_code(self.table.codes))
+
+    @cached_property
+    def source(self) -> Source:
+        """A table with gaps has none until it is `completed`."""
+        assert self.own_source or not self.has_gaps
+        return self.own_source or RowSource(self.rows_in_memory.codes, self.cards, self.rows_in_memory.weights)
+
+    @property
+    def rows_in_memory(self) -> EncodedTable:
+        assert self.table is not None
+        return self.table
+
+    def completed(self, source: Source) -> "Dataset":
+        return replace(self, own_source=source)
+
 
 def _plain_rows(table: EncodedTable) -> EncodedTable:
     """Whole-number weights become repeated rows, where there is room, so that both give the very same model."""
     weights = table.weights
     assert weights is not None
     if are_repeats(weights) and weights.sum() * len(table.variables) <= _MOST_CELLS_TO_REPEAT:
-        return replace(table, codes=np.repeat(table.codes, weights.astype(np.int64), axis=1), weights=None)
-    return replace(table, codes=np.ascontiguousarray(table.codes[:, weights > 0]), weights=weights[weights > 0])
+        return replace(table, weights=None).take(np.repeat(np.arange(table.rows), weights.astype(np.int64)))
+    return table.take(weights > 0)
 
 
-def table_material(table: EncodedTable, sample_size: float | None = None) -> Material:
+def table_dataset(table: EncodedTable, sample_size: float | None = None) -> Dataset:
     exact = is_distribution(table.weights)
     if exact or sample_size:
         weights = np.ones(table.rows) if table.weights is None else table.weights
@@ -54,5 +81,4 @@ def table_material(table: EncodedTable, sample_size: float | None = None) -> Mat
     if table.weights is not None:
         table = _plain_rows(table)
     rows = sample_size if exact else float(table.rows if table.weights is None else table.weights.sum())
-    source = None if incomplete(table.codes).any() else RowSource(table.codes, table.cards, table.weights)
-    return Material(table.variables, source, rows, exact, table, table.columns, table.library)
+    return Dataset(table.variables, rows, None, table, exact, table.columns, table.library)

@@ -1,45 +1,69 @@
-"""Turn settings, which speak of names, into the problem that a learner is given."""
+"""Turn settings, which speak of names, into a plan, which speaks of positions."""
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
 from cliquewise.chordal.junction import Edge, edges_of, junction_forest, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
+from cliquewise.data.dataset import Dataset
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.model.factors import cells_of
 from cliquewise.model.names import Names
-from cliquewise.scoring.score import NOISE_THRESHOLD, Score, make_score
-from cliquewise.search.problem import Limits
-from cliquewise.training.material import Material
-from cliquewise.training.settings import HIERARCHICAL, Settings
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.memory import memory_budget
+from cliquewise.runtime.options import generator
+from cliquewise.scoring.scores import HIERARCHICAL, Score
+from cliquewise.search.learners import Learner
+from cliquewise.search.problem import Limits, Problem
+from cliquewise.training.settings import Settings
 
-_DEFAULT_ALPHA = 0.05
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Everything about learning but the data, so that it can be run on other rows of the same columns."""
+
+    score: Score
+    learner: Learner
+    estimator: Estimator
+    limits: Limits
+    start: list[Edge] | None
+    seed: int
+    budget: int
+    sampled: bool
+    effort: float = 1.0
+    choices: dict[str, int | float | str] = field(default_factory=dict)  # what validation settled
+
+    def problem(self, dataset: Dataset, deadline: Deadline) -> Problem:
+        objective = self.score.objective(dataset)
+        return Problem(objective, self.limits, self.seed, deadline, self.budget, self.start, self.sampled, self.effort)
 
 
-def _need_size(material: Material, what: str) -> None:
-    if material.rows is None:
+def make_plan(dataset: Dataset, settings: Settings) -> Plan:
+    limits, score = choose_limits(dataset, settings), settings.score_for(dataset.rows)
+    start, learner = _choose_start(dataset, settings, limits), settings.learner.by_position(dataset.names)
+    if score.needs_rows:
+        _need_size(dataset, f"score={score.name!r}" if settings.validation is None else "validation")
+    seed, budget = int(generator(settings.seed).integers(2**62)), memory_budget(settings.memory_limit)
+    estimator = choose_estimator(dataset, score.smoothing)
+    return Plan(score, learner, estimator, limits, start, seed, budget, sampled=not dataset.exact)
+
+
+def _need_size(dataset: Dataset, what: str) -> None:
+    if dataset.rows is None:
         raise CliquewiseError(f"{what} needs a number of rows, and an exact distribution has none. Give sample_size.")
 
 
-def choose_score(material: Material, settings: Settings) -> Score:
-    name = settings.named_score or ("entropy" if material.rows is None else "bic")
-    if name != "entropy":
-        _need_size(material, f"score={name!r}" if settings.validation is None else "validation")
-    prior = settings.smoothing if isinstance(settings.smoothing, int | float) and settings.smoothing else 1.0
-    threshold, alpha = settings.threshold or NOISE_THRESHOLD, settings.alpha or _DEFAULT_ALPHA
-    return make_score(name, float(material.rows or 1), len(material.variables), threshold, alpha, float(prior))
-
-
-def choose_estimator(material: Material, smoothing: float | str | None) -> Estimator:
+def choose_estimator(dataset: Dataset, smoothing: float | str | None) -> Estimator:
     if smoothing:
-        _need_size(material, "smoothing")
+        _need_size(dataset, "smoothing")
     if smoothing == HIERARCHICAL:
         return Hierarchical()
-    return FlatPrior(float(not material.exact if smoothing is None else smoothing))
+    return FlatPrior(float(not dataset.exact if smoothing is None else smoothing))
 
 
 def links_within(groups: Iterable[Sequence[int]]) -> frozenset[Edge]:
@@ -68,10 +92,10 @@ def _check_fits(names: Names, cards: Sequence[int], edges: Sequence[Edge], limit
             raise CliquewiseError(f"{subject} make the clique {members}, whose {size} cells are more than max_cells.")
 
 
-def choose_limits(material: Material, settings: Settings) -> Limits:
-    names, cards, width = material.names, material.cards, settings.treewidth
-    if settings.method == "chow-liu":
-        width = min(width, 1) if width is not None else 1
+def choose_limits(dataset: Dataset, settings: Settings) -> Limits:
+    names, cards, width = dataset.names, dataset.cards, settings.treewidth
+    if (widest := settings.learner.widest) is not None:
+        width = widest if width is None else min(width, widest)
     required = links_within(names.groups(settings.required, "required", 2))
     forbidden = links_within(names.groups(settings.forbidden, "forbidden", 2))
     base = chordal_cover(names, cards, required, "The required links", forbidden) if required else []
@@ -85,20 +109,11 @@ def structure_of(structure: Any, names: Names, option: str) -> list[tuple[int, .
     return names.groups(structure.edges if hasattr(structure, "edges") else structure, option)
 
 
-def choose_start(material: Material, settings: Settings, limits: Limits) -> list[Edge] | None:
+def _choose_start(dataset: Dataset, settings: Settings, limits: Limits) -> list[Edge] | None:
     if settings.start is None:
         return None
-    names, subject = material.names, "The links of start"
+    names, subject = dataset.names, "The links of start"
     edges = links_within(structure_of(settings.start, names, "start")) | limits.required
-    start = chordal_cover(names, material.cards, edges, subject, limits.forbidden)
-    _check_fits(names, material.cards, start, limits, subject)
+    start = chordal_cover(names, dataset.cards, edges, subject, limits.forbidden)
+    _check_fits(names, dataset.cards, start, limits, subject)
     return start
-
-
-def choose_order(material: Material, settings: Settings) -> list[int] | None:
-    if settings.order is None:
-        return None
-    order = material.names.positions(settings.order)
-    if absent := sorted(set(range(len(material.variables))) - set(order)):
-        raise CliquewiseError(f"order must list every variable, and lacks {listing(material.names.of(absent))}.")
-    return order

@@ -1,0 +1,71 @@
+"""A rule on a remote source, in few round trips.
+
+The search is rehearsed on what is known, with a guess for each link that is not. One trip then counts every set that
+was guessed at. A rehearsal that needed no guess is the real search, so guesses change the trips and never the result.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cliquewise.data.remote import RemoteSource
+from cliquewise.data.source import Members, padded, unpadded
+from cliquewise.kernels.rules import Rule
+from cliquewise.runtime.progress import progress
+from cliquewise.scoring.scorer import Result, TableScorer
+
+_SHARE = 0.5  # of a link's information that is expected to survive one more variable in its separator
+
+
+class RehearsingScorer(TableScorer):
+    remote = True
+    source: RemoteSource
+
+    def __init__(self, source: RemoteSource, rule: Rule) -> None:
+        super().__init__(source, rule)
+        self._gains: dict[Members, float] = {}
+        self._guesses: dict[Members, float] | None = None  # None outside a rehearsal
+
+    def run(self, search: Callable[[], Result]) -> Result:
+        with progress("Counting") as show:
+            while True:
+                guesses = self._guesses = {}
+                try:
+                    result = search()
+                finally:
+                    self._guesses = None
+                if not guesses:
+                    return result
+                self._learn_gains(list(guesses))
+                show(f"{self.source.trips:,} round trips")
+
+    def _learn_gains(self, links: list[Members]) -> None:
+        if links:
+            self._gains.update(zip(links, super().link_gains(padded(links)).tolist()))
+
+    def link_gains(self, links: np.ndarray) -> np.ndarray:
+        # The forest of best pairs is worked out only once, so a pair is never guessed at.
+        if self._guesses is None or links.shape[1] == 2:
+            return super().link_gains(links)
+        known, guessed, wanted = self._gains, self._guesses, unpadded(links)
+        self._learn_gains([link for link in wanted if len(link) == 2 and link not in known])
+        for link in wanted:
+            if link not in known and link not in guessed:
+                guessed[link] = self._guess(link, guessed)
+        return np.array([known[link] if link in known else guessed[link] for link in wanted], np.float64)
+
+    def _guess(self, link: Members, guessed: dict[Members, float]) -> float:
+        """From what the same two variables gain given a smaller separator."""
+        smaller = [link[:position] + link[position + 1 :] for position in range(2, len(link))]
+        found = [(other, gain) for other in smaller if (gain := self._gains.get(other, guessed.get(other))) is not None]
+        if not found:
+            scores, (a, b) = self._known, link[:2]
+            if (a, b) not in scores:
+                return -self._cost(link)
+            found = [((a, b), scores[a, b] - scores[a,] - scores[b,])]
+        information = min((gain + self._cost(other)) * _SHARE ** (len(link) - len(other)) for other, gain in found)
+        return information - self._cost(link)
+
+    def _cost(self, link: Members) -> float:
+        parameters = (self.cards[link[0]] - 1) * (self.cards[link[1]] - 1) * self.cards[list(link[2:])].prod()
+        return float(self.rule.parameter_cost * parameters + self.rule.link_cost)

@@ -1,0 +1,59 @@
+"""A rule on rows in memory, where counting and scoring share one compiled loop."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cliquewise.data.rows import CYCLES_WORTH_THREADS, RowSource
+from cliquewise.kernels.bits import TILE
+from cliquewise.kernels.counting import score_links, score_sets
+from cliquewise.kernels.pairs import PairScan, score_pairs
+from cliquewise.kernels.rules import Rule
+from cliquewise.runtime.threads import spans, thread_count
+from cliquewise.scoring.scorer import Scorer
+
+_PLANES_A_BLOCK = 32
+_BLOCKS_A_THREAD = 16
+
+
+class RowScorer(Scorer):
+    def __init__(self, source: RowSource, rule: Rule) -> None:
+        super().__init__(source.cards, source.total)
+        self._source, self._rows, self._rule = source, source.rows, rule
+        self.compiled = source.rows, rule
+
+    def cycles(self, cells: int) -> int:
+        return self._source.cycles(cells)
+
+    def scores(self, sets: np.ndarray) -> np.ndarray:
+        sets, out = np.ascontiguousarray(sets), np.empty(len(sets))
+        self._source.divide(sets, lambda a, b, room: score_sets(self._rows, sets[a:b], self._rule, room, out[a:b]))
+        return out
+
+    def link_gains(self, links: np.ndarray) -> np.ndarray:
+        links, out = np.ascontiguousarray(links), np.empty(len(links))
+        self._source.divide(links, lambda a, b, room: score_links(self._rows, links[a:b], self._rule, room, out[a:b]))
+        return out
+
+    @cached_property
+    def _plane_counts(self) -> np.ndarray:
+        return np.bitwise_count(self._rows.planes).sum(axis=1, dtype=np.int64)
+
+    def pair_blocks(self) -> list[list[tuple[int, int]]]:
+        count, planes = len(self.cards), int(self._rows.first_plane[-1])
+        if count * count * self.cycles(int(self.cards.mean() ** 2)) < CYCLES_WORTH_THREADS:
+            return [[(0, count)]]
+        blocks = spans(count, max(1, _PLANES_A_BLOCK * count // max(planes, count)))
+        # Early waves are short, because until they have built a forest every pair has to be kept.
+        waves, size = [], thread_count()
+        while blocks:
+            waves.append(blocks[:size])
+            blocks, size = blocks[size:], min(2 * size, _BLOCKS_A_THREAD * thread_count())
+        return waves
+
+    def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
+        first_plane, gains = self._rows.first_plane, np.full((stop - start, len(self.cards)), -np.inf)
+        products = np.empty((first_plane[stop] - first_plane[start] + TILE, first_plane[-1] + TILE), np.uint32)
+        scan = PairScan(self._rule, max_cells, self.singles, self._plane_counts, products, np.empty(2, np.int64))
+        score_pairs(self._rows, scan, start, self._source.scratch(min(int(self.cards.max()) ** 2, max_cells)), gains)
+        return gains

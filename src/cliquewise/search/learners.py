@@ -1,0 +1,147 @@
+"""The learners and their registry. The command reads this for its help, so a search is imported only when it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from cliquewise.errors import CliquewiseError, listing
+from cliquewise.runtime.options import Options, at_least, option
+
+if TYPE_CHECKING:
+    from cliquewise.model.names import Names
+    from cliquewise.search.problem import Found, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(Options):
+    name: ClassVar[str]
+    takes: ClassVar[tuple[str, ...]] = ()  # which of the shared options "start" and "validation"
+    needs_decomposable: ClassVar[bool] = True
+    remote: ClassVar[bool] = False  # it makes few enough requests for rows that stay out of memory
+    stepwise: ClassVar[bool] = False  # it is quick, and its own steps are the trace
+    refines: ClassVar[bool] = False  # it gains from being started at an earlier result
+    widest: ClassVar[int | None] = None
+
+    def by_position(self, names: "Names") -> Self:
+        """The learner with positions in place of the names in its options."""
+        return self
+
+    def search(self, problem: "Problem") -> "Found":
+        """A chordal graph within `problem.limits`, or an error that says why they cannot be kept."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class _GreedyFirst(Learner):
+    takes = ("start", "validation")
+    lookahead: int | None = option(
+        "Let the greedy search add up to this many links at once.", typed=int, check=at_least(1)
+    )
+    prune: bool = option("After the greedy search, remove the links that have become needless.", False, typed=bool)
+
+    def _greedy(self, problem: "Problem") -> "Found":
+        from cliquewise.search.greedy import greedy
+
+        if (self.lookahead or 1) == 1:
+            return problem.scorer.run(lambda: greedy(problem, problem.start, self.prune))
+        from cliquewise.search.lookahead import look_ahead
+
+        return look_ahead(problem, self.lookahead or 1, problem.start, self.prune)
+
+
+class Greedy(_GreedyFirst):
+    name, needs_decomposable, remote, stepwise = "greedy", False, True, True
+
+    def search(self, problem: "Problem") -> "Found":
+        return self._greedy(problem)
+
+
+class ChowLiu(Learner):
+    name, takes, needs_decomposable, remote, stepwise, widest = "chow-liu", ("validation",), False, True, True, 1
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.greedy import chow_liu
+
+        return problem.scorer.run(lambda: chow_liu(problem))
+
+
+class Anneal(_GreedyFirst):
+    name, refines = "anneal", True
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.triples import anneal_with_triples
+
+        return anneal_with_triples(problem, self._greedy(problem).edges)
+
+
+class Auto(Anneal):
+    name, needs_decomposable, remote = "auto", False, True
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.exact import exact_if_quick
+
+        if problem.scorer.remote or not problem.objective.decomposable:
+            return replace(self._greedy(problem), method=Greedy.name)
+        if problem.bounds.width <= 1:
+            found = ChowLiu().search(problem)
+            return replace(found, upper_bound=problem.value(found.edges) - problem.empty_value(), method=ChowLiu.name)
+        if proven := exact_if_quick(problem):
+            return replace(proven, method=Exact.name)
+        return replace(super().search(problem), method=Anneal.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Windmill(Learner):
+    name = "windmill"
+    rounding: str | None = option(
+        "For windmill: the variant. The default, mixed, takes some roundings of undamped and some of damped.",
+        choices=("mixed", "undamped", "damped", "labelled", "labelled-ilp"),
+    )
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.windmill import windmill
+
+        return windmill(problem, self.rounding or "mixed")
+
+
+class Exact(Learner):
+    name = "exact"
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.exact import exact
+
+        return exact(problem)
+
+
+class IntegerProgramme(Learner):
+    name, takes = "ilp", ("start",)
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.ilp import check_ilp_size, integer_programme
+
+        check_ilp_size(problem)
+        start = Anneal().search(replace(problem, deadline=problem.deadline.share(0.1), effort=0.3))
+        stages = (*start.stages, (Anneal.name, problem.value(start.edges, problem.objective.reported)))
+        return replace(integer_programme(problem, start.edges), stages=stages)
+
+
+@dataclass(frozen=True, eq=False)
+class Kutato(Learner):
+    name, needs_decomposable = "kutato", False
+    order: Sequence[Any] | None = option("For kutato: the variables, causes first.", typed="names")
+
+    def by_position(self, names: "Names") -> Self:
+        order = list(range(len(names))) if self.order is None else names.positions(self.order)
+        if absent := sorted(set(range(len(names))) - set(order)):
+            raise CliquewiseError(f"order must list every variable, and lacks {listing(names.of(absent))}.")
+        return replace(self, order=order)
+
+    def search(self, problem: "Problem") -> "Found":
+        from cliquewise.search.kutato import kutato
+
+        return kutato(problem, self.order or range(problem.count))
+
+
+LEARNERS: dict[str, type[Learner]] = {
+    learner.name: learner for learner in (Auto, Greedy, ChowLiu, Anneal, Windmill, Exact, IntegerProgramme, Kutato)
+}

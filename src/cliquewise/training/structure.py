@@ -1,0 +1,76 @@
+"""The search step: a chordal graph for a dataset, around its gaps if it has any."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.data.dataset import Dataset
+from cliquewise.data.source import Source
+from cliquewise.errors import notify
+from cliquewise.fitting.em import refit, settle_structure
+from cliquewise.fitting.gaps import GappedTable
+from cliquewise.fitting.hierarchical import Hierarchical
+from cliquewise.runtime.clock import Deadline
+from cliquewise.search.greedy import greedy
+from cliquewise.search.problem import Found, Problem
+from cliquewise.training.plan import Plan
+
+# With more gaps than this, the table is completed again from the chosen learner's own model.
+_FEW_GAPS = 0.02
+_TURNS_WITH_MANY_GAPS = 3
+_SHARE_BEFORE_HIERARCHICAL_FIT = 0.92
+
+
+class Outcome(NamedTuple):
+    dataset: Dataset  # with its last completion, if it has gaps
+    plan: Plan
+    problem: Problem
+    found: Found
+
+
+def find_structure(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
+    if isinstance(plan.estimator, Hierarchical):
+        deadline = deadline.share(_SHARE_BEFORE_HIERARCHICAL_FIT)
+    return (_search_around_gaps if dataset.has_gaps else search)(dataset, plan, deadline)
+
+
+def search(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
+    problem = plan.problem(dataset, deadline)
+    return Outcome(dataset, plan, problem, plan.learner.search(problem))
+
+
+def settled(dataset: Dataset, plan: Plan, rng: np.random.Generator, deadline: Deadline) -> Dataset:
+    """With its gaps completed by structural EM under the greedy search."""
+
+    def quick(source: Source) -> JunctionForest:
+        problem = plan.problem(dataset.completed(source), deadline)
+        return problem.tree(greedy(problem, plan.start).edges)
+
+    return dataset.completed(settle_structure(GappedTable(dataset.rows_in_memory, plan.budget), quick, rng, deadline))
+
+
+def _search_around_gaps(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
+    """Greedy search settles the completion cheaply; then the chosen learner takes over."""
+    rng, table = np.random.default_rng(plan.seed), GappedTable(dataset.rows_in_memory, plan.budget)
+    dataset = settled(dataset, plan, rng, deadline.share(0.4))
+    turns = 1 if table.gap_share < _FEW_GAPS or plan.learner.stepwise else _TURNS_WITH_MANY_GAPS
+    turn = replace(plan, effort=plan.effort / turns)
+    for left in range(turns, 0, -1):
+        _, _, problem, found = search(dataset, turn, deadline.share(0.85 / left))
+        if left > 1:
+            engine = refit(table, problem.tree(found.edges), dataset.source, deadline)
+            dataset = dataset.completed(table.completed(engine, rng))
+            turn = replace(turn, start=found.edges) if plan.learner.refines else turn
+    # A bound holds for one completion, which proves nothing about the table.
+    return Outcome(dataset, plan, problem, replace(found, upper_bound=None))
+
+
+def with_certificate(outcome: Outcome, deadline: Deadline) -> Outcome:
+    from cliquewise.search.bounds import certified
+
+    if outcome.dataset.has_gaps:
+        notify("There is no certificate, because the table has gaps. With missing='state' there can be one.")
+        return outcome
+    return outcome._replace(found=certified(outcome.problem, outcome.found, deadline))
