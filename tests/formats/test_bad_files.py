@@ -1,7 +1,10 @@
 """A bad file gets an error that says where, and never a model."""
 
+import ast
 import gzip
 import re
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,6 +88,32 @@ def test_a_file_cut_off_anywhere_is_refused(load, extension):
     for length in range(len(text)):
         with pytest.raises(cw.CliquewiseError, match=r"Line \d+|variable"):
             load(text[:length], extension)
+
+
+def test_a_uai_file_cut_inside_its_last_number(load):
+    tables = "2 2 2 2 1 0 2 0 1 2 0.5 0.5 4 0.12345 0.87655 0.24995 0.75005"
+    for cut in (4, 5, 6):
+        with pytest.raises(cw.CliquewiseError, match="Line 1: The file may have been cut off inside its last number"):
+            load(f"BAYES {tables}"[:-cut], ".uai")
+    for text in (f"BAYES {tables}"[:-1], f"MARKOV {tables}"[:-4]):
+        with pytest.warns(cw.Notice, match="cut off inside its last number"):
+            load(text, ".uai")
+    with warnings.catch_warnings(action="error"):
+        for text in (
+            f"BAYES {tables}",
+            f"MARKOV {tables}",
+            "MARKOV 1 2 1 1 0 2 0.25 1\n",
+            "BAYES 1 3 1 1 0 3 .25 .25 .5",
+        ):
+            load(text, ".uai")
+
+
+def test_no_pattern_is_possessive_or_atomic():
+    """Python 3.11.0 to 3.11.4 match those wrongly."""
+    for path in Path(cw.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+                assert not re.search(r"(?<!\\)[*+?}]\+|\(\?>", str(node.value)), f"{path}:{node.lineno}"
 
 
 PARENTS = [f"p{each}" for each in range(50)]

@@ -25,13 +25,13 @@ network: "network" NAME? "{" PROPERTY* "}"
 variable: "variable" NAME "{" (TYPE | PROPERTY)* "}"
 probability: "probability" FAMILY "{" (ROW | TABLE | DEFAULT | PROPERTY)* "}"
 
-NAME: /"[^"\n]*"|[^\s{};"][^\n{};"]*+/
-TYPE: /type\s+discrete\s*\[\s*\d{1,18}\s*\]\s*\{(?:"[^"\n]*"|[^{};"]++)*+\}/
-FAMILY: /\((?:"[^"\n]*"|[^{};")]++|\)(?!\s*\{))*+\)/
-ROW: /\((?:"[^"\n]*"|[^{};"]++)*+;/
-TABLE: /table\b[^{};]*+;/
-DEFAULT: /default\b[^{};]*+;/
-PROPERTY: /property\b(?:"[^"\n]*"|\{[^{}\n]*\}|[^;}\n]|\n\s*+(?![(}]|(?:property|type|table|default)\b))*+/
+NAME: /"[^"\n]*"|[^\s{};"][^\n{};"]*/
+TYPE: /type\s+discrete\s*\[\s*\d{1,18}\s*\]\s*\{[^{};"]*(?:"[^"\n]*"[^{};"]*)*\}/
+FAMILY: /\([^{};"]*(?:"[^"\n]*"[^{};"]*)*\)(?=\s*\{)/
+ROW: /\([^{};"]*(?:"[^"\n]*"[^{};"]*)*;/
+TABLE: /table\b[^{};]*;/
+DEFAULT: /default\b[^{};]*;/
+PROPERTY: /property\b(?:"[^"\n]*"|\{[^{}\n]*\}|[^;}\n]|\n\s*(?![\s(}]|(?:property|type|table|default)\b))*/
 %ignore /[\s;]+/
 """
 _COMMENT_OR_QUOTE = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)

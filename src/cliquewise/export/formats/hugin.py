@@ -26,11 +26,11 @@ potential: "potential" FAMILY "{" ATTRIBUTE* "}"
 KIND: /(?:(?:discrete|continuous)\s+)?(?:node|decision|utility|function)\b/
 NAME: /[\w.-]+/
 FAMILY: /\([^(){}]*\)/
-ATTRIBUTE.2: /\w++\s*+=(?:"(?:[^"\\]++|\\.)*+"|[^{};"=]++)*+;/
+ATTRIBUTE.2: /\w+\s*=[^{};"=]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^{};"=]*)*;/
 %ignore /\s+/
 """
-_COMMENT_OR_QUOTE = re.compile(r'"(?:[^"\\]++|\\.?)*+"?|%[^\n]*')
-_ITEM = re.compile(r'"((?:[^"\\]++|\\.)*+)"|([^\s,()"]+)')
+_COMMENT_OR_QUOTE = re.compile(r'"[^"\\]*(?:\\.?[^"\\]*)*"?|%[^\n]*')
+_ITEM = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"|([^\s,()"]+)')
 _ESCAPE = re.compile(r'\\(["\\])')
 
 # What both pyAgrum and pgmpy read. pgmpy finds keywords and C comments anywhere, even inside quotes.

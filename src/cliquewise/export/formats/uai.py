@@ -14,6 +14,7 @@ from cliquewise.model.record import ModelRecord
 
 # A variable in a table costs the file a word for each state. One in no table costs it nothing, but still takes memory.
 _MOST_UNLISTED_STATES = 1_000_000
+_EXACT = 1e-12
 
 
 def read(content: bytes, budget: int) -> ModelRecord:
@@ -25,7 +26,9 @@ def read(content: bytes, budget: int) -> ModelRecord:
         _declare(network, words)
         scopes = [_scope(network, words) for _ in range(words.whole("the number of tables"))]
         tables = [_table(network, words, scope) for scope in scopes]
-    directed = kind.upper() == "BAYES"
+        directed = kind.upper() == "BAYES"
+        if tables and words.unfinished:
+            _check_last_number(words.latest, tables, directed)
     if directed and (odd := [table for table in tables if not _is_conditional(table)]):
         # Competition files have such tables, with evidence multiplied in. Their published answers take them as given.
         notify(f"{network.subject(odd[0].scope)} has rows that do not sum to 1, so the file was read as MARKOV.")
@@ -59,8 +62,24 @@ def _table(network: Assembly, words: Words, scope: Scope) -> Factor:
     return Factor(scope, network.checked(scope, values, count).reshape(network.shape(scope)))
 
 
+def _misses(table: Factor) -> np.ndarray:
+    """How far from 1 each row sums."""
+    return np.ravel(abs(np.minimum(table.values, 2).sum(axis=-1) - 1)) if table.scope else np.ones(1)
+
+
 def _is_conditional(table: Factor) -> bool:
-    return bool(table.scope) and abs(np.minimum(table.values, 2).sum(axis=-1) - 1).max() <= ROUNDING
+    return bool(_misses(table).max() <= ROUNDING)
+
+
+def _check_last_number(numbers: Sequence[str], tables: Sequence[Factor], directed: bool) -> None:
+    """The format has no mark for its end, so only the last row's sum, or the digits of its neighbours, show a cut."""
+    *others, last = np.concatenate([_misses(table) for table in tables])
+    doubt = f"The file may have been cut off inside its last number, {numbers[-1][:40]}"
+    summing = directed and others and max(others) <= ROUNDING
+    if summing and last > ROUNDING:
+        raise CliquewiseError(f"{doubt}: only its row does not sum to 1. If it is whole, end it with a line break.")
+    if len(numbers[-1]) < max(map(len, numbers)) and not (directed and last < _EXACT):
+        notify(f"{doubt}, which is shorter than others and has no line break after it.")
 
 
 def write(model: CompiledModel) -> Iterator[str]:

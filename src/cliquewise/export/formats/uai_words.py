@@ -20,6 +20,16 @@ class Words:
     def __len__(self) -> int:
         return len(self._words)
 
+    @property
+    def unfinished(self) -> str | None:
+        """The last word, if nothing follows it: a file that is cut inside a word ends so."""
+        return self._words[-1] if self._words and not self._text[-1].isspace() else None
+
+    @property
+    def latest(self) -> list[str]:
+        """What `take` last returned."""
+        return self._words[self._latest : self._next]
+
     def take(self, count: int, what: str) -> list[str]:
         """`what` reads like "the number of variables"."""
         self._latest, self._next = self._next, self._next + count
