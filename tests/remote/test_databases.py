@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import psycopg
 import pytest
-from databases import PASSWORD
+from databases import PASSWORD, Scratch
 
 import cliquewise as cw
 from cliquewise.cli import main
@@ -121,6 +121,35 @@ def test_the_types_of_each_engine(database, agrees):
         model = check(cw.SQLTable(database.url, "types", fetch), frame, method="greedy", missing="state")
         assert model.states == cw.learn(frame, treewidth=0, missing="state").states
     assert model.states["single"] == (0.001, 0.1, 0.2)
+
+
+@pytest.mark.parametrize("database", ["duckdb", "postgres"], indirect=True)
+def test_enums_and_long_decimals_keep_their_values(database, agrees):
+    rng, sizes = np.random.default_rng(2), ["small", "NA", "it's unused", "large"]
+    cause = rng.integers(3, size=300)
+    frame = pl.DataFrame(
+        {
+            "size": pl.Series([[*sizes, None][at] for at in rng.choice([0, 1, 3, 4], 300)], dtype=pl.Enum(sizes)),
+            "account": pl.Series([10**19 + int(at) for at in cause], dtype=pl.Int128),
+            "card": [2**60 + int(at) for at in cause // 2],
+        }
+    )
+    database.execute("CREATE TYPE sizes AS ENUM ('small', 'NA', 'it''s unused', 'large')")
+    card = "NUMERIC" if database.dialect == "postgres" else "DECIMAL(22, 2)"
+    database.store("types", frame.cast(pl.String), size="sizes", account="DECIMAL(20, 0)", card=card)
+    counted = agrees(cw.SQLTable(database.url, "types", fetch=False), frame, method="greedy", missing="state")
+    for model in (counted, cw.learn(cw.SQLTable(database.url, "types"), method="greedy", missing="state")):
+        assert model.states["size"] == (*sizes, None)
+        assert model.states["account"] == (10**19, 10**19 + 1, 10**19 + 2)
+        assert model.states["card"] == (2**60, 2**60 + 1)
+
+
+def test_sqlite_files_whose_names_have_the_marks_of_a_uri_stay_apart(tmp_path):
+    names = ["a#1.db", "a#2.db", "a%231.db", "a 1.db"]
+    for name in names:
+        Scratch("sqlite", f"sqlite:///{tmp_path}/{name}").store("rows", pl.DataFrame({"file": [name] * 2}))
+    for name in names:
+        assert cw.learn(cw.SQLTable(f"sqlite:///{tmp_path}/{name}", "rows")).states == {"file": (name,)}
 
 
 def test_sqlite_may_mix_types_in_a_column(sqlite, agrees):

@@ -1,10 +1,12 @@
 """Every statement is run by the database's own driver, and held to enumeration or to the library."""
 
+from contextlib import closing
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from databases import Scratch
 from inference.enumeration import enumerated, margin
 
 import cliquewise as cw
@@ -171,3 +173,96 @@ def test_a_statement_is_a_view_that_follows_its_table(database):
     view = f"CREATE VIEW guesses AS {model.to_sql(database.url).predict('cases', 'b')}"
     rows = database.execute(view, "INSERT INTO cases VALUES (1)", "SELECT * FROM guesses")
     assert sorted((row["a"], row["predicted b"]) for row in rows) == [(0, 0), (1, 1)]
+
+
+LONG = "How satisfied were you, all things considered, with the café and its "
+
+
+@pytest.mark.parametrize(
+    ("labels", "headings"),
+    [(["no", "yes"], ["P(no)", "P(yes)"]), ([f"{LONG}tea", f"{LONG}cake"], ["P(#1)", "P(#2)"])],
+)
+def test_names_that_postgresql_cuts_short(postgres, labels, headings):
+    target, other = f"{LONG}food?", f"Again: {LONG}staff?"
+    model = cw.from_factors([([target, other], [[1, 2], [3, 9]])], {target: labels})
+    postgres.store("cases", frame := pl.DataFrame({target: labels, other: [1, 0]}))
+    for stored in (model.to_sql(postgres.url), model.to_sql(dialect="postgres")):
+        scores = postgres.execute(stored.log_likelihood("cases"))
+        assert column(scores, "log_likelihood") == pytest.approx(model.log_likelihood(frame))
+        rows = postgres.execute(stored.predict("cases", target, probabilities=True))
+        assert [rows[0][heading] for heading in headings] == pytest.approx([2 / 11, 9 / 11])
+
+
+def test_names_that_the_database_takes_for_one(database):
+    names = [f"{LONG}food", f"{LONG}staff"] if database.dialect == "postgres" else ["dose", "Dose"]
+    model = cw.from_factors([(names, [[1, 2], [3, 9]])])
+    database.store("cases", frame := pl.DataFrame({names[0]: [0, 1]}))
+    stored = model.to_sql(database.url)
+    rows = database.execute(f"SELECT * FROM ({stored.query(names)}) AS answers")
+    assert list(rows[1].values()) == [0, 1, pytest.approx(2 / 15)]
+    with pytest.raises(cw.CliquewiseError, match="cannot tell the columns"):
+        model.to_sql(dialect=database.dialect).log_likelihood("cases")
+    if database.dialect == "postgres":
+        with pytest.raises(cw.CliquewiseError, match="first 63 bytes"):
+            stored.log_likelihood("cases")
+    else:
+        scores = database.execute(stored.log_likelihood("cases"))
+        assert column(scores, "log_likelihood") == pytest.approx(model.log_likelihood(frame))
+
+
+def test_text_that_only_looks_like_a_date_is_unseen(database):
+    days = [date(1900, 1, 1) + timedelta(200 * step) for step in range(300)]
+    model = cw.learn({"day": days}, treewidth=0)
+    years, months = ("1900", "2000", "2021", "2024"), range(1, 13)
+    texts = [f"{year}-{month:02}-{day}" for year in years for month in months for day in (28, 29, 30, 31)]
+    texts += ["2021-02-30 10:00", "2021-02-30T10:00Z"]
+    database.store("cases", frame := pl.DataFrame({"day": texts}))
+    for stored in (model.to_sql(database.url), model.to_sql(dialect=database.dialect)):
+        scores = database.execute(stored.log_likelihood("cases"))
+        assert column(scores, "log_likelihood") == pytest.approx(model.log_likelihood(frame))
+        assert column(scores, "unseen").sum() == 4 * 4 + 3 + 2 + 3 + 2 + 2
+    assert (
+        len(database.execute(stored.log_likelihood("SELECT '0000-01-01' AS day UNION SELECT '2021-01-01 10:00+99'")))
+        == 2
+    )
+
+
+@pytest.mark.parametrize("database", ["duckdb", "postgres"], indirect=True)
+def test_long_decimals_stay_apart(database):
+    model = cw.from_factors({"account": [1, 3]}, {"account": [2**60, 2**60 + 1]})
+    database.store("cases", pl.DataFrame({"account": [2**60 + 1, 2**60, 2**60 + 2]}), account="DECIMAL(20, 0)")
+    for stored in (model.to_sql(database.url), model.to_sql(dialect=database.dialect)):
+        scores = database.execute(stored.log_likelihood("cases"))
+        assert np.exp(column(scores, "log_likelihood")) == pytest.approx([0.75, 0.25, 1])
+
+
+@pytest.mark.parametrize("database", ["duckdb"], indirect=True)
+def test_the_default_order_of_duckdb_makes_no_difference(database):
+    database.store("cases", frame := pl.DataFrame({"a": [0, 1, 1, None], "b": ["x", "y", "y", "z"]}))
+    with closing(database.connect()) as connection:
+        connection.execute("SET default_order = 'desc'")
+        model = cw.learn(cw.SQLTable(connection, "cases", fetch=False), missing="state", treewidth=0)
+        stored = model.to_sql(connection)
+        assert [row[0] for row in connection.execute(stored.query("b")).fetchall()] == ["x", "y", "z"]
+        scores = connection.execute(stored.log_likelihood("cases")).fetchall()
+    assert [row[3] for row in scores] == pytest.approx(
+        cw.learn(frame, missing="state", treewidth=0).log_likelihood(frame)
+    )
+
+
+def test_a_database_without_an_encoding(postgres):
+    postgres.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' TEMPLATE template0")
+    plain = Scratch("postgres", f"{postgres.url.rpartition('/')[0]}/plain")
+    writer = Scratch("postgres", f"{plain.url}?client_encoding=UTF8")
+    writer.store("cases", frame := pl.DataFrame({"miejscowość": ["Łódź", "Łódź", "Ełk"]}))
+    with closing(plain.connect()) as connection:
+        for fetch in (True, False):
+            model = cw.learn(cw.SQLTable(connection, "cases", fetch))
+            assert model.states == {"miejscowość": ("Ełk", "Łódź")}
+        connection.execute("BEGIN")
+        statement = model.to_sql(connection).log_likelihood("cases")
+        assert connection.info.parameter_status("client_encoding") == "SQL_ASCII"
+        connection.execute("COMMIT")
+    assert column(writer.execute(statement), "log_likelihood") == pytest.approx(model.log_likelihood(frame))
+    with pytest.raises(cw.CliquewiseError, match="encoding has no 'Ł'"):
+        model.to_sql(f"{postgres.url}?client_encoding=LATIN1", name="Łx")

@@ -1,3 +1,4 @@
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -81,3 +82,46 @@ def test_a_script_needs_no_connection(database, command):
 def test_a_bad_request_is_named(ask, message):
     with pytest.raises(cw.CliquewiseError, match=message):
         ask(pair(3))
+
+
+def store_by(way, model, connection, dialect):
+    if way == "connection":
+        model.to_sql(connection, replace=True)
+    else:
+        getattr(connection, "executescript", connection.execute)(model.to_sql(dialect=dialect, replace=True).script())
+
+
+@pytest.mark.parametrize("way", ["connection", "script"])
+def test_replacing_touches_only_the_schema_that_is_written_to(database, way):
+    theirs = pair(3).to_sql(database.url).query("a")
+    home = sqlite3.connect(":memory:") if database.dialect == "sqlite" else database.connect()
+    with closing(home):
+        if database.dialect == "sqlite":
+            home.execute("ATTACH ? AS theirs", [database.url.partition(":///")[2]])
+        else:
+            home.execute("CREATE SCHEMA mine")
+            home.execute(f"SET search_path = {'mine, public' if database.dialect == 'postgres' else repr('mine,main')}")
+        for odds in (5, 9):
+            store_by(way, pair(odds), home, database.dialect)
+        mine = home.execute(pair(9).to_sql(dialect=database.dialect).query("a")).fetchall()
+    assert mine[0][1] == pytest.approx(10 / 19)
+    assert database.execute(theirs)[0]["probability"] == pytest.approx(4 / 7)
+
+
+@pytest.mark.parametrize("way", ["connection", "script"])
+def test_a_model_can_be_replaced_under_a_view(database, way):
+    database.execute(f"CREATE VIEW old AS {pair(3).to_sql(database.url).query('a')}")
+    with closing(database.connect()) as connection:
+        store_by(way, pair(9), connection, database.dialect)
+    assert database.execute("SELECT * FROM old") == []
+    assert database.execute(pair(9).to_sql(database.url).query("a"))[0]["probability"] == pytest.approx(10 / 19)
+
+
+def test_a_table_of_another_shape_is_replaced_but_a_temporary_one_is_not(database):
+    database.store("cliquewise_cells", pl.DataFrame({"mine": [7]}))
+    assert len(database.execute(pair(3).to_sql(database.url, replace=True).query("a"))) == 2
+    with closing(database.connect()) as connection:
+        connection.execute("CREATE TEMPORARY TABLE cliquewise_states AS SELECT 7 AS mine")
+        with pytest.raises(cw.CliquewiseError, match="temporary 'cliquewise_states'"):
+            pair(9).to_sql(connection, replace=True)
+        assert connection.execute("SELECT * FROM cliquewise_states").fetchall() == [(7,)]

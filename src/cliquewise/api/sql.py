@@ -1,22 +1,43 @@
 """A model inside a database, as users hold it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.model import Model
-from cliquewise.errors import CliquewiseError
+from cliquewise.errors import CliquewiseError, listing
 from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.statements import RowQuestion, posterior
 from cliquewise.export.sql.storage import Storage
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.names import OneOrMany
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.options import choice
 from cliquewise.tables.cases import match_names
 from cliquewise.tables.databases.engines import DIALECTS, Database, open_database, sql_text
 from cliquewise.tables.databases.relation import find_relation, name_relation
+from cliquewise.tables.databases.syntax import compared_name, kept_name
+
+
+def _refuse_merged(names: Sequence[str], dialect: str) -> None:
+    counts = Counter(compared_name(name, dialect) for name in names)
+    if merged := [name for name in names if counts[compared_name(name, dialect)] > 1]:
+        reason = "keeps only the first 63 bytes of a name" if dialect == "postgres" else "ignores the case of names"
+        raise CliquewiseError(
+            f"The database {reason}, so it cannot tell the columns {listing(merged)} apart. "
+            "Learn the model from columns with other names."
+        )
+
+
+def _matched(columns: Sequence[str], variables: Sequence[Variable], dialect: str) -> dict[int, int]:
+    """For each variable that has a column, the column's position, though the database may have cut its name."""
+    kept = [replace(variable, name=kept_name(variable.name, dialect)) for variable in variables]
+    if dialect == "postgres":
+        _refuse_merged([variable.name for variable, cut in zip(variables, kept) if cut.name in columns], dialect)
+    return match_names(columns, kept)
 
 
 class SQLModel:
@@ -61,12 +82,14 @@ class SQLModel:
         variables = self._model.variables
         with self._opened() as database:
             if database is None:  # any type of column can be read by way of its text
-                kinds = dict.fromkeys(self._model.names, "any" if self._dialect == "sqlite" else "text")
+                _refuse_merged([variable.name for variable in variables], self._dialect)
+                names = (kept_name(variable.name, self._dialect) for variable in variables)
+                kinds = dict.fromkeys(names, "any" if self._dialect == "sqlite" else "text")
                 relation = replace(name_relation(table, self._dialect, None), kinds=kinds)
             else:
                 relation = find_relation(table, database)
             columns = list(relation.kinds)
-            matched = match_names(columns, variables).items()
+            matched = _matched(columns, variables, self._dialect).items()
             coders = [
                 ColumnCoder(at, variables[at], relation, columns[column]) for at, column in matched if at != hidden
             ]

@@ -23,6 +23,7 @@ from cliquewise.tables.databases.engines import Database
 from cliquewise.tables.databases.relation import Relation
 from cliquewise.tables.databases.syntax import (
     MOMENTS,
+    NUMERIC,
     Node,
     by_range,
     case,
@@ -45,6 +46,11 @@ def _spellings(label: object) -> Iterable[str]:
     return (spelling.strip(" ") for spelling in cases if "\0" not in spelling)
 
 
+def _is_long(label: object) -> bool:
+    """Whether a double would merge it with its neighbours."""
+    return type(label) is int and abs(label) >= 2**53
+
+
 @dataclass(frozen=True)
 class ColumnCoder:
     position: int
@@ -55,7 +61,8 @@ class ColumnCoder:
 
     @property
     def _kind(self) -> str:
-        return self.relation.kinds[self.column]
+        kind = self.relation.kinds[self.column]
+        return "long" if kind == "decimal" and any(map(_is_long, self._labels)) else kind
 
     @property
     def _labels(self) -> list[Any]:
@@ -64,7 +71,7 @@ class ColumnCoder:
 
     @property
     def reads_text(self) -> bool:
-        return self._kind not in (*reading.NUMERIC, *(MOMENTS if self.variable.bins else ()))
+        return self._kind not in (*NUMERIC, *(MOMENTS if self.variable.bins else ()))
 
     @property
     def _reads_numbers(self) -> bool:
@@ -103,8 +110,7 @@ class ColumnCoder:
         gaps = dict.fromkeys(["", *gap_spellings(self.variable, {})], GAP)
         if self.variable.bins is not None:
             return {str(label): self.variable.states.index(label) for label in self._labels} | gaps | dict(self.found)
-        numeric = (int, float)
-        labels = [label for label in self._labels if type(label) not in numeric or abs(label) >= 2**53]
+        labels = [label for label in self._labels if type(label) not in (int, float) or _is_long(label)]
         texts = list(dict.fromkeys(spelling for label in labels for spelling in _spellings(label)))
         return self._matched(texts) | gaps | dict(self.found)
 
@@ -118,7 +124,7 @@ class ColumnCoder:
             return gaps
         # SQLite has no booleans, and keeps them as 0 and 1.
         states = {int(label): at for at, label in enumerate(self.variable.states) if isinstance(label, bool)}
-        labels = numbers(self._labels)
+        labels = numbers(label for label in self._labels if not (self.reads_text and _is_long(label)))
         for kind in (int, float):
             states |= self._matched([number for number in labels if type(number) is kind])
         return states | gaps

@@ -2,18 +2,21 @@
 
 from sqlglot import exp
 
-from cliquewise.tables.databases.syntax import MOMENTS, Node, call, case, cast, key, literal
-
-NUMERIC = ("integer", "number", "rounded")
+from cliquewise.tables.databases.syntax import MOMENTS, NUMERIC, Node, call, case, cast, key, literal, not_nan, whole
 
 # Short enough that no number which matches can overflow a double, which PostgreSQL would make an error.
 _NUMBER = "^[+-]?([0-9]{1,99}[.]?[0-9]{0,99}|[.][0-9]{1,99})([eE][+-]?[0-9]{1,2})?$"
-_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
-_DATE = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,30})?)?"
+# Only days that the calendar has, and zones that PostgreSQL knows: it would make any other an error.
+_YEAR = "([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
+_DAY = "((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+_BY_FOUR = "(0[48]|[2468][048]|[13579][26])"
+_DATE = f"({_YEAR}-{_DAY}|([0-9]{{2}}{_BY_FOUR}|{_BY_FOUR}00)-02-29)"
+_ZONE = "(Z|[+-](0[0-9]|1[0-5])(:[0-5][0-9])?)"
 _PATTERNS = {
     "TIME": f"^{_CLOCK}$",
     "TIMESTAMP": f"^{_DATE}([ T]{_CLOCK})?$",
-    "TIMESTAMPTZ": f"^{_DATE}[ T]{_CLOCK}(Z|[+-][0-9]{{2}}(:[0-9]{{2}})?)$",
+    "TIMESTAMPTZ": f"^{_DATE}[ T]{_CLOCK}{_ZONE}$",
 }
 
 
@@ -45,6 +48,8 @@ def _number_in(text: Node, dialect: str, comma_decimals: bool) -> Node:
 def as_number(column: Node, kind: str, dialect: str, comma_decimals: bool) -> Node:
     if kind == "integer":
         return column
+    if kind == "long":
+        return not_nan(column, dialect)
     if kind in NUMERIC:
         return call("NULLIF", key(column, kind, dialect), literal(float("nan"), dialect))
     written = _number_in(call("TRIM", cast(column.copy(), "TEXT")), dialect, comma_decimals)
@@ -58,7 +63,11 @@ def _sqlite_seconds(text: Node, clock_only: bool) -> Node:
     start = f"{digit * 2}:*" if clock_only else f"{digit * 4}-*"  # or a number would be read as a Julian day
     moment = exp.DPipe(this=_text("1970-01-01 "), expression=text.copy()) if clock_only else text
     seconds, precise, rounded = (cast(call("STRFTIME", _text(f"%{form}"), moment.copy()), "DOUBLE") for form in "sfS")
-    return case([(exp.Glob(this=text.copy(), expression=_text(start)), seconds + (precise - rounded))])
+    valid: Node = exp.Glob(this=text.copy(), expression=_text(start))
+    if not clock_only:  # or February 30 would be read as a day in March
+        day = call("SUBSTR", text.copy(), whole(1), whole(10))
+        valid = exp.and_(valid, call("DATE", day, _text("+0 days")).eq(day))
+    return case([(valid, seconds + (precise - rounded))])
 
 
 def as_seconds(column: Node, kind: str, dialect: str, wanted: str) -> Node:

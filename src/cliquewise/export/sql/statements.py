@@ -19,10 +19,12 @@ from cliquewise.tables.databases.syntax import (
     cast,
     common,
     having_first,
+    kept_name,
     literal,
     name,
     named,
     own,
+    rising,
     select,
     whole,
 )
@@ -35,15 +37,22 @@ _COLUMNS_A_BLOCK, _MOST_BLOCKS = 16, 50
 
 
 class _Headings:
-    """Names for the result's new columns. Two of the three databases take names that differ in case for one."""
+    """Names for the result's new columns, which the database can tell apart."""
 
-    def __init__(self, taken: Sequence[str]) -> None:
-        self._taken = {heading.lower() for heading in taken}
+    def __init__(self, taken: Sequence[str], dialect: str) -> None:
+        self._dialect, self._taken = dialect, {self._compared(heading, dialect) for heading in taken}
+
+    @staticmethod
+    def _compared(heading: str, dialect: str) -> str:
+        return kept_name(heading, dialect).lower()
 
     def new(self, heading: str) -> Node:
-        free = unused_name(heading.lower(), self._taken)
-        self._taken.add(free)
-        return name(heading + free[len(heading.lower()) :])
+        free, ending = kept_name(heading, self._dialect), ""
+        while self._compared(free, self._dialect) in self._taken:
+            ending += "_"
+            free = kept_name(ending + heading, self._dialect)[len(ending) :] + ending
+        self._taken.add(self._compared(free, self._dialect))
+        return name(free)
 
     def over(self, value: Node, heading: str) -> Node:
         return exp.Alias(this=value, alias=self.new(heading))
@@ -57,6 +66,15 @@ def _label(state: Node, variable: Variable, dialect: str) -> Node:
     return exp.Case(this=state, ifs=[exp.If(this=whole(at), true=constant(label)) for at, label in labels])
 
 
+def _state_headings(variable: Variable, dialect: str) -> list[str]:
+    """Where the database would cut off what tells the states apart, the name is left out, and then the labels too."""
+    labels = [variable.describe(state) for state in range(len(variable.states))]
+    for headings in ([f"P({variable.name}={label})" for label in labels], [f"P({label})" for label in labels]):
+        if len({kept_name(heading, dialect) for heading in headings}) == len(set(labels)):
+            return headings
+    return [f"P(#{state + 1})" for state in range(len(labels))]
+
+
 def _weight() -> Node:
     return relative(own(LOG), own(TOP))
 
@@ -66,7 +84,7 @@ def _ratio(part: Node, total: Node) -> Node:
 
 
 def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: Mapping[int, np.ndarray]) -> Node:
-    collector, headings = Collector(storage, dialect), _Headings([])
+    collector, headings = Collector(storage, dialect), _Headings([], dialect)
     likelihoods = {variable: collector.likelihood(variable, logs) for variable, logs in evidence.items()}
     joint, states = collector.collect(targets, likelihoods), list(map(state_column, targets))
     columns = [
@@ -75,7 +93,7 @@ def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: 
     ]
     share = _ratio(_weight(), exp.Window(this=exp.Sum(this=_weight())))
     query = select([*columns, headings.over(share, "probability")], with_top(states, [], joint.source), "w")
-    query = query.where(storage.is_current(), copy=False).order_by(*(own(state, "w") for state in states), copy=False)
+    query.where(storage.is_current(), copy=False).order_by(*(rising(own(state, "w")) for state in states), copy=False)
     return having_first(collector.tables, query)
 
 
@@ -89,7 +107,7 @@ class RowQuestion:
         self._blocks = {f"cw_codes{start}": coders[start : start + size] for start in range(0, len(coders), size)}
         coded = {coder.position: block for block, members in self._blocks.items() for coder in members}
         self._collector = Collector(storage, relation.dialect, _NUMBERS, coded)
-        self._headings = _Headings(list(relation.kinds))
+        self._headings = _Headings(list(relation.kinds), relation.dialect)
         self._row = self._headings.new("row")
 
     def _row_number(self, table: str) -> Node:
@@ -119,7 +137,7 @@ class RowQuestion:
         for table, alias in (*zip(self._blocks, self._blocks), (_ANSWERS, "a")):
             same_row = own(ROW, alias).eq(self._row_number("t"))
             query.append("joins", joined(aliased(table, alias), same_row, self._relation.dialect, "LEFT"))
-        query = query.where(self._storage.is_current(), copy=False).order_by(self._row_number("t"), copy=False)
+        query.where(self._storage.is_current(), copy=False).order_by(rising(self._row_number("t")), copy=False)
         tables = [*self._encoding(), *self._collector.tables, common(_ANSWERS, answers, materialized=True)]
         return self._relation.statement(query, tables)
 
@@ -137,8 +155,7 @@ class RowQuestion:
             f"predicted {variable.name}": _label(own("best", "a"), variable, self._relation.dialect),
             "probability": _ratio(whole(1), own("total", "a")),
         }
-        for at in range(len(variable.states) if probabilities else 0):
+        for at, heading in enumerate(_state_headings(variable, self._relation.dialect) if probabilities else ()):
             sums.append(named(exp.Sum(this=case([(own(state).eq(whole(at)), _weight())], whole(0))), f"p{at}"))
-            heading = unused_name(f"P({variable.name}={variable.describe(at)})", columns)
-            columns[heading] = _ratio(own(f"p{at}", "a"), own("total", "a"))
+            columns[unused_name(heading, columns)] = _ratio(own(f"p{at}", "a"), own("total", "a"))
         return self._statement(select(sums, joint, "w").group_by(whole(1), copy=False), columns)

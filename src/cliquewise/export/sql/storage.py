@@ -14,12 +14,13 @@ from cliquewise.model.forest import Forest
 from cliquewise.model.variable import Variable
 from cliquewise.tables.databases import syntax
 from cliquewise.tables.databases.engines import Database
-from cliquewise.tables.databases.relation import table_node
+from cliquewise.tables.databases.relation import find_relation, table_node
 from cliquewise.tables.databases.syntax import Node
 
 _ROWS_AN_INSERT = 500
 _LONGEST_PREFIX = 50  # PostgreSQL cuts names at 63 bytes, and the four would become one
 _TYPES = {pl.Int64: "BIGINT", pl.Float64: "DOUBLE", pl.String: "TEXT"}
+_KINDS = {pl.Int64: "integer", pl.Float64: "number", pl.String: "text"}
 _KEYS = {"model": (), "states": ("variable", "code", "state"), "cliques": (), "cells": ("cell",)}
 
 
@@ -92,16 +93,29 @@ class Storage:
             "cells": pl.DataFrame({"cell": possible, "log_probability": self.forest.log_table[possible]}),
         }
 
-    def _create(self, part: str, frame: pl.DataFrame) -> Node:
+    def _create(self, part: str, frame: pl.DataFrame, if_absent: bool = False) -> Node:
         columns: list[Node] = [
             exp.ColumnDef(this=exp.to_identifier(column), kind=exp.DataType.build(_TYPES[kind.base_type()]))
             for column, kind in frame.schema.items()
         ]
         key = [exp.PrimaryKey(expressions=list(map(exp.to_identifier, _KEYS[part])))] if _KEYS[part] else []
-        return exp.Create(this=exp.Schema(this=self.table(part), expressions=[*columns, *key]), kind="TABLE")
+        schema = exp.Schema(this=self.table(part), expressions=[*columns, *key])
+        return exp.Create(this=schema, kind="TABLE", exists=if_absent)
 
-    def _drop(self, part: str) -> Node:
-        return exp.Drop(tables=[self.table(part)], kind="TABLE", exists=True)
+    def _renewal(self, part: str, frame: pl.DataFrame, keep: bool) -> Iterator[Node]:
+        """Statements that leave an empty table. With `keep` it is the old one, on which views and rights may rest.
+
+        A name that the schema being written to lacks would find another schema's table, so it is first made there.
+        """
+        yield self._create(part, frame, if_absent=True)
+        if keep:
+            yield exp.TruncateTable(expressions=[self.table(part)])
+        else:
+            yield from (exp.Drop(tables=[self.table(part)], kind="TABLE"), self._create(part, frame))
+
+    def _has_our_columns(self, part: str, frame: pl.DataFrame, database: Database) -> bool:
+        kinds = find_relation((f"{self.prefix}_{part}",), database).kinds
+        return list(kinds.items()) == [(column, _KINDS[kind.base_type()]) for column, kind in frame.schema.items()]
 
     def _analyse(self, part: str) -> Node:
         """Without statistics a planner may try every cell for every row."""
@@ -112,7 +126,10 @@ class Storage:
         return stored == [(self.fingerprint,)]
 
     def store(self, database: Database, replace: bool) -> None:
-        taken = [name for part in _KEYS if database.has_table(name := f"{self.prefix}_{part}")]
+        names = {part: f"{self.prefix}_{part}" for part in _KEYS}
+        if temporary := list(filter(database.has_temporary_table, names.values())):
+            raise CliquewiseError(f"The temporary {listing(temporary)} would hide the model. Choose another name.")
+        taken = list(filter(database.has_own_table, names.values()))
         if taken and not replace:
             if len(taken) == len(_KEYS) and self._is_stored(database):
                 return
@@ -121,8 +138,10 @@ class Storage:
                 "Choose another name, or pass replace=True (--replace)."
             )
         for part, frame in self._frames().items():
-            database.execute(self._drop(part))
-            database.execute(self._create(part, frame))
+            old = names[part] in taken
+            keep = old and database.dialect == "postgres" and self._has_our_columns(part, frame, database)
+            for statement in self._renewal(part, frame, keep) if old else [self._create(part, frame)]:
+                database.execute(statement)
             database.insert(self.table(part), frame)
             if database.dialect == "postgres":
                 database.execute(self._analyse(part))
@@ -131,12 +150,10 @@ class Storage:
         """What `store` does, for a client to run."""
         yield exp.Transaction()
         for part, frame in self._frames().items():
-            if replace:
-                yield self._drop(part)
-            yield self._create(part, frame)
+            yield from self._renewal(part, frame, dialect == "postgres") if replace else [self._create(part, frame)]
             for rows in frame.iter_slices(_ROWS_AN_INSERT):
                 values = [tuple(_constant(cell, dialect) for cell in row) for row in rows.iter_rows()]
-                yield exp.insert(exp.values(values), self.table(part), copy=False)
+                yield exp.insert(exp.values(values), self.table(part), frame.columns, copy=False)
             if dialect == "postgres":
                 yield self._analyse(part)
         yield exp.Commit()

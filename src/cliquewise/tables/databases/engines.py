@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from sqlglot import exp
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.tables.column import typed_series
-from cliquewise.tables.databases.syntax import Node, literal, select, whole
+from cliquewise.tables.databases.syntax import Node, literal, rising, select, whole
 from cliquewise.tables.databases.urls import FORMS, connected
 
 DIALECTS = ("sqlite", "duckdb", "postgres")
@@ -22,6 +23,11 @@ _CELLS_A_BATCH = 500_000
 
 def _by_type(**types: str) -> dict[str, str]:
     return {each: kind for kind, listed in types.items() for each in listed.split(",")}
+
+
+def key_series(keys: Sequence[Any]) -> pl.Series:
+    """A decimal is a key only if it is whole."""
+    return typed_series([int(each) if type(each) is Decimal else each for each in keys])
 
 
 def sql_text(statement: Node | str, dialect: str, pretty: bool = False) -> str:
@@ -45,6 +51,10 @@ class Database(ABC):
     def kind(self, type_code: Any) -> str:
         """What a column of this type holds, as `syntax.key` takes it."""
 
+    def levels(self, type_code: Any) -> list[str]:
+        """The labels of an ENUM, in their order."""
+        return []
+
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
         """A read-only snapshot. A transaction that the user has open stays open."""
@@ -60,6 +70,14 @@ class Database(ABC):
     def has_table(self, table: str) -> bool:
         """Whether this name alone, without a schema, finds a table or a view."""
 
+    @abstractmethod
+    def has_own_table(self, table: str) -> bool:
+        """Whether the schema that new tables go to has a table or a view of this name."""
+
+    @abstractmethod
+    def has_temporary_table(self, table: str) -> bool:
+        """Whether this name would find a temporary table before one in that schema."""
+
     def execute(self, statement: Node | str) -> Any:
         self.statements += 1
         return self._execute(sql_text(statement, self.dialect))
@@ -73,7 +91,7 @@ class Database(ABC):
         while batch := cursor.fetchmany(_CELLS_A_BATCH // len(columns)):
             for column, cells in zip(columns, zip(*batch)):
                 column += cells
-        return [typed_series(column) for column in columns]
+        return [key_series(column) for column in columns]
 
     def _finds(self, catalogue: Node, *tests: Node) -> bool:
         return bool(self.rows(select([whole(1)], catalogue).where(*tests, copy=False)))
@@ -120,6 +138,15 @@ class SQLite(Database):
     def has_table(self, table: str) -> bool:
         return self._finds(exp.Table(this=exp.func("pragma_table_info", literal(table, self.dialect))))
 
+    def _has_table_in(self, schema: str, table: str) -> bool:
+        return self._finds(exp.Table(this=exp.func("pragma_table_info", literal(table, self.dialect), f"'{schema}'")))
+
+    def has_own_table(self, table: str) -> bool:
+        return self._has_table_in("main", table)
+
+    def has_temporary_table(self, table: str) -> bool:
+        return self._has_table_in("temp", table)
+
 
 class DuckDB(Database):
     dialect = "duckdb"
@@ -127,7 +154,8 @@ class DuckDB(Database):
     _KINDS = _by_type(
         integer="tinyint,smallint,integer,bigint,hugeint,utinyint,usmallint,uinteger,ubigint,uhugeint",
         number="double",
-        rounded="float,decimal",
+        rounded="float",
+        decimal="decimal",
         boolean="boolean",
         date="date",
         datetime="timestamp,timestamp_s,timestamp_ms,timestamp_ns,timestamp with time zone",
@@ -141,6 +169,9 @@ class DuckDB(Database):
 
     def kind(self, type_code: Any) -> str:
         return self._KINDS.get(type_code.id, "text")
+
+    def levels(self, type_code: Any) -> list[str]:
+        return list(dict(type_code.children)["values"]) if type_code.id == "enum" else []
 
     def _in_transaction(self) -> bool:
         """A second BEGIN would abort the user's transaction, so it cannot be the test."""
@@ -175,12 +206,18 @@ class DuckDB(Database):
         self.execute(exp.insert(select([exp.Star()], "_cw_new"), table))
         self.connection.unregister("_cw_new")
 
+    def _has_table_where(self, place: str, table: str) -> bool:
+        same = exp.func("lower", exp.column("table_name")).eq(exp.func("lower", literal(table, self.dialect)))
+        return self._finds(exp.to_table("information_schema.tables"), same, place)
+
     def has_table(self, table: str) -> bool:
-        return self._finds(
-            exp.to_table("information_schema.tables"),
-            exp.func("lower", exp.column("table_name")).eq(exp.func("lower", literal(table, self.dialect))),
-            "table_schema = current_schema() AND table_catalog = current_database() OR table_catalog = 'temp'",
-        )
+        return self.has_own_table(table) or self.has_temporary_table(table)
+
+    def has_own_table(self, table: str) -> bool:
+        return self._has_table_where("table_schema = current_schema() AND table_catalog = current_database()", table)
+
+    def has_temporary_table(self, table: str) -> bool:
+        return self._has_table_where("table_catalog = 'temp'", table)
 
 
 class _ArrowStream:
@@ -197,8 +234,9 @@ class PostgreSQL(Database):
     dialect = "postgres"
     _KINDS = _by_type(
         integer="int2,int4,int8",
-        number="float8,numeric",
+        number="float8",
         rounded="float4",
+        decimal="numeric",
         boolean="bool",
         date="date",
         datetime="timestamp,timestamptz",
@@ -216,6 +254,17 @@ class PostgreSQL(Database):
         known = self.connection.adapters.types.get(type_code)
         return "text" if known is None else self._KINDS.get(known.name, "text") if known.oid == type_code else "other"
 
+    def levels(self, type_code: Any) -> list[str]:
+        if self.connection.adapters.types.get(type_code):  # a built-in type
+            return []
+        labels = exp.select("enumlabel").from_("pg_catalog.pg_enum").where(exp.column("enumtypid").eq(type_code))
+        return [label for (label,) in self.rows(labels.order_by(rising(exp.column("enumsortorder"))))]
+
+    def _speak_utf8(self) -> None:
+        """Under SQL_ASCII, which means no encoding, the driver sends only ASCII and returns text as bytes."""
+        if self.connection.info.parameter_status("client_encoding") == "SQL_ASCII":
+            self.execute("SET LOCAL client_encoding = 'UTF8'")
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         idle = self.connection.info.transaction_status.name == "IDLE"
@@ -225,20 +274,42 @@ class PostgreSQL(Database):
                 f"SET TRANSACTION {'ISOLATION LEVEL REPEATABLE READ, ' * idle}READ ONLY; "
                 "SET LOCAL jit = off; SET LOCAL extra_float_digits = 3"
             )
+            self._speak_utf8()
             self.steady = idle or self.rows("SHOW transaction_isolation")[0][0] in ("repeatable read", "serializable")
             yield
 
-    def writing(self) -> AbstractContextManager[None]:
-        return self.connection.transaction()
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        before = self.connection.info.parameter_status("client_encoding")
+        with self.connection.transaction():
+            self._speak_utf8()
+            yield
+            self.execute(f"SET LOCAL client_encoding = '{before}'")  # for the rest of the user's transaction
 
     def insert(self, table: Node, rows: pl.DataFrame) -> None:
         with self.connection.cursor().copy(f"COPY {sql_text(table, self.dialect)} FROM STDIN") as copy:
             for row in rows.iter_rows():
                 copy.write_row(row)
 
+    def _found(self, *parts: Node) -> object:
+        """What identifies the relation that the parts of a name find, or None."""
+        name = exp.func("concat_ws", "'.'", *(exp.func("quote_ident", part) for part in parts))
+        return self.rows(select([exp.func("to_regclass", name)]))[0][0]
+
+    def _own(self, table: str) -> object:
+        return self._found(exp.CurrentSchema(), literal(table, self.dialect))
+
     def has_table(self, table: str) -> bool:
-        found = exp.func("to_regclass", exp.func("quote_ident", literal(table, self.dialect)))
-        return self.rows(select([found]))[0][0] is not None
+        return self._found(literal(table, self.dialect)) is not None
+
+    def has_own_table(self, table: str) -> bool:
+        return self._own(table) is not None
+
+    def has_temporary_table(self, table: str) -> bool:
+        return self._found(literal("pg_temp", self.dialect), literal(table, self.dialect)) not in (
+            None,
+            self._own(table),
+        )
 
 
 def _engines() -> Iterable[tuple[type, type[Database], Sequence[type[Exception]]]]:
@@ -264,6 +335,9 @@ def open_database(target: Any, writable: bool = False) -> Iterator[Database]:
         try:
             with database.writing() if writable else database.reading():
                 yield database
+        except UnicodeEncodeError as error:
+            text = error.object[error.start : error.end]
+            raise CliquewiseError(f"The connection's encoding has no {text!r}. Use one in UTF-8.") from error
         except tuple(found[2]) as error:
             reason = str(error).strip().partition("\n")[0]
             lost = getattr(connection, "closed", False) is True or "closed" in reason

@@ -1,7 +1,7 @@
 """A table or a query that a user named, with its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
@@ -26,6 +26,7 @@ class Relation:
     parts: tuple[str, ...]  # of a table's name; empty for a query
     query: str
     kinds: dict[str, str]  # what each column holds
+    levels: dict[str, list[str]] = field(default_factory=dict)  # of each ENUM
 
     def column(self, column: str) -> Node:
         # SQLite reads a quoted name that it cannot find as a string, unless the name has a table before it.
@@ -80,16 +81,39 @@ def name_relation(table: Any, dialect: str, database: Database | None) -> Relati
 def find_relation(table: Any, database: Database) -> Relation:
     relation = name_relation(table, database.dialect, database)
     cursor = database.execute(relation.statement(relation.select([exp.Star()]).limit(0, copy=False)))
-    described = [(column[0], database.kind(column[1])) for column in cursor.description]
+    described = [(column[0], column[1]) for column in cursor.description]
     cursor.fetchall()
     column_names([column for column, _ in described])
-    return Relation(relation.dialect, relation.parts, relation.query, dict(described))
+    kinds = {column: database.kind(code) for column, code in described}
+    levels = {column: listed for column, code in described if (listed := database.levels(code))}
+    return replace(relation, kinds=kinds, levels=levels)
+
+
+def with_long_decimals(relation: Relation, columns: Sequence[str], database: Database) -> Relation:
+    """The same, knowing which of these columns hold whole decimals that a double would merge.
+
+    The values tell, because PostgreSQL has decimals of no declared scale.
+    """
+
+    def rank(column: str) -> Node:
+        value = syntax.not_nan(relation.column(column), relation.dialect)
+        size = syntax.call("ABS", value.copy())
+        unfit = exp.or_(value.neq(syntax.call("FLOOR", value.copy())), size > syntax.whole(10**38 - 1))
+        return exp.Max(this=syntax.case([(unfit, syntax.whole(2)), (size > syntax.whole(2**53), syntax.whole(1))]))
+
+    if not (decimals := [column for column in columns if relation.kinds[column] == "decimal"]):
+        return relation
+    [ranks] = database.rows(relation.statement(relation.select(list(map(rank, decimals)))))
+    return replace(relation, kinds=relation.kinds | {name: "long" for name, top in zip(decimals, ranks) if top == 1})
 
 
 def from_keys(keys: pl.Series, kind: str) -> pl.Series:
     """The values that `syntax.key` stood for."""
     if keys.null_count() == len(keys):
         return keys.cast(pl.String)
+    if kind in ("integer", "long") and not keys.dtype.is_integer():  # past 64 bits they come as decimals or digits
+        numbers = keys.cast(pl.Int128, strict=False)
+        return numbers if numbers.null_count() == keys.null_count() else keys
     if kind == "boolean":
         return keys.cast(pl.Boolean)
     if kind == "other":

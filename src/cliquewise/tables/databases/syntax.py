@@ -12,13 +12,16 @@ from cliquewise.errors import CliquewiseError
 
 Node = Any  # a sqlglot expression
 
-# What a column holds. "rounded" is single precision or decimal, and "any" is every column of SQLite.
+# What a column holds. "rounded" is single precision, "long" is decimals that are all whole and too long for a double,
+# and "any" is every column of SQLite.
 MOMENTS = ("date", "datetime", "time", "duration")
-WHOLE = ("integer", "boolean", "other")
-REAL = ("number", "rounded", *MOMENTS)
+NUMERIC = ("integer", "long", "number", "rounded", "decimal")
+WHOLE = ("integer", "long", "boolean", "other")
+REAL = ("number", "rounded", "decimal", *MOMENTS)
 
 SELECTS_A_UNION = 400  # SQLite allows 500
 
+_NAME_BYTES = 63  # in PostgreSQL
 _TERMS_A_SUM = 50
 _BRANCHES = 8  # SQLite's parser allows little nesting, so a search tree is wide and shallow
 _UNPORTABLE = re.compile("([\\\\\0-\x1f\x7f-\x9f])")  # settings and clients differ on what these mean inside quotes
@@ -28,6 +31,16 @@ def name(text: str) -> Node:
     if "\0" in text or not text:
         raise CliquewiseError(f"{text!r} cannot be a name in a database.")
     return exp.Identifier(this=text, quoted=True)
+
+
+def kept_name(text: str, dialect: str) -> str:
+    """PostgreSQL cuts a long name short without an error."""
+    return text.encode()[:_NAME_BYTES].decode(errors="ignore") if dialect == "postgres" else text
+
+
+def compared_name(text: str, dialect: str) -> bytes:
+    """Names for which this is the same are one name to the database. Two of the three ignore the case of A to Z."""
+    return kept_name(text, dialect).encode() if dialect == "postgres" else text.encode().lower()
 
 
 def own(column: str, table: str | None = None) -> Node:
@@ -86,6 +99,11 @@ def case(branches: Iterable[tuple[Node, Node]], otherwise: Node = None) -> Node:
 
 def is_null(value: Node) -> Node:
     return exp.Is(this=value, expression=exp.Null())
+
+
+def rising(value: Node) -> Node:
+    """For ORDER BY, whose direction is a setting in DuckDB."""
+    return exp.Ordered(this=value, desc=False)
 
 
 def union(selects: Sequence[Node]) -> Node:
@@ -161,6 +179,10 @@ def bytewise(text: Node, dialect: str) -> Node:
     return exp.Collate(this=text, expression=exp.Var(this="BINARY" if dialect == "sqlite" else '"C"'))
 
 
+def not_nan(decimal: Node, dialect: str) -> Node:
+    return call("NULLIF", decimal, exp.Literal.string("NaN")) if dialect == "postgres" else decimal
+
+
 def key(column: Node, kind: str, dialect: str) -> Node:
     """A column as something that compares exactly: an integer, a double, or text. A moment is its seconds."""
     if kind == "any":
@@ -176,7 +198,9 @@ def key(column: Node, kind: str, dialect: str) -> Node:
             return case([(exp.Not(this=is_null(column)), whole(1))])
         case "number":
             return cast(column, "DOUBLE")
-        case "rounded":
+        case "long":
+            return exp.cast(not_nan(column, dialect), "DECIMAL(38, 0)", copy=False)
+        case "rounded" | "decimal":
             return cast(cast(column, "TEXT"), "DOUBLE")  # by way of text, so that 0.1 stays 0.1
     return bytewise(cast(column, "TEXT"), dialect)
 

@@ -47,8 +47,8 @@ def connected(url: str, writable: bool) -> Iterator[Any]:
 def _open_file(scheme: str, path: Path, writable: bool) -> Any:
     driver = sqlite3 if scheme == "sqlite" else require("duckdb", "A DuckDB database")
     try:
-        if driver is sqlite3:
-            return sqlite3.connect(f"{path.resolve().as_uri()}?mode={'rwc' if writable else 'ro'}", uri=True)
+        if driver is sqlite3:  # not by a URI, in which SQLite drops or refuses the server of a path on Windows
+            return sqlite3.connect(path.resolve())
         return driver.connect(str(path.resolve()), read_only=not writable)
     except driver.Error as error:
         raise CliquewiseError(f"Cannot open {path}: {error}") from error

@@ -14,10 +14,11 @@ from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.threads import spans
-from cliquewise.tables.column import Tally, typed_series
-from cliquewise.tables.databases.engines import Database
-from cliquewise.tables.databases.relation import find_relation, from_keys
+from cliquewise.tables.column import Tally
+from cliquewise.tables.databases.engines import Database, key_series
+from cliquewise.tables.databases.relation import find_relation, from_keys, with_long_decimals
 from cliquewise.tables.databases.syntax import (
+    NUMERIC,
     REAL,
     SELECTS_A_UNION,
     WHOLE,
@@ -28,6 +29,7 @@ from cliquewise.tables.databases.syntax import (
     literal,
     named,
     own,
+    rising,
     select,
     union,
     whole,
@@ -52,9 +54,10 @@ class DatabaseTable(RemoteTable):
         refuse_file_options(options, "in a database")
         self._fetch, self._database = table.fetch, database
         self.remedy = "allow fetch" if table.fetch is False else "raise memory_limit"
-        self._relation = find_relation(table.table, database)
-        self._names = tuple(self._relation.kinds)
+        relation = find_relation(table.table, database)
+        self._names = tuple(relation.kinds)
         self._chosen = self.chosen(self._names)
+        self._relation = with_long_decimals(relation, self._chosen, database)
         self._keys: dict[str, list[Any]] = {}  # each column's distinct keys, in the database's own order
         self._tallies: dict[str, Tally] = {}
 
@@ -77,6 +80,9 @@ class DatabaseTable(RemoteTable):
         require_memory(size, self.budget, "Fetching this table", "Without fetch=True it is counted in the database.")
         keys = self._database.columns(relation.statement(relation.select([relation.key(name) for name in needed])))
         columns = {name: from_keys(series, relation.kinds[name]) for name, series in zip(needed, keys)}
+        columns |= {
+            name: columns[name].cast(pl.Enum(relation.levels[name])) for name in columns.keys() & relation.levels
+        }
         unread = pl.repeat(None, len(keys[0]), eager=True)
         return pl.DataFrame({name: columns.get(name, unread) for name in self._names})
 
@@ -89,7 +95,7 @@ class DatabaseTable(RemoteTable):
         if name is None:
             return Summary((), self._row_count, float(self._row_count), self._row_count, False)
         relation, dialect = self._relation, self._database.dialect
-        if relation.kinds[name] not in ("integer", "number", "rounded", "any"):
+        if relation.kinds[name] not in (*NUMERIC, "any"):
             raise bad_weights(name)
         weight = relation.key(name)  # text in SQLite, like NaN elsewhere, is greater than any number
         valid = exp.and_(weight >= whole(0), weight < literal(np.inf, dialect))
@@ -118,7 +124,7 @@ class DatabaseTable(RemoteTable):
     def _tally(self, names: Sequence[str], room: int) -> int:
         """Tally some columns in one statement, and return the number of their values."""
         queries = union([self._tally_query(position, name) for position, name in enumerate(names)])
-        ordered = select(map(own, "pabcn"), queries, "u").order_by(*map(whole, range(1, 5)), copy=False)
+        ordered = select(map(own, "pabcn"), queries, "u").order_by(*(rising(own(each)) for each in "pabc"), copy=False)
         rows = self._rows(ordered.limit(room + 1, copy=False))
         ends = np.searchsorted([row[0] for row in rows], range(len(names) + 1))
         if len(rows) > room:
@@ -126,9 +132,17 @@ class DatabaseTable(RemoteTable):
         for name, start, stop in zip(names, ends, ends[1:]):
             slot = self._slot(name) + 1
             keys = self._keys[name] = [row[slot] for row in rows[start:stop]]
-            values = from_keys(typed_series(keys), self._relation.kinds[name])
+            values = from_keys(key_series(keys), self._relation.kinds[name])
             self._tallies[name] = Tally(name, values, np.array([row[4] for row in rows[start:stop]], float))
         return len(rows)
+
+    def _with_levels(self, tally: Tally) -> Tally:
+        """An ENUM has all its levels, in their own order."""
+        if tally.name not in self._relation.levels:
+            return tally
+        counts = dict.fromkeys(self._relation.levels[tally.name], 0.0) | dict(zip(tally.values, tally.counts))
+        levels = pl.Series(list(counts), dtype=pl.String)
+        return Tally(tally.name, levels, np.array([*counts.values()]), declared=True, ordered=True)
 
     def census(self) -> Census:
         self.require_named_weights()
@@ -140,7 +154,7 @@ class DatabaseTable(RemoteTable):
         summary, room = self._weigh(), self.most_values // 3  # a row from a driver is several Python objects
         for start, stop in spans(len(self._chosen), SELECTS_A_UNION):
             room -= self._tally(self._chosen[start:stop], room)
-        tallies = tuple(self._tallies.values())
+        tallies = tuple(map(self._with_levels, self._tallies.values()))
         if not np.allclose([tally.counts.sum() for tally in tallies], summary.mass, rtol=1e-9, atol=0):
             raise changed_rows()
         return self.settle(self._names, replace(summary, tallies=tallies))
@@ -148,7 +162,8 @@ class DatabaseTable(RemoteTable):
     def _coding(self, variable: Variable) -> Coding:
         """Keys that are neighbours in the database's order mostly share a state, so ranges of them are listed."""
         keys, tally = self._keys[variable.name], self._tallies[variable.name]
-        codes = training_codes(Values(variable.name, tally.values, variable.spelling.na), variable, np.uint16)
+        values = Values(variable.name, tally.values, variable.spelling.na, variable.name in self._relation.levels)
+        codes = training_codes(values, variable, np.uint16)
         codes = np.where(codes < len(variable.states), codes, 0)  # only rows of no weight are left with gaps
         known = np.array([key is not None for key in keys])
         gap = None if known.all() else int(codes[~known][0])
