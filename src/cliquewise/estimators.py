@@ -5,13 +5,13 @@ Each takes an array or a frame as it is, with text, numbers and gaps, and keeps 
 
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from cliquewise.api.learn import learn
 from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError
-from cliquewise.tables.io.layout import unused_name
+from cliquewise.runtime.text import unused_name
+from cliquewise.tables.inputs import open_table
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin
@@ -71,10 +71,10 @@ class _Learner(BaseEstimator):
         """A frame with the names of the fit stays as it is, with its types. Anything else becomes an array."""
         if not reset:
             check_is_fitted(self)
-        is_frame = nw.dependencies.is_into_dataframe(X)
+        is_frame = hasattr(X, "columns")
         table = X if is_frame else check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, table, reset=reset, skip_check_array=True)
-        return table if is_frame and nw.from_native(X).columns == self._names() else np.asarray(table)
+        return table if is_frame and list(getattr(X, "column_names", X.columns)) == self._names() else np.asarray(table)
 
     def _named(self, table: Any) -> Any:
         return dict(zip(self._names(), table.T)) if isinstance(table, np.ndarray) else table
@@ -122,8 +122,7 @@ class MarkovNetworkClassifier(ClassifierMixin, _Learner):
     def _with_classes(self, table: Any, classes: np.ndarray) -> Any:
         if isinstance(table, np.ndarray):
             return self._named(table) | {self.target_: classes}
-        frame = nw.from_native(table, eager_only=True)
-        return frame.with_columns(nw.new_series(self.target_, classes, backend=frame.implementation)).to_native()
+        return open_table(table, {}, None).with_column(self.target_, classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`. A row that is impossible, as it can be with no smoothing, gets the prior."""

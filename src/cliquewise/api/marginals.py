@@ -35,7 +35,7 @@ class _Marginal:
 
 
 def _read(data: Any, title: str, weights: str | None, reading: ReadOptions) -> EncodedTable:
-    from cliquewise.tables.table import open_table
+    from cliquewise.tables.inputs import open_table
 
     try:
         if weights is None:

@@ -1,5 +1,6 @@
 """The `cliquewise` command. Results go to standard output; progress, notices and errors to standard error."""
 
+import errno
 import importlib
 import io
 import os
@@ -37,7 +38,8 @@ def _show_warning(message: Any, *details: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        # A terminal has its own encoding. A file or a pipe gets UTF-8, in which no label is lost.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
         warnings.showwarning = _show_warning  # type: ignore[assignment]
@@ -47,6 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except CliquewiseError as error:
             announce(f"Error: {printable(error)}")
             sys.exit(1)
-        except BrokenPipeError:
-            # Whoever was reading has what they wanted. Python would complain when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again at exit
+            if error.errno != errno.EPIPE:  # whoever closed the pipe has what they wanted
+                announce(f"Error: Cannot write {printable(error.filename or 'the output')}: {error.strerror}.")
+                sys.exit(1)

@@ -15,15 +15,16 @@ from cliquewise.data.points import Points, RawPoints, state_points
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
+from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
 from cliquewise.tables.frames.decode import decode_column, frame_of
 from cliquewise.tables.frames.fill import Fill, fill_array, fill_arrow, fill_pandas, fill_polars
-from cliquewise.tables.io.layout import unused_name
+from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ReadOptions, check_read_options
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
-from cliquewise.tables.table import Table, open_table
+from cliquewise.tables.table import Table
 from cliquewise.tables.training import read_weights
 
 
@@ -58,7 +59,7 @@ class Cases:
 
     @property
     def library(self) -> str:
-        return "polars" if self._table.library == "numpy" else self._table.library
+        return self._table.frame_library
 
     @property
     def rows(self) -> int:

@@ -52,6 +52,16 @@ class Column:
             return np.array([np.count_nonzero(self.index == value) for value in range(len(self.values))], float)
         return np.bincount(self.index, weights, len(self.values)).astype(float)
 
+    def tally(self, name: str, weights: np.ndarray | None, untyped: bool) -> Tally:
+        return Tally(name, self.values, self.counts(weights), self.declared, untyped, self.ordered)
+
+    def occurring(self) -> "Column":
+        """Without the values that no row holds, unless they are declared."""
+        if self.index is None or self.declared or (occurs := self.counts(None) > 0).all():
+            return self
+        index = self.spread((np.cumsum(occurs) - 1).astype(self.index.dtype))
+        return replace(self, values=self.values.filter(occurs), index=index)
+
     def spread(self, per_value: np.ndarray) -> np.ndarray:
         """One entry a row, from one entry a value."""
         if self.index is None:

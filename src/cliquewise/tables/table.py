@@ -1,24 +1,20 @@
 """Any input as one kind of thing: named columns, and the frame or array that they came in."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, listing
+from cliquewise.runtime.text import unused_name
 from cliquewise.runtime.threads import Result, parallel_map
 from cliquewise.tables.column import Column, from_levels, from_numbers, from_series, typed_series
-from cliquewise.tables.io.files import read_file
-from cliquewise.tables.io.layout import ModelNames, unnamed, unused_name
 from cliquewise.tables.limits import check_width
-from cliquewise.tables.options import ReadOptions
 
-_FILE_OPTIONS = ("encoding", "separator", "header", "skip", "sheet")
 _ROWS_WORTH_THREADS = 20_000
 
 
@@ -30,12 +26,16 @@ class Table:
     untyped: bool = False  # read from a format in which the text "1" is the number 1
     named: bool = True  # False where the names are ours: x0, x1, ...
     all_text: bool = False  # read from a format that has no numbers
-    mixed: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # as in FileTable
-    nominal: frozenset[str] = frozenset()
+    nominal: frozenset[str] = frozenset()  # the enums whose levels have no order
 
     @property
     def rows(self) -> int:
         return len(self.native)
+
+    @property
+    def frame_library(self) -> str:
+        """For results that must be frames."""
+        return "polars" if self.library == "numpy" else self.library
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
         series = self.native.get_columns() if self.library == "polars" else []
@@ -56,6 +56,16 @@ class Table:
         """Work on each of some columns, on every core if they are long enough to gain by it."""
         return parallel_map(work, positions) if self.rows >= _ROWS_WORTH_THREADS else list(map(work, positions))
 
+    def with_column(self, name: str, cells: np.ndarray | pl.Series) -> "Table":
+        """For a frame."""
+        if self.library == "pandas":
+            native = self.native.assign(**{name: cells})
+        elif self.library == "pyarrow":
+            native = self.native.append_column(name, [cells])
+        else:
+            native = self.native.hstack([pl.Series(name, cells)])
+        return replace(self, native=native, names=(*self.names, name))
+
     def to_polars(self) -> pl.DataFrame:
         if self.library == "polars":
             return self.native
@@ -64,74 +74,13 @@ class Table:
         return pl.DataFrame(dict(zip(self.names, series)))
 
 
-def refuse_file_options(options: ReadOptions, where: str) -> None:
-    for option in _FILE_OPTIONS:
-        if option in options:
-            raise CliquewiseError(f"{option} says how a file is read, and this table is {where}.")
+def named_table(frame: pl.DataFrame, **facts: Any) -> Table:
+    return Table(frame, "polars", column_names(frame.columns), **facts)
 
 
-def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Table:
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        file = read_file(data, options, model_names)
-        names = column_names(file.frame.columns)
-        return Table(file.frame, "polars", names, file.untyped, file.named, file.all_text, file.mixed, file.nominal)
-    refuse_file_options(options, "already in memory")
-    pandas, pyarrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
-    if pandas and isinstance(data, pandas.DataFrame):
-        return Table(data, "pandas", column_names(data.columns))
-    if pyarrow and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
-        return Table(pyarrow.table(data), "pyarrow", column_names(data.column_names))
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = {name: data[name] for name in data.dtype.names}
-    elif isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
-    if isinstance(data, np.ndarray | list | tuple):
-        array = np.asanyarray(data) if isinstance(data, np.ndarray) else np.array(data, dtype=object)
-        if array.ndim != 2:
-            raise CliquewiseError(f"An array must have rows of one length and 2 dimensions, not {array.ndim}.")
-        array = np.asarray(array) if isinstance(array, np.matrix) else array
-        return Table(array, "numpy", column_names([f"x{position}" for position in range(array.shape[1])]), named=False)
-    frame = _polars_frame(data)
-    dtypes = (
-        {str(name): getattr(cells, "dtype", None) for name, cells in data.items()} if isinstance(data, Mapping) else {}
-    )
-    nominal = frozenset(name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True))
-    return Table(frame, "polars", column_names(frame.columns), nominal=nominal)
-
-
-def _polars_frame(data: Any) -> pl.DataFrame:
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return data if isinstance(data, pl.DataFrame) else data.collect()
-    if isinstance(data, Mapping):
-        column_names(list(data))
-        series = {str(name): _series(name, cells) for name, cells in data.items()}
-        if len({len(cells) for cells in series.values()}) > 1:
-            lengths = listing(f"{name}: {len(cells)}" for name, cells in series.items())
-            raise CliquewiseError(f"The columns differ in length: {lengths}.")
-        return pl.DataFrame(series)
-    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
-        return pl.DataFrame(data)
-    raise CliquewiseError(
-        f"Cannot read a table from {type(data).__name__}. "
-        "Give a path, a pandas, polars or Arrow frame, a dict of columns or a 2-D array."
-    )
-
-
-def _series(name: object, cells: Any) -> pl.Series:
-    if isinstance(cells, pl.Series):
-        return cells
-    if isinstance(cells, str | Mapping) or not hasattr(cells, "__len__") or getattr(cells, "ndim", 1) != 1:
-        raise CliquewiseError(f"Column {name!r} must be a list of cells, not {cells!r:.40}.")
-    if type(cells) is np.ndarray and cells.dtype.kind in "biufU" and cells.dtype.isnative:
-        return pl.Series(cells)
-    series = typed_series(cells.to_pylist() if hasattr(cells, "to_pylist") else list(cells))
-    levels = getattr(getattr(cells, "dtype", None), "categories", None)
-    if levels is not None and all(isinstance(level, str) for level in levels):
-        return series.cast(pl.Enum(list(levels)))
-    # A list of nothing but gaps has no type, so that it takes the type of what fills it.
-    return series if series.null_count() < len(series) else pl.Series([None] * len(series))
+def unnamed(position: int) -> str:
+    """As pandas calls such a column, so that a file and the frame read from it agree."""
+    return f"Unnamed: {position}"
 
 
 def column_names(headings: Sequence[object]) -> tuple[str, ...]:

@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.encoded import EncodedTable, code_type, gap_code
 from cliquewise.data.points import RawPoints
 from cliquewise.data.weights import are_repeats, as_row_counts, checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
-from cliquewise.tables.column import Column, Tally
+from cliquewise.tables.column import Column
+from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ReadOptions, TableOptions
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
-from cliquewise.tables.table import Table, open_table
+from cliquewise.tables.table import Table
 
 _COUNT_NAME = re.compile(r"(?i)_?(?:freq|frequency|counts?|n|weights?|wt|prob|probability)_?")
 
@@ -32,38 +32,34 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     columns = table.columns(chosen)
     repeats, row_counts = are_repeats(weights), as_row_counts(weights)
     if not repeats:
-        columns = [_without_absent_values(column) for column in columns]
-    tallies = [
-        Tally(
-            table.names[position],
-            column.values,
-            column.counts(row_counts),
-            column.declared,
-            table.untyped,
-            column.ordered,
-        )
-        for position, column in zip(chosen, columns)
-    ]
+        columns = [column.occurring() for column in columns]
+    tallies = [column.tally(table.names[at], row_counts, table.untyped) for at, column in zip(chosen, columns)]
     decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
     variables = kept_variables(decisions, options)
-    kept = [(decision, column) for decision, column in zip(decisions, columns) if decision.variable]
+    kept = [(decision.values, column) for decision, column in zip(decisions, columns) if decision.variable]
+    points = {
+        row: RawPoints(value_points(values, each, each.spelling.decimal, each.spelling.dayfirst), column.index)
+        for row, (each, (values, column)) in enumerate(zip(variables, kept))
+        if each.bins is not None
+    }
+    codes, reports = encode_rows(table, variables, kept, weights), column_reports(table.names, decisions, options)
+    return EncodedTable(variables, codes, weights, reports, table.frame_library, points)
+
+
+def encode_rows(
+    table: Table, variables: Sequence[Variable], columns: Sequence[tuple[Values, Column]], weights: np.ndarray | None
+) -> np.ndarray:
     codes = np.empty((len(variables), table.rows), code_type(max(len(variable.states) for variable in variables)))
 
     def encode(row: int) -> None:
-        decision, column = kept[row]
-        codes[row] = column.spread(training_codes(decision.values, variables[row], codes.dtype.type))
+        values, column = columns[row]
+        codes[row] = column.spread(training_codes(values, variables[row], codes.dtype.type))
 
-    table.map(encode, range(len(kept)))
-    close_weightless_gaps(codes, weights)
-    library = "polars" if table.library == "numpy" else table.library
-    points = {
-        row: RawPoints(
-            value_points(decision.values, variable, variable.spelling.decimal, variable.spelling.dayfirst), column.index
-        )
-        for row, (variable, (decision, column)) in enumerate(zip(variables, kept))
-        if variable.bins is not None
-    }
-    return EncodedTable(variables, codes, weights, column_reports(table.names, decisions, options), library, points)
+    table.map(encode, range(len(variables)))
+    if weights is not None and not weights.all():  # such a row may hold a label that no other has, which is no gap
+        weightless = codes[:, weights == 0]
+        codes[:, weights == 0] = np.where(weightless == gap_code(codes), 0, weightless)
+    return codes
 
 
 def check_not_empty(names: Sequence[str], rows: int) -> None:
@@ -86,13 +82,6 @@ def training_codes(values: Values, variable: Variable, dtype: type[np.unsignedin
     states = match_values(values, variable, variable.spelling.decimal, variable.spelling.dayfirst)
     states[states == UNSEEN] = GAP  # stray words
     return to_codes(states, variable, dtype)
-
-
-def close_weightless_gaps(codes: np.ndarray, weights: np.ndarray | None) -> None:
-    """A row of no weight may hold a label that no other row has. It must not look like a gap."""
-    if weights is not None and not weights.all():
-        weightless = codes[:, weights == 0]
-        codes[:, weights == 0] = np.where(weightless == np.iinfo(codes.dtype).max, 0, weightless)
 
 
 def choose_columns(names: Sequence[str], options: TableOptions) -> list[int]:
@@ -128,13 +117,6 @@ def weight_column(table: Table, name: str, options: ReadOptions) -> np.ndarray:
     conventions = Conventions(options)
     values = conventions.add(name, column.values, None, False)
     return column.spread(values.numbers(conventions.decimal(name, values) or "."))
-
-
-def _without_absent_values(column: Column) -> Column:
-    if column.index is None or column.declared:
-        return column
-    occurs = column.counts(None) > 0
-    return replace(column, values=column.values.filter(occurs), index=(np.cumsum(occurs) - 1)[column.index])
 
 
 def _hint_at_weights(decisions: Sequence[Decision]) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
-from cliquewise.errors import CliquewiseError, listing
+from cliquewise.errors import CliquewiseError, listing, notices_once
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
@@ -21,8 +21,8 @@ from cliquewise.tables.remote.table import SQLTable
 from cliquewise.training.settings import Settings
 
 if TYPE_CHECKING:
+    from cliquewise.tables.io.folders import File
     from cliquewise.tables.remote.census import RemoteTable
-    from cliquewise.tables.remote.file_parts import File
 
 
 def open_remote(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
@@ -56,7 +56,8 @@ def _opener(
 
 
 def _files_to_chunk(path: str, budget: int) -> "list[File] | None":
-    from cliquewise.tables.remote.file_parts import File, bytes_to_read_whole, find_files
+    from cliquewise.tables.io.files import bytes_to_read_whole
+    from cliquewise.tables.io.folders import File, find_files
 
     if os.path.isfile(file := os.path.expanduser(path)):
         return [File(Path(file))] if bytes_to_read_whole(Path(file)) > budget else None
@@ -67,7 +68,7 @@ def _files_to_chunk(path: str, budget: int) -> "list[File] | None":
 def _files(files: "list[File]", options: TableOptions, budget: int) -> "Iterator[RemoteTable]":
     from cliquewise.tables.remote.files import FileSet
 
-    with TemporaryDirectory(prefix="cliquewise-") as folder:
+    with TemporaryDirectory(prefix="cliquewise-") as folder, notices_once():  # files are read twice
         yield FileSet(files, options, budget, Path(folder))
 
 

@@ -22,8 +22,9 @@ from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.encode import encode_table
+from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ReadOptions, TableOptions, check_table_options
-from cliquewise.tables.table import Table, open_table
+from cliquewise.tables.table import Table
 from cliquewise.tables.training import read_weights
 from cliquewise.training.plan import choose_limits, make_plan
 from cliquewise.training.settings import Settings

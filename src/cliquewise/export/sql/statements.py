@@ -10,6 +10,7 @@ from cliquewise.export.sql.messages import Collector
 from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
 from cliquewise.export.sql.storage import Storage, unseen_code
 from cliquewise.model.variable import Variable
+from cliquewise.runtime.text import unused_name
 from cliquewise.tables.databases.relation import Relation
 from cliquewise.tables.databases.syntax import (
     Node,
@@ -29,7 +30,6 @@ from cliquewise.tables.databases.syntax import (
     whole,
 )
 from cliquewise.tables.frames.decode import state_labels
-from cliquewise.tables.io.layout import unused_name
 
 _ROWS, _NUMBERS, _ANSWERS = "cw_rows", "cw_numbers", "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.

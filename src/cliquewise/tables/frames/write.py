@@ -6,8 +6,9 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from cliquewise.errors import CliquewiseError, TooLargeError, not_found, notify
 from cliquewise.model.spelling import as_text
 from cliquewise.runtime.files import PathLike, replacing
 from cliquewise.runtime.text import printable
-from cliquewise.tables.table import open_table
+from cliquewise.tables.inputs import open_table
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 _FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
@@ -23,6 +24,8 @@ _SIGNED_NUMBER = r"^\s*[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+# Without an exponent, polars writes a whole float as 22 and not 22.0, which is how it was read.
+_write_csv: Callable[..., str] = partial(pl.DataFrame.write_csv, float_scientific=False)  # type: ignore[assignment]
 
 
 def table_format(path: PathLike | None) -> str:
@@ -60,7 +63,7 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
             _WRITERS[extension](frame, scratch)
         else:
             with gzip.open(scratch, "wb", 6) if extension.endswith(".gz") else scratch.open("wb") as file:
-                _write_csv(frame, file, _SEPARATORS[extension])
+                _write_csv(frame, file, separator=_SEPARATORS[extension])
 
 
 def _flat(frame: pl.DataFrame, as_cells: bool) -> pl.DataFrame:
@@ -102,11 +105,6 @@ def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _write_csv(frame: pl.DataFrame, file: IO[bytes] | gzip.GzipFile, separator: str, header: bool = True) -> None:
-    # Without an exponent, polars writes a whole float as 22 and not 22.0, which is how it was read.
-    frame.write_csv(file, separator=separator, include_header=header, float_scientific=False)  # type: ignore[arg-type]
-
-
 def _print_csv(frame: pl.DataFrame) -> None:
     if sys.stdout.isatty():
         columns = {
@@ -118,7 +116,7 @@ def _print_csv(frame: pl.DataFrame) -> None:
         frame = pl.DataFrame(columns)
     # In blocks through Python's own stream, so that a closed pipe is the usual BrokenPipeError.
     for start in range(0, max(frame.height, 1), 50_000):
-        text = frame.slice(start, 50_000).write_csv(include_header=start == 0, float_scientific=False)
+        text = _write_csv(frame.slice(start, 50_000), include_header=start == 0)
         if hasattr(sys.stdout, "buffer"):
             sys.stdout.flush()
             sys.stdout.buffer.write(text.encode())

@@ -1,11 +1,14 @@
 """Read Weka's ARFF, dense or sparse, with its declared levels."""
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.tables.io.layout import FileTable
+from cliquewise.tables.io.content import Content
+from cliquewise.tables.io.layout import Request
+from cliquewise.tables.table import Table, named_table
 
 _ATTRIBUTE = r"""^([ \t]*@attribute)\s+('[^']*'|"[^"]*"|\S+)[ \t]+"""
 # The parser knows no dates, and would cut the fraction off an "integer", which the format treats as any number.
@@ -15,9 +18,11 @@ _INTEGER = re.compile(_ATTRIBUTE + r"(?:integer|real|numeric)\b.*$", re.IGNORECA
 _KEYWORD = re.compile(r"^[ \t]*(@attribute|@relation)[ \t]+", re.IGNORECASE | re.MULTILINE)
 
 
-def read_arff(text: str, source: str) -> FileTable:
+def read_arff(content: Content, request: Request) -> Iterator[Table]:
     import arff
 
+    with content.text() as file:
+        text, source = file.read(), content.source
     text = _KEYWORD.sub(r"\1 ", re.sub(r"\r\n?", "\n", text))
     text = _INTEGER.sub(r"\1 \2 numeric", _DATE.sub(r"\1 \2 string", text))
     try:
@@ -32,7 +37,7 @@ def read_arff(text: str, source: str) -> FileTable:
             columns[name] = pl.Series(cells, dtype=pl.Enum(levels))
         else:
             columns[name] = pl.Series(cells, dtype=pl.String if kind == "STRING" else pl.Float64)
-    return FileTable(pl.DataFrame(columns), nominal=frozenset(columns))
+    yield named_table(pl.DataFrame(columns), untyped=True, nominal=frozenset(columns))
 
 
 def _reason(error: Exception) -> str:

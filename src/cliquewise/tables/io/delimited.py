@@ -5,7 +5,6 @@ refuses or would misread: it is slower, but lenient about spaces and line ends, 
 """
 
 import csv
-import io
 import mmap
 import re
 from collections import Counter
@@ -18,9 +17,10 @@ from pathlib import Path
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, notify
-from cliquewise.tables.io.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish, without_rows
+from cliquewise.tables.io.content import Content
+from cliquewise.tables.io.layout import SAMPLE_ROWS, Layout, Request, find_layout, finish, without_rows
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long, check_width
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.table import Table
 
 # On a tie the earlier one wins, because commas also stand in numbers and in prose.
 _SEPARATORS = "\t;|,"
@@ -28,6 +28,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"])"?\s*')
 _SAMPLE_CHARACTERS = 2_000_000
 _BLOCK_CELLS = 1_000_000
 _FEWEST_NAMED_ROWS = 5
+_LONGEST_ROW = 20 * MAX_CELL_LENGTH
+_CELL = r' *(?:(?:"[^"]*")+(?:[^"MARK\r\n][^MARK\r\n]*)?|[^" MARK\r\n][^MARK\r\n]*)?'
 _END = "\ufdd0\ufdd1"  # Unicode keeps these out of every text
 
 
@@ -42,14 +44,13 @@ class _Record:
 
 
 @dataclass(frozen=True)
-class Grid:
+class _Grid:
     """Where a file's table is, and how its lines are split."""
 
     separator: str
     first: _Record  # the header, or else the first row
-    header: list[str] | None
-    captions: int
-    body_line: int | None  # where the rows start, from 1; None if there are none
+    layout: Layout
+    lines_above: int | None  # the rows; None if there are no rows
     bare_returns: bool
 
 
@@ -60,31 +61,58 @@ def undecodable(source: str, encoding: str) -> CliquewiseError:
     )
 
 
-def read_delimited(content: Path | bytes, source: str, options: ReadOptions, model_names: ModelNames) -> FileTable:
-    """`content` is UTF-8. polars maps a path into memory, which saves a copy."""
-    try:
-        grid = find_grid(content, source, options, model_names)
-        frame = read_rows(content if grid.body_line else b"", grid, source, (grid.body_line or 1) - 1)
-    except UnicodeDecodeError:
-        raise undecodable(source, "utf-8") from None
-    return replace(finish(frame, grid.header, grid.captions, source, model_names), all_text=True)
+def read_delimited(content: Content, request: Request) -> Iterator[Table]:
+    grid = _find_grid(content, request)
+    if request.cells:  # the next file of a folder may be too short to show these
+        request.options.update({"separator": grid.separator, "header": grid.layout.header is not None})
+    if grid.lines_above is None or not request.cells:
+        whole = b"" if grid.lines_above is None else content.utf8()
+        frames = iter([_read_rows(whole, grid, content.source, grid.lines_above or 0)])
+    else:
+        frames = _read_chunks(content, grid, grid.lines_above, request.cells)
+    return finish(frames, grid.layout, request, all_text=True)
 
 
-def read_rows(content: Path | bytes, grid: Grid, source: str, skip: int, lines_before: int = 0) -> pl.DataFrame:
-    """The rows after `skip` lines. The content may be a part of a file, which has `lines_before` it."""
-    if content and not grid.bare_returns:
-        frame = _read_regular(content, grid.separator, skip, len(grid.first.cells))
+def _read_chunks(content: Content, grid: _Grid, line: int, cells: int) -> Iterator[pl.DataFrame]:
+    with content.text() as text:
+        for _ in range(line):
+            text.readline()
+        block = ""
+        while more := text.read(2 * cells) + text.readline():
+            block += more
+            # A quote that is never closed must not make one block of the rest of the file.
+            stop = _whole_rows(block, grid.separator) if len(block) - len(more) < _LONGEST_ROW else len(block)
+            rows, block = block[:stop].encode(), block[stop:]
+            yield _read_rows(rows, grid, content.source, 0, line)
+            line += rows.count(b"\r" if grid.bare_returns else b"\n")
+        yield _read_rows(block.encode(), grid, content.source, 0, line)
+
+
+def _whole_rows(block: str, separator: str) -> int:
+    """The length of the block up to its last line end that is outside quotes."""
+    if '"' not in block:
+        return len(block)
+    cell = _CELL.replace("MARK", mark := f"\\x{ord(separator):02x}")
+    rows = pl.Series([block]).str.extract_all(rf"\A(?:{cell}(?:{mark}{cell})*[\r\n])*")
+    return int(rows.list.first().str.len_chars().item())
+
+
+def _read_rows(utf8: Path | bytes, grid: _Grid, source: str, skip: int, lines_before: int = 0) -> pl.DataFrame:
+    """The rows after `skip` lines of a file, or of a part of one that has `lines_before` it."""
+    if utf8 and not grid.bare_returns:
+        frame = _read_regular(utf8, grid.separator, skip, len(grid.first.cells))
         if frame is not None:
             return frame
-    with _open(content) as text:
+    with Content(source, utf8, "utf-8").text() as text:
         records = _records(islice(text, skip, None), grid.separator, lines_before + skip, source)
         return _read_by_record(records, grid.first, source)
 
 
-def find_grid(content: Path | bytes, source: str, options: ReadOptions, model_names: ModelNames) -> Grid:
+def _find_grid(content: Content, request: Request) -> _Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+    source, options = request.source, request.options
     skip = options.get("skip", 0)
-    with _open(content) as text:
+    with content.text() as text:
         head = list(_at_most(islice(text, skip, skip + SAMPLE_ROWS), _SAMPLE_CHARACTERS))
     if head and head[0].count("\0") * 3 > len(head[0]):
         raise undecodable(source, "utf-8")
@@ -94,27 +122,24 @@ def find_grid(content: Path | bytes, source: str, options: ReadOptions, model_na
     if separator is None:
         separator = _find_separator(head)
 
-    with _open(content) as text:
+    with content.text() as text:
         records = _records(islice(text, skip, None), separator, skip, source)
         sample = [next(records, _Record(0, []))]
         check_width(len(sample[0].cells))
         sample += islice(records, max(10, min(SAMPLE_ROWS, 200_000 // (len(sample[0].cells) + 1))))
         if "separator" not in options:
             _refuse_requoted(sample, separator, source)
-        layout = find_layout(
-            [[cell.strip() for cell in record.cells] for record in sample], source, options, model_names
-        )
-        first, body = sample[layout.top], sample[layout.top + layout.header :]
+        layout = find_layout([[cell.strip() for cell in record.cells] for record in sample], request)
+        first, body = sample[layout.top], sample[layout.body :]
         if layout.header and _has_row_names(first, body):
             notify(f"The header of {source} is one name short, so the first column was read as an index with no name.")
-            first = replace(first, cells=["", *first.cells])
+            first, layout = replace(first, cells=["", *first.cells]), replace(layout, header=["", *layout.header])
         width = len(first.cells)
         check_width(width)
         if width == 1 and "separator" not in options and body and min(spaced := _widths(head, " ")) == max(spaced) > 1:
             notify(f"{source} was read as one column. If spaces separate its cells, pass --separator ' '.")
-    header = [cell.strip() for cell in first.cells] if layout.header else None
     bare_returns = any(line.endswith("\r") for line in head)
-    return Grid(separator, first, header, layout.captions, body[0].line if body else None, bare_returns)
+    return _Grid(separator, first, layout, body[0].line - 1 if body else None, bare_returns)
 
 
 def _has_row_names(header: _Record, body: list[_Record]) -> bool:
@@ -124,11 +149,6 @@ def _has_row_names(header: _Record, body: list[_Record]) -> bool:
         return False
     names = [row[0].strip() for row in rows]
     return names == [str(number + 1) for number in range(len(rows))] and any(row[-1].strip() for row in rows)
-
-
-def _open(content: Path | bytes) -> io.TextIOWrapper:
-    stream = content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
-    return io.TextIOWrapper(stream, "utf-8-sig", newline="")
 
 
 def _at_most(lines: Iterable[str], characters: int) -> Iterator[str]:

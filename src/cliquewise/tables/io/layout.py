@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from string import ascii_lowercase
-from typing import Any
 
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS
+from cliquewise.runtime.text import unused_name
 from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.table import Table, named_table, unnamed
 
 SAMPLE_ROWS = 200
 HEADER_ADVICE = "--header or --no-header (header=True or False in Python)"
@@ -30,32 +32,24 @@ ModelNames = frozenset[str] | None
 
 
 @dataclass(frozen=True)
-class FileTable:
-    frame: pl.DataFrame
-    untyped: bool = True
-    named: bool = True
-    all_text: bool = False  # the format has no numbers, so a column that looks like them should become them
-    # By position, the columns of a sheet that mix words with numbers or dates: the frame has only their text.
-    mixed: Mapping[int, Sequence[Any]] = field(default_factory=dict)
-    nominal: frozenset[str] = frozenset()  # the enums whose levels have no order
+class Request:
+    """What a reader is asked for."""
+
+    source: str
+    options: ReadOptions
+    model_names: ModelNames
+    cells: int  # of a chunk; 0 for the whole table at once
 
 
 @dataclass(frozen=True)
 class Layout:
     top: int  # the position of the table's first row, which is its header if it has one
-    header: bool
+    header: Row | None
     captions: int = 0  # rows below the header that are not data
 
-
-def unnamed(position: int) -> str:
-    """As pandas calls such a column, so that a file and the frame read from it agree."""
-    return f"Unnamed: {position}"
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
+    @property
+    def body(self) -> int:
+        return self.top + (self.header is not None)
 
 
 def _filled(row: Row) -> int:
@@ -101,8 +95,9 @@ class _Likeness:
         return not self.names and 2 * (self.repeated + self.values) >= max(self.cells, 1)
 
 
-def find_layout(rows: Sequence[Row], source: str, options: ReadOptions, model_names: ModelNames) -> Layout:
+def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     """From the first rows of a file, with the spaces around their cells removed."""
+    source, options, model_names = request.source, request.options, request.model_names
     used = [position for position, row in enumerate(rows) if _filled(row)]
     if not used:
         raise CliquewiseError(f"{source} is empty." if "skip" not in options else f"skip leaves nothing of {source}.")
@@ -116,9 +111,9 @@ def find_layout(rows: Sequence[Row], source: str, options: ReadOptions, model_na
         known = 2 * len(set(first) & (model_names or set())) > _filled(first)
         header = known or _has_header(first, below, source)
     if not header and not titles and len(first) > 1:
-        return Layout(next(position for position, row in enumerate(rows) if len(row) > 1), header)
+        return Layout(next(position for position, row in enumerate(rows) if len(row) > 1), None)
     captions = _count_captions(below, source) if header and model_names is None else 0
-    return Layout(used[titles], header, captions)
+    return Layout(used[titles], first if header else None, captions)
 
 
 def _count_captions(below: Sequence[Row], source: str) -> int:
@@ -185,7 +180,7 @@ def _is_blank(series: pl.Series) -> pl.Series:
     return series.str.strip_chars().fill_null("") == "" if series.dtype == pl.String else series.is_null()
 
 
-def empty_rows(frame: pl.DataFrame) -> pl.Series:
+def _empty_rows(frame: pl.DataFrame) -> pl.Series:
     """The positions of the rows with nothing in them. Each column looks only at the rows that are still in doubt."""
     first, *others = frame.get_columns()
     rows = _is_blank(first).arg_true()
@@ -200,55 +195,58 @@ def without_rows(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(rows, False)) if len(rows) else frame
 
 
-def finish(
-    frame: pl.DataFrame,
-    header: Row | None,
-    captions: int,
-    source: str,
-    model_names: ModelNames,
-    mixed: Mapping[str, Sequence[Any]] | None = None,
-) -> FileTable:
-    """Name the columns of a grid, and take away its padding. `mixed` has cells by the grid's own names."""
-    names = [*(header or ()), *[""] * frame.width][: frame.width]
+def finish(grids: Iterator[pl.DataFrame], layout: Layout, request: Request, all_text: bool) -> Iterator[Table]:
+    """Name the columns of one or more chunks of a grid, and take away its padding."""
+    source, first = request.source, next(grids)
+    names = _column_names(first, layout.header, request)
+    frames = (grid[list(names)] if len(names) < grid.width else grid for grid in chain([first], grids))
+    if request.model_names is None:
+        frames = _data_rows(frames, list(names.values()), layout, source)
+    for frame in frames:
+        if request.model_names is not None and (closing := listing(_closing_rows(frame), 3)):
+            notify(f"{source} seems to end in totals or notes ({closing}). They are read as rows like the rest.")
+        frame.columns = list(names.values())
+        yield named_table(frame, untyped=True, named=layout.header is not None, all_text=all_text)
+
+
+def _column_names(grid: pl.DataFrame, header: Row | None, request: Request) -> dict[str, str]:
+    """By the grid's own names, for each column that is more than padding. One chunk cannot show that it is not."""
+    names = [*(header or ()), *[""] * grid.width][: grid.width]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise CliquewiseError(
-            f"More than one column of {source} is named {listing(repeated)}. "
+            f"More than one column of {request.source} is named {listing(repeated)}. "
             "Give each a name of its own, or pass --no-header if the first row is data."
         )
-    columns = list(zip(names, frame.get_columns()))
-    if header is not None:
-        columns = [(name, series) for name, series in columns if name or not _is_blank(series).all()]
-    elif model_names is None:  # at prediction time a position is all that identifies such a column
-        while len(columns) > 1 and _is_blank(columns[-1][1]).all():
+    columns = list(zip(names, grid.get_columns()))
+    if header is None:
+        # At prediction time a position is all that identifies such a column.
+        while request.model_names is None and not request.cells and columns[1:] and _is_blank(columns[-1][1]).all():
             columns.pop()
-    taken = set(names)
-    named: dict[str, pl.Series] = {}
-    for position, (name, series) in enumerate(columns):
-        if header is None:
-            name = f"x{position}"
-        elif not name and position:  # an unnamed index column is written back unnamed
-            name = unused_name(unnamed(position), taken)
-        named[name] = series
-    frame = pl.DataFrame(named)
-    if model_names is None:
-        frame = without_rows(frame, empty_rows(frame)).slice(captions)
-        frame = without_total(without_headers(frame, source) if header else frame, source)
-        return FileTable(frame, named=header is not None)
-    if closing := _closing_rows(frame):
-        notify(
-            f"{source} seems to end in totals or notes ({listing(closing, 3)}). They are read as rows like the rest."
-        )
-    cells = {at: mixed[series.name] for at, (_, series) in enumerate(columns) if mixed and series.name in mixed}
-    return FileTable(frame, named=header is not None, mixed=cells)
+        return {series.name: f"x{position}" for position, (_, series) in enumerate(columns)}
+    columns = [(name, series) for name, series in columns if name or request.cells or not _is_blank(series).all()]
+    return {  # an unnamed index column is written back unnamed
+        series.name: name or (unused_name(unnamed(position), names) if position else "")
+        for position, (name, series) in enumerate(columns)
+    }
 
 
-def without_headers(frame: pl.DataFrame, source: str) -> pl.DataFrame:
+def _data_rows(frames: Iterator[pl.DataFrame], names: Row, layout: Layout, source: str) -> Iterator[pl.DataFrame]:
+    """Without empty rows, captions, repeated headers and totals."""
+    frames, captions = (without_rows(frame, _empty_rows(frame)) for frame in frames), layout.captions
+    for frame, following in pairwise(chain([next(frames)], (frame for frame in frames if frame.height), [None])):
+        assert frame is not None
+        frame, captions = frame.slice(captions), max(captions - frame.height, 0)
+        frame = _without_headers(frame, names, source) if layout.header else frame
+        yield _without_total(frame, source) if following is None else frame
+
+
+def _without_headers(frame: pl.DataFrame, names: Row, source: str) -> pl.DataFrame:
     """Files that were joined end to end repeat their header. Its names then occur nowhere else."""
     rows = None
-    for series in frame.get_columns()[:50]:
+    for name, series in zip(names[:50], frame.get_columns()):
         if series.dtype != pl.String or frame.width < 2:
             return frame
-        found = (series == series.name).arg_true()
+        found = (series == name).arg_true()
         if found.is_empty() or (rows is not None and not found.equals(rows)):
             return frame
         rows = found
@@ -277,7 +275,7 @@ def _closing_rows(frame: pl.DataFrame) -> list[str]:
     return labels
 
 
-def without_total(frame: pl.DataFrame, source: str) -> pl.DataFrame:
+def _without_total(frame: pl.DataFrame, source: str) -> pl.DataFrame:
     """The frame has no empty rows."""
     if closing := _closing_rows(frame):
         rows = "row" if len(closing) == 1 else f"{len(closing)} rows"

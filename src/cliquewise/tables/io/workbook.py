@@ -1,6 +1,7 @@
 """Read a sheet of an Excel or OpenDocument workbook."""
 
-import io
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,15 +9,17 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, listing, not_found, notify
 from cliquewise.model.spelling import as_text
 from cliquewise.tables.column import typed_series
-from cliquewise.tables.io.layout import SAMPLE_ROWS, FileTable, ModelNames, find_layout, finish
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.io.content import Content, stream_of
+from cliquewise.tables.io.layout import SAMPLE_ROWS, Request, find_layout, finish
+from cliquewise.tables.table import Table
 
 
-def read_workbook(content: bytes, source: str, options: ReadOptions, model_names: ModelNames) -> FileTable:
+def read_workbook(content: Content, request: Request) -> Iterator[Table]:
     import python_calamine as calamine
 
+    source, options = request.source, request.options
     try:
-        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+        with stream_of(content.unzipped()) as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
             visible = [
                 sheet.name
                 for sheet in book.sheets_metadata
@@ -27,19 +30,10 @@ def read_workbook(content: bytes, source: str, options: ReadOptions, model_names
             rows = sheet.to_python()[max(0, options.get("skip", 0) - (sheet.start or (0, 0))[0]) :]
     except calamine.CalamineError as error:
         raise CliquewiseError(f"{source} is not a workbook that can be read: {error}") from error
-    sample = [[as_text(cell).strip() for cell in row] for row in rows[:SAMPLE_ROWS]]
-    layout = find_layout(sample, source, options, model_names)
-    body = rows[layout.top + layout.header :]
+    layout = find_layout([[as_text(cell).strip() for cell in row] for row in rows[:SAMPLE_ROWS]], request)
+    body = rows[layout.body :]
     columns = {str(position): _column([row[position] for row in body]) for position in range(len(rows[0]))}
-    mixed = {
-        name: [_as_typed(row[int(name)]) for row in body]
-        for name, series in columns.items()
-        if model_names is not None
-        and series.dtype == pl.String
-        and any(type(row[int(name)]) is not str for row in body)
-    }
-    header = sample[layout.top] if layout.header else None
-    return finish(pl.DataFrame(columns), header, layout.captions, source, model_names, mixed)
+    return finish(iter([pl.DataFrame(columns)]), layout, replace(request, cells=0), all_text=False)
 
 
 def _chosen_sheet(book: Any, visible: list[str], wanted: str | int | None, source: str) -> Any:
@@ -57,10 +51,6 @@ def _chosen_sheet(book: Any, visible: list[str], wanted: str | int | None, sourc
         others = listing(sheet.name for sheet in filled[1:])
         notify(f"Read the sheet {filled[0].name!r} of {source}. --sheet (sheet= in Python) picks another: {others}.")
     return filled[0]
-
-
-def _as_typed(cell: Any) -> Any:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 10**15 else cell
 
 
 def _column(cells: list[Any]) -> pl.Series:

@@ -1,11 +1,12 @@
 """The three things that are done to each chunk of a file or partition of a frame: tally, encode and count."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from cliquewise.data.encoded import code_type, gap_code
+from cliquewise.data.encoded import gap_code
 from cliquewise.data.remote import changed_rows
 from cliquewise.kernels.counting import Rows, count_sets, scratch_for
 from cliquewise.model.variable import Variable
@@ -14,7 +15,7 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Summary, bad_weights, compact
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.table import Table
-from cliquewise.tables.training import close_weightless_gaps, training_codes, weight_column
+from cliquewise.tables.training import encode_rows, weight_column
 
 
 def chunk_weights(table: Table, options: TableOptions) -> np.ndarray | None:
@@ -32,13 +33,11 @@ def _columns(table: Table, names: Iterable[str]) -> list[Column]:
 
 
 def _tally(name: str, column: Column, weights: np.ndarray | None, untyped: bool) -> Tally:
-    values, counts = column.values, column.counts(weights)
-    if values.dtype.is_nested() or values.dtype == pl.Binary:  # it will be left out, so only its gaps matter
-        values = values.is_null().replace_strict({True: None, False: b"x"}, return_dtype=pl.Binary)
-    if column.index is not None and not column.declared:
-        occurs = (counts if weights is None else column.counts(None)) > 0
-        return Tally(name, values.filter(occurs), counts[occurs], False, untyped)
-    return compact(Tally(name, values, counts, column.declared, untyped, column.ordered))
+    tally = column.occurring().tally(name, weights, untyped)
+    if tally.values.dtype.is_nested() or tally.values.dtype == pl.Binary:  # it will be left out: only its gaps matter
+        marks = tally.values.is_null().replace_strict({True: None, False: b"x"}, return_dtype=pl.Binary)
+        tally = replace(tally, values=marks)
+    return compact(tally)
 
 
 def summarise(table: Table, names: Sequence[str], weights: np.ndarray | None) -> Summary:
@@ -53,19 +52,12 @@ def summarise(table: Table, names: Sequence[str], weights: np.ndarray | None) ->
 
 
 def encode_chunk(table: Table, variables: Sequence[Variable], weights: np.ndarray | None) -> np.ndarray:
-    codes = np.empty((len(variables), table.rows), code_type(max(len(variable.states) for variable in variables)))
-    columns, readings = _columns(table, (variable.name for variable in variables)), Conventions({})
-    values = [
-        readings.add(variable.name, column.values, variable.spelling.na, column.declared)
-        for variable, column in zip(variables, columns)
+    readings = Conventions({})
+    columns = [
+        (readings.add(variable.name, column.values, variable.spelling.na, column.declared), column)
+        for variable, column in zip(variables, _columns(table, (variable.name for variable in variables)))
     ]
-
-    def encode(row: int) -> None:
-        codes[row] = columns[row].spread(training_codes(values[row], variables[row], codes.dtype.type))
-
-    table.map(encode, range(len(variables)))
-    close_weightless_gaps(codes, weights)
-    return codes
+    return encode_rows(table, variables, columns, weights)
 
 
 def complete_codes(table: Table, variables: Sequence[Variable], weights: np.ndarray | None) -> np.ndarray:

@@ -34,12 +34,12 @@ from cliquewise.tables.databases.syntax import (
     union,
     whole,
 )
+from cliquewise.tables.inputs import refuse_file_options
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
 from cliquewise.tables.remote.sql_counts import Coding, SQLSource
 from cliquewise.tables.remote.table import SQLTable
 from cliquewise.tables.schema.values import Values
-from cliquewise.tables.table import refuse_file_options
 from cliquewise.tables.training import training_codes
 
 _MOST_RUNS = 200_000

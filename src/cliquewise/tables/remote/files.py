@@ -1,26 +1,27 @@
 """Files that are read twice in chunks: to decide the states, and to pack the codes into memory or onto disk."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from cliquewise.data.encoded import EncodedTable, code_type
 from cliquewise.data.remote import RemoteSource, changed_rows
 from cliquewise.data.rows import pack
 from cliquewise.data.source import Members, padded
 from cliquewise.data.weights import checked_weights
-from cliquewise.errors import CliquewiseError, Notice, listing
+from cliquewise.errors import CliquewiseError, listing
 from cliquewise.kernels.counting import MOST_PACKED_STATES, Rows
 from cliquewise.model.forest import table_ends
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, thread_count
+from cliquewise.tables.io.files import read_file
+from cliquewise.tables.io.folders import File
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, encode_chunk, summarise
-from cliquewise.tables.remote.file_parts import File, file_chunks
 from cliquewise.tables.table import Table
 
 _BUDGET_A_CELL = 100  # a chunk passes through several forms, and two chunks are alive at a time
@@ -82,7 +83,10 @@ class FileSet(RemoteTable):
         by_format: dict[str, TableOptions] = defaultdict(self.options.copy)
         names = None
         for file in self._files:
-            for table in file_chunks(file, by_format[file.path.suffix], self._cells):
+            for table in read_file(file.path, by_format[file.path.suffix], None, self._cells):
+                for name, value in file.keys:
+                    if name not in table.names:
+                        table = table.with_column(name, pl.Series([value]).new_from_index(0, table.rows))
                 names = names or table.names
                 if differing := set(names) ^ set(table.names):
                     raise CliquewiseError(
@@ -103,7 +107,7 @@ class FileSet(RemoteTable):
 
     def _chunks_again(self, census: Census) -> Iterator[tuple[Table, np.ndarray | None]]:
         done = 0
-        for table, weights in _without_notices(self._chunks("Encoding")):
+        for table, weights in self._chunks("Encoding"):
             if (done := done + table.rows) > census.rows:
                 break
             if table.rows:
@@ -113,7 +117,7 @@ class FileSet(RemoteTable):
 
     def census(self) -> Census:
         if not isinstance(weights := self.options.get("weights", ""), str):
-            self._row_weights = checked_weights(weights, sum(table.rows for table in _without_notices(self._tables())))
+            self._row_weights = checked_weights(weights, sum(table.rows for table in self._tables()))
         names: Sequence[str] = ()
         chosen: list[str] = []
         parts: list[Summary] = []
@@ -147,13 +151,3 @@ class FileSet(RemoteTable):
         for table, weights in self._chunks_again(census):
             source.add(pack(complete_codes(table, census.variables, weights), source.cards, weights, 1.0))
         return source
-
-
-def _without_notices(items: Iterator) -> Iterator:
-    """The census has given the notices about these files already."""
-    while True:
-        with warnings.catch_warnings(action="ignore", category=Notice):
-            item = next(items, None)
-        if item is None:
-            return
-        yield item

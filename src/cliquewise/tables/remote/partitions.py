@@ -17,10 +17,11 @@ from cliquewise.data.rows import pack
 from cliquewise.data.source import Members, padded
 from cliquewise.model.forest import table_ends
 from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.inputs import open_table, refuse_file_options
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, summarise
-from cliquewise.tables.table import column_names, open_table, refuse_file_options
+from cliquewise.tables.table import column_names
 
 _PARTS_A_MERGE = 16
 
