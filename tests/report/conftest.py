@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,27 @@ def awkward_table():
 @pytest.fixture(scope="session")
 def awkward(awkward_table):
     return cw.learn(awkward_table, method="greedy", bootstrap=4)
+
+
+@pytest.fixture(scope="session")
+def findings(awkward, awkward_table):
+    tree = cw.fit(awkward_table, awkward.edges[:3])
+    sweep = cw.sweep(awkward_table, method="greedy", widths=[0, 1])
+    return [sweep, cw.check(awkward, awkward_table), cw.compare(tree, awkward, awkward_table)]
+
+
+@pytest.fixture(scope="session")
+def full_report(awkward, findings, tmp_path_factory):
+    """A network's report with every part."""
+    path = tmp_path_factory.mktemp("pages") / "report.html"
+    awkward.draw(path, results=findings)
+    return path
+
+
+@pytest.fixture(scope="session", params=["full_report"])
+def any_page(request):
+    """Each kind of page that the library writes. All must suit phones, paper, screen readers and Firefox."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")
@@ -98,23 +120,30 @@ def browser(chromium):
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Draw a model and open the file. The test fails on any console message, script error, dialog or request."""
-    context, troubles, files = browser.new_context(offline=True), [], set()
-    context.set_default_timeout(20_000)
-    context.on("console", lambda message: troubles.append(message.text))
-    context.on("weberror", lambda event: troubles.append(event.error))
-    context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    context.on("request", lambda request: request.url in files or troubles.append(request.url))
+    """Open a file, or draw a model and open that. Any console message, script error, dialog or request fails the test.
 
-    def draw_and_open(model, suffix=".html", width=1280, **options):
-        path = tmp_path / f"{len(files)}{suffix}"
-        model.draw(path, **options)
+    `phone` is a small screen that takes touches.
+    """
+    contexts, troubles, files = [], [], set()
+
+    def draw_and_open(model, suffix=".html", width=1280, phone=False, **options):
+        path = model if isinstance(model, Path) else tmp_path / f"{len(files)}{suffix}"
+        if path is not model:
+            model.draw(path, **options)
         files.add(path.as_uri())
+        screen = {"width": 390, "height": 720} if phone else {"width": width, "height": 850}
+        context = browser.new_context(offline=True, viewport=screen, has_touch=phone, is_mobile=phone)
+        contexts.append(context)
+        context.set_default_timeout(20_000)
+        context.on("console", lambda message: troubles.append(message.text))
+        context.on("weberror", lambda event: troubles.append(event.error))
+        context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        context.on("request", lambda request: request.url.partition("#")[0] in files or troubles.append(request.url))
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 850})
         page.goto(path.as_uri())
         return page
 
     yield draw_and_open
-    context.close()
+    for context in contexts:
+        context.close()
     assert troubles == []

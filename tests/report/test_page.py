@@ -19,13 +19,6 @@ def view(page):
     return [float(side) for side in page.get_attribute("#graph svg", "viewBox").split()]
 
 
-@pytest.fixture(scope="module")
-def findings(awkward, awkward_table):
-    tree = cw.fit(awkward_table, awkward.edges[:3])
-    sweep = cw.sweep(awkward_table, method="greedy", widths=[0, 1])
-    return [sweep, cw.check(awkward, awkward_table), cw.compare(tree, awkward, awkward_table)]
-
-
 def test_choosing_a_variable_shows_its_distribution_and_neighbours(visit, random_model):
     model = random_model(1)
     page, key = visit(model), model.variables.index(model.edges[0][0])
@@ -110,9 +103,10 @@ def test_the_keyboard_alone_reaches_the_picture_a_variable_evidence_and_a_link(v
     page.keyboard.press("+")
     assert view(page)[1] > home[1]
     assert view(page)[2] < home[2]
-    tab_to("#clear")
+    page.keyboard.press("Escape")  # on the picture, the first one chooses nothing
+    page.keyboard.press("Escape")
     page.keyboard.press("Enter")
-    assert (page.inner_text("#evidence"), page.evaluate("document.activeElement.id")) == ("", "details")
+    assert (page.inner_text("#evidence"), page.evaluate("document.activeElement.id")) == ("", "graph")
 
 
 def test_search_finds_a_variable_that_the_picture_left_out(visit, chain):
@@ -166,8 +160,8 @@ def test_names_stay_text_in_an_svg_that_is_opened_alone(visit, awkward, awkward_
     assert page.locator("script, img, parsererror").count() == 0
 
 
-def test_every_part_is_there_and_fits_a_phone(visit, awkward, findings):
-    page = visit(awkward, width=320, results=findings)
+def test_every_part_is_there_and_fits_a_phone(visit, full_report):
+    page = visit(full_report, width=320)
     page.click("#details .row")
     page.click("#variables .state")
     assert page.locator(".card > h2").all_inner_texts() == [
@@ -180,7 +174,7 @@ def test_every_part_is_there_and_fits_a_phone(visit, awkward, findings):
         "Least likely rows",
         "Two models side by side",
         "Links gained and lost",
-        "The search",
+        "How the model was found",
         "What was done to each column",
     ]
     assert "Links are not causes" in page.inner_text("header")

@@ -132,3 +132,56 @@ def test_a_model_too_wide_for_inference_still_shows_its_graph(visit, tmp_path):
     page.keyboard.press("Enter")
     assert "23 neighbours" in page.inner_text("#details")
     assert page.locator("#left-out").is_visible()
+
+
+def test_a_double_click_forgets_one_piece_of_evidence(visit, chain):
+    page = visit(chain(6))
+    for variable in range(4):
+        state(page, variable, 0).click()
+    page.dblclick("#evidence .chip >> nth=1")
+    assert page.locator("#evidence .chip").all_inner_texts() == ["v0 = 0 ×", "v2 = 0 ×", "v3 = 0 ×"]
+
+
+def test_a_folded_list_shows_the_states_that_are_likeliest_now_and_the_chosen_one(visit):
+    table = np.column_stack([np.arange(30, 0, -1) * 100, np.arange(30)])
+    page = visit(cw.from_factors([(("a", "b"), table)]))
+    labels = page.locator('#variables .state[data-variable="0"] .label')
+    assert labels.all_inner_texts() == [str(at) for at in range(8)]
+    state(page, 1, 1).click()
+    assert labels.all_inner_texts() == [str(at) for at in range(22, 30)]
+    page.evaluate("location.hash = 'a=15'")
+    assert state(page, 0, 15).get_attribute("aria-pressed") == "true"
+
+
+def test_the_address_keeps_the_evidence(visit, full_report):
+    page = visit(full_report)
+    for variable, position, keys in [(0, 1, []), (0, 2, ["Shift"]), (6, 3, []), (8, 0, [])]:
+        state(page, variable, position).click(modifiers=keys)
+    page.click("nav a >> nth=1")
+    page.wait_for_function("location.hash.includes('=')")
+    chips, shares = page.locator("#evidence .chip").all_inner_texts(), page.eval_on_selector_all(".state", SHARES)
+    assert len(chips) == 3
+    sent = page.context.new_page()
+    sent.goto(page.url)
+    page.reload()
+    for each in (page, sent):
+        assert each.locator("#evidence .chip").all_inner_texts() == chips
+        assert each.eval_on_selector_all(".state", SHARES) == shares
+
+
+def test_evidence_in_the_address_that_the_model_lacks_is_named_and_stays_text(visit, chain):
+    page = visit(chain(3))
+    page.goto(page.url + "#v1=1&v2=7&%3Cimg%20src=x%3E")
+    page.wait_for_selector("#strays bdi")
+    assert page.inner_text("#strays bdi") == "v2 = 7, <img src = x>"
+    assert page.locator("#evidence .chip").all_inner_texts() == ["v1 = 1 ×"]
+
+
+def test_two_keys_clear_the_evidence_from_anywhere_and_the_keyboard_keeps_its_place(visit, chain):
+    page = visit(chain(40))
+    for variable in (3, 20):
+        state(page, variable, 1).press("Enter")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#evidence") == ""
+    assert page.evaluate("document.activeElement.dataset.variable") == "20"

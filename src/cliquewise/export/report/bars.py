@@ -6,10 +6,11 @@ import numpy as np
 
 from cliquewise.export.report.layout import aligned_rows
 from cliquewise.model.variable import Variable
-from cliquewise.runtime.text import printable
+from cliquewise.runtime.text import shortened
 
 _BAR_WIDTH = 20
 _MOST_ROWS = 40
+_NAME_WIDTH = 30
 
 
 def bar(share: float, width: int = _BAR_WIDTH) -> str:
@@ -32,9 +33,11 @@ def likeliest_cells(table: np.ndarray) -> list[tuple[int, ...]]:
 
 def bar_chart(variables: Sequence[Variable], table: np.ndarray, prior: np.ndarray | None = None) -> str:
     columns = {"probability": table} if prior is None else {"posterior": table, "prior": prior}
-    rows = [[printable(each.name, 30) for each in variables] + [part for title in columns for part in (title, "")]]
+    names = shortened((each.name for each in variables), _NAME_WIDTH)
+    short = [shortened(map(each.describe, range(len(each.states))), _NAME_WIDTH) for each in variables]
+    rows = [[*names.values(), *(part for title in columns for part in (title, ""))]]
     for states in likeliest_cells(table):
-        labels = [printable(variable.describe(state), 30) for variable, state in zip(variables, states)]
+        labels = [texts[variable.describe(state)] for texts, variable, state in zip(short, variables, states)]
         rows.append(labels + [show(values[states]) for values in columns.values() for show in (percent, bar)])
     lines = aligned_rows(rows, right=range(len(variables), len(rows[0]), 2), indent="")
     if table.size > _MOST_ROWS:

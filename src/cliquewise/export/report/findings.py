@@ -66,6 +66,7 @@ class Sweep(Finding):
             + ("the best on held-out rows." if best.treewidth == self.recommended else f"{reason}."),
             f"Each model was learned from {counted(self.training_rows, 'row')} and judged on "
             f"{self.held_out_rows:,.0f} others; a higher log-likelihood is better.",
+            "The links and cells are those of these trials; a model of more rows often has more.",
         ]
         if self.recommended == self.trials[-1].treewidth:
             sentences.append("No wider model was tried.")
@@ -83,7 +84,12 @@ class Sweep(Finding):
             for trial in self.trials
         ]
         header = ["width", "nats a row", "behind the best", "links", "cells", "query ms"]
-        return [Section("Which width?", sentences, header, rows, range(6), self._plot(), "Widths")]
+        links = next(trial.links for trial in self.trials if trial.treewidth == self.recommended)
+        headline = (
+            f"Width {self.recommended} is recommended. Its trial, on {counted(self.training_rows, 'row')}, has "
+            f"{counted(links, 'link')}. The model on this page was learned separately, so its count can differ."
+        )
+        return [Section("Which width?", sentences, header, rows, range(6), self._plot(), "Widths", headline=headline)]
 
 
 @dataclass(frozen=True)

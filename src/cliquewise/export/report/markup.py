@@ -8,25 +8,24 @@ from typing import Any
 from cliquewise.model.record import Link
 from cliquewise.runtime.text import printable
 
+LINK_MARK = " – "
+
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
-def legible(text: object, width: int | None = None) -> str:
-    """One line that XML can hold. A long one loses its middle, because related names differ at their ends."""
-    line = _NOT_XML.sub("\ufffd", printable(text))
-    if width is None or len(line) <= width:
-        return line
-    return f"{line[: width - width // 3 - 1]}…{line[-(width // 3) :]}"
+def legible(text: object) -> str:
+    """One line that XML can hold."""
+    return _NOT_XML.sub("\ufffd", printable(text))
 
 
-def isolated(name: str, width: int | None = None) -> str:
+def isolated(name: str) -> str:
     """A name for use in a sentence, where right-to-left letters must not reorder the words around them."""
-    line = legible(name, width)
+    line = legible(name)
     return f"\u2068{line}\u2069" if any(unicodedata.bidirectional(each) in ("R", "AL") for each in line) else line
 
 
 def link_text(link: Link) -> str:
-    return " – ".join(map(isolated, link))
+    return LINK_MARK.join(map(isolated, link))
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.export.report.markup import legible
-from cliquewise.export.report.scene import known_strengths, link_frequencies
+from cliquewise.export.report.scene import known_strengths, link_frequencies, short_names
 from cliquewise.export.report.stability import STABLE
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE
@@ -49,6 +49,8 @@ def page_data(model: CompiledModel) -> dict[str, Any]:
     interactive = is_interactive(model)
     return {
         "names": [legible(name) for name in model.names],
+        "shortNames": {at: short for at, short in enumerate(short_names(model)) if short != model.names[at]},
+        "learned": model.record.rows is not None,
         "states": [[legible(each.describe(state)) for state in range(len(each.states))] for each in model.variables],
         "links": links,
         "stable": STABLE,

@@ -12,6 +12,7 @@ from cliquewise.export.report.stability import STABLE, how_often
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.model.factors import entropy
+from cliquewise.runtime.text import shortened
 
 MOST_VARIABLES = 120
 MOST_LINKS = 150
@@ -51,6 +52,16 @@ class Scene:
 def known_strengths(model: CompiledModel) -> dict[Edge, float] | None:
     """None for a model too wide for inference, which can still be drawn."""
     return None if model.network.refusal else model.strengths
+
+
+def short_names(model: CompiledModel) -> list[str]:
+    """What a box has room for, by position."""
+    return [legible(name) for name in shortened(model.names, _NAME_WIDTH).values()]
+
+
+def _first_names(model: CompiledModel, variables: Sequence[int]) -> str:
+    short = short_names(model)
+    return ", ".join(isolated(short[at]) for at in variables[:3])
 
 
 def link_frequencies(model: CompiledModel) -> dict[Edge, float]:
@@ -102,7 +113,7 @@ def _choose(
     variables, paths, rule = set(range(len(model.cards))), set[Edge](), ""
     if centres:
         variables, paths, whole = _neighbourhood(ranked, centres, radius)
-        names = ", ".join(isolated(name, _NAME_WIDTH) for name in model.names.of(centres[:3]))
+        names = _first_names(model, centres)
         rule = f"{'those' if whole else 'the nearest of those'} within {counted(radius, 'link')} of {names}"
         rule += f" and {len(centres) - 3:,} more" * (len(centres) > 3)
         ranked = [edge for edge in ranked if variables.issuperset(edge)]
@@ -161,8 +172,8 @@ def network_scene(
     if any(each.dashed for each in lines):
         caption.append(f"Dashed links were found in under {STABLE:.0%} of resamples.")
     boxes = [
-        Box(at, (legible(name, _NAME_WIDTH),), legible(name), "centre" if at in centres else "plain")
-        for at, name in enumerate(model.names)
+        Box(at, (short,), legible(name), "centre" if at in centres else "plain")
+        for at, (name, short) in enumerate(zip(model.names, short_names(model)))
         if at in variables
     ]
     return Scene(boxes, lines, caption)
@@ -191,11 +202,11 @@ def forest_scene(model: CompiledModel, centres: Sequence[int] = ()) -> Scene:
     """Cliques, with each separator as a small box on the line between two."""
     tree, strengths = model.tree, known_strengths(model)
     starts = centres or next(iter(strengths or model.edges), (0,))
-    chosen = _nearest_cliques(model, starts)
+    chosen, short = _nearest_cliques(model, starts), short_names(model)
 
     def box(key: int, members: Sequence[int], style: str) -> Box:
         names = model.names.of(sorted(members))
-        lines = [legible(name, _NAME_WIDTH) for name in names]
+        lines = [short[at] for at in sorted(members)]
         if len(lines) > _NAMES_A_BOX:
             lines[_NAMES_A_BOX - 1 :] = [f"and {len(lines) - _NAMES_A_BOX + 1:,} more"]
         return Box(key, tuple(lines), ", ".join(map(legible, names)), style)
@@ -218,6 +229,6 @@ def forest_scene(model: CompiledModel, centres: Sequence[int] = ()) -> Scene:
     if strengths:
         caption.append("Thicker lines share more information.")
     if len(chosen) < len(tree.cliques):
-        near = ", ".join(isolated(name, _NAME_WIDTH) for name in model.names.of(starts[:3]))
+        near = _first_names(model, starts)
         caption.insert(0, f"Shows {len(chosen)} of {len(tree.cliques):,} cliques: those nearest to {near}.")
     return Scene(boxes, lines, caption)

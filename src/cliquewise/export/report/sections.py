@@ -5,12 +5,31 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from cliquewise.export.report.layout import aligned_rows
-from cliquewise.export.report.markup import legible, render
+from cliquewise.export.report.markup import LINK_MARK, render
+from cliquewise.runtime.text import shortened
 
 _LINE_WIDTH = 100
 _CELL_WIDTH = 48
+_LINK_END_WIDTH = 28
 _MOST_TEXT_ROWS = 40
 _NO_ISOLATES = str.maketrans("", "", "\u2068\u2069")  # many terminals draw them as boxes
+
+
+def _narrowed(column: Sequence[str]) -> list[str]:
+    """Each end of a link is shortened by itself, so that neither is lost."""
+    cells = [cell.translate(_NO_ISOLATES).split(LINK_MARK, 1) for cell in column]
+    width = _LINK_END_WIDTH if all(len(parts) == 2 for parts in cells) else _CELL_WIDTH
+    short = shortened((part for parts in cells for part in parts), width)
+    return [LINK_MARK.join(map(short.__getitem__, parts)) for parts in cells]
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """A small bar beside each figure of one column."""
+
+    column: int
+    shares: Sequence[float]  # one a row, from 0 to 1
+    mark: float | None = None  # a share that is marked on every bar
 
 
 @dataclass(frozen=True)
@@ -22,11 +41,13 @@ class Section:
     numeric: Container[int] = ()  # the columns that are set flush right
     plot: str = ""  # SVG
     entry: str = ""  # in the report's list of its parts
+    gauges: Gauges | None = None
+    headline: str = ""  # said at the very top of the report
 
     def text(self, most_rows: int | None = _MOST_TEXT_ROWS) -> str:
         prose = " ".join(self.sentences).translate(_NO_ISOLATES)
         lines = [self.title, *textwrap.wrap(prose, _LINE_WIDTH, break_on_hyphens=False)]
-        cells = [[legible(cell.translate(_NO_ISOLATES), _CELL_WIDTH) for cell in row] for row in self.rows[:most_rows]]
+        cells = list(zip(*map(_narrowed, zip(*self.rows[:most_rows]))))
         if cells:
             lines += aligned_rows([self.header, *cells], self.numeric)
         if len(self.rows) > len(cells):

@@ -2,7 +2,7 @@
 
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import link_text
-from cliquewise.export.report.sections import Section
+from cliquewise.export.report.sections import Gauges, Section
 from cliquewise.model.record import LinkFrequency, Stability
 
 STABLE = 0.7  # the least frequency of a link that is drawn solid
@@ -23,24 +23,33 @@ def _rows(links: list[LinkFrequency]) -> list[list[str]]:
 
 def _tally(stability: Stability) -> str:
     kept = _kept(stability)
+    stable = sum(each.frequency >= STABLE for each in kept)
+    rest = f" The other {'is' if len(kept) - stable == 1 else f'{len(kept) - stable:,} are'} unstable."
     return (
-        f"Of the model's {counted(len(kept), 'link')}, {sum(each.frequency >= STABLE for each in kept):,} came back in "
-        f"at least {STABLE:.0%} of {counted(stability.rounds, 'resample')}."
+        f"Of the model's {counted(len(kept), 'link')}, {stable:,} came back in "
+        f"at least {STABLE:.0%} of {counted(stability.rounds, 'resample')}.{rest * (stable < len(kept))}"
     )
+
+
+def _gauges(links: list[LinkFrequency]) -> Gauges:
+    return Gauges(1, [each.frequency for each in links], STABLE)
 
 
 def stability_sections(stability: Stability) -> list[Section]:
     sentences = [
         _tally(stability),
         "Each time, the structure was learned again from a random half of the rows.",
-        "A link that comes and goes is weak, or has a rival that explains the same thing; it is drawn dashed.",
+        "An unstable link is weak, or has a rival that explains the same thing; it is drawn dashed.",
     ]
-    header = ["link, least stable first", "found"]
-    lacking = _rows([each for each in stability.links if not each.in_model])
+    kept, lacking = _kept(stability), [each for each in stability.links if not each.in_model]
+    header = ["link, least stable first", "found", f"at {STABLE:.0%}"]
+    rows = [[*row, "stable" if each.frequency >= STABLE else "unstable"] for row, each in zip(_rows(kept), kept)]
     remark = "These were found in resamples, and are not in the model." if lacking else "No other link was found often."
     return [
-        Section("Which links are stable?", sentences, header, _rows(_kept(stability)), {1}, entry="Stability"),
-        Section("Links that the model lacks", [remark], ["link", "found"], lacking, {1}),
+        Section("Which links are stable?", sentences, header, rows, {1}, entry="Stability", gauges=_gauges(kept)),
+        Section(
+            "Links that the model lacks", [remark], ["link", "found"], _rows(lacking), {1}, gauges=_gauges(lacking)
+        ),
     ]
 
 

@@ -10,7 +10,7 @@ from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.stability import doubtful_links, how_often
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.record import Search
-from cliquewise.runtime.text import printable
+from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
 
 _LINKS = 10
@@ -23,7 +23,7 @@ _LINE_WIDTH = 100
 
 
 def _names(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(printable(name, _NAME_WIDTH) for name in names[:most])
+    shown = ", ".join(shortened(names[:most], _NAME_WIDTH).values())
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
@@ -69,9 +69,10 @@ def _link_lines(model: CompiledModel) -> list[str]:
         return []
     stability = model.record.stability
     found = {each.link: f"in {how_often(each.frequency)} of resamples" for each in stability.links} if stability else {}
+    short = shortened(model.names, _NAME_WIDTH)
     rows = [
         [
-            " -- ".join(printable(name, _NAME_WIDTH) for name in model.names.of(edge)),
+            " -- ".join(short[name] for name in model.names.of(edge)),
             f"{strength:.3f}",
             bar(strength / max(strongest[0][1], 1e-3), 16),
             found.get(model.names.link(edge), ""),
@@ -137,8 +138,9 @@ def _cells(cells: int) -> str:
 
 def steps_table(search: Search) -> str:
     rows = [["step", "link", "not independent given", "entropy"], ["0", "", "", f"{search.empty_entropy:.6f}"]]
+    short = shortened((name for step in search.steps for link in step.links for name in link), _NAME_WIDTH)
     for number, step in enumerate(search.steps, 1):
-        links = ", ".join(" -- ".join(printable(name, _NAME_WIDTH) for name in link) for link in step.links)
+        links = ", ".join(" -- ".join(short[name] for name in link) for link in step.links)
         given = _names(step.separator, 12) or ("(nothing)" if len(step.links) == 1 else "")
         rows.append([str(number), f"remove {links}" if step.removed else links, given, f"{step.entropy:.6f}"])
     return "\n".join(aligned_rows(rows, right={0, 3}, indent=""))

@@ -18,13 +18,14 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.record import ModelRecord, Search
+from cliquewise.search.learners import LEARNERS
 
-_SCRIPTS = ("infer.js", "elements.js", "viewport.js", "details.js", "main.js")  # each imports only from earlier ones
+# Each imports only from earlier ones.
+_SCRIPTS = "infer elements model address distributions evidence search viewport picture details main"
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 _INDEPENDENCES = 8
 _MOST_ROWS = 500
 _MOST_NAMES = 40
-_STEPWISE = ("greedy", "chow-liu")  # the steps of any other search are worked out from its result
 
 
 def _asset(name: str) -> str:
@@ -54,7 +55,7 @@ def _course(search: Search, record: ModelRecord) -> Section:
     if len(search.stages) > 1:
         reached = ", ".join(f"{legible(stage.name)} {stage.score:,.7g}" for stage in search.stages)
         sentences.append(f"The score after each stage: {reached}.")
-    if search.steps and search.method not in _STEPWISE:
+    if search.steps and not (search.method in LEARNERS and LEARNERS[search.method].stepwise):
         sentences.append("The steps below rebuild its result, most telling link first.")
     if len(search.steps) > _MOST_ROWS:
         sentences.append(f"The table has the first {_MOST_ROWS} of {len(search.steps):,} steps.")
@@ -69,7 +70,8 @@ def _course(search: Search, record: ModelRecord) -> Section:
     ]
     entropies = [search.empty_entropy, *(step.entropy for step in search.steps)]
     plot = line_plot(range(len(entropies)), entropies, "Step", "Entropy left, nats a row") if rows else ""
-    return Section("The search", sentences, ["step", "link", "given", "entropy"], rows, {0, 3}, plot, "Search")
+    header = ["step", "link", "given", "entropy"]
+    return Section("How the model was found", sentences, header, rows, {0, 3}, plot, "How it was found")
 
 
 def _columns(columns: Sequence[ColumnReport]) -> Section:
@@ -88,16 +90,23 @@ def _columns(columns: Sequence[ColumnReport]) -> Section:
     return Section("What was done to each column", [used], header, rows, {3, 4}, entry="Columns")
 
 
+def results_page(title: str, kind: str, facts: Sequence[str], sections: Sequence[Section]) -> str:
+    """A report with no network in it, and so with no script."""
+    styles = _asset("report.css")
+    return render("document.html.jinja", title=title, kind=kind, facts=facts, sections=sections, styles=styles)
+
+
 def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Sequence[Finding]) -> str:
     record = model.record
-    sections = stability_sections(record.stability) if record.stability else []
-    sections += [section for finding in findings for section in finding._sections()]
+    sections = [section for finding in findings for section in finding._sections()]
+    sections += stability_sections(record.stability) if record.stability else []
     sections += [_course(record.search, record)] if record.search else []
     sections += [_columns(record.columns)] if record.columns else []
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
     return render(
         "report.html.jinja",
         title=title or "What depends on what",
+        kind="A Markov network",
         facts=facts + ([] if record.rows is None else [counted(record.rows, "row")]),
         picture=svg(scene, captioned=False),
         caption=scene.caption,
@@ -107,5 +116,5 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
         sections=sections,
         data=page_data(model),
         styles=_asset("report.css"),
-        script="\n".join(_IMPORT.sub("", _asset(name)) for name in _SCRIPTS),
+        script="\n".join(_IMPORT.sub("", _asset(f"{name}.js")) for name in _SCRIPTS.split()),
     )

@@ -1,6 +1,7 @@
-// What the panel beside the picture says about links.
+// What the panel beside the picture says about variables and links.
 
 import { button, count, element, isolate, percent } from "./elements.js";
+import { linksOf, model } from "./model.js";
 
 const STRONGEST_SHOWN = 10;
 const NOTABLE_RATIO = 1.1;
@@ -11,29 +12,53 @@ const MOST_CELLS_IN_PERCENT = 40;
 const nats = (link) => (link.nats < 0.001 ? "<0.001" : link.nats.toFixed(3));
 const found = (link) => `${Math.floor(100 * link.frequency + 1e-9)}%`;
 
+const columnTitles = (left, right) =>
+  element("div", { class: "titles" }, element("span", {}, left), element("span", {}, right));
+
 // A button for each link. Seen from a variable, a link is named by its other end.
-export function linkList(model, links, choose, from) {
+function linkList(links, choose, from) {
   const strongest = links[0]?.nats || 1;
   const rows = links.map((link) => {
     const [first, second] = link.ends.filter((end) => end !== from).map((end) => isolate(model.names[end]));
     const bar = element("span", { class: "bar" });
     bar.style.setProperty("--share", (link.nats ?? 0) / strongest);
     const label = element("span", { class: "label" }, first, ...(second ? [" – ", second] : []));
-    if (link.unstable) label.append(element("small", {}, ` found ${found(link)}`));
+    if (link.unstable) label.append(element("small", {}, ` unstable: found ${found(link)}`));
     const value = element("span", { class: "value" }, link.nats === undefined ? "" : nats(link));
     const ends = from === undefined ? link.ends : [from, link.ends.find((end) => end !== from)];
     return button({ class: "row" }, () => choose(ends), label, bar, value);
   });
-  return element("div", { class: "links" }, ...rows);
+  const titles = columnTitles(from === undefined ? "link" : "neighbour", "shared information, nats");
+  return element("div", { class: "links" }, ...(links[0]?.nats === undefined ? [] : [titles]), ...rows);
 }
 
-export function overview(model, choose) {
-  if (!model.links.length) return [element("h2", {}, "No links"), element("p", {}, "Every variable stands alone.")];
+export function overview(choose) {
+  if (!model.links.length)
+    return [element("h2", {}, "No links"), element("p", {}, "The model links no two variables.")];
   const title = model.links[0].nats === undefined ? "Some links" : "Strongest links";
   return [
     element("h2", {}, title),
-    element("p", { class: "note" }, "Choose a variable or a link. Strength is mutual information, in nats."),
-    linkList(model, model.links.slice(0, STRONGEST_SHOWN), choose),
+    element(
+      "p",
+      { class: "note" },
+      "Choose a variable or a link. Strength is mutual information: 0 is none, and a copy of a fair coin shares 0.693 nats.",
+    ),
+    linkList(model.links.slice(0, STRONGEST_SHOWN), choose),
+  ];
+}
+
+export function variableDetails(variable, states, choose) {
+  const links = linksOf[variable];
+  const title = links.length ? `${count(links.length)} neighbour${links.length > 1 ? "s" : ""}` : "No neighbours";
+  const claim = links.length
+    ? "In this model, once these are known, the other variables add nothing about it."
+    : "This model links it to no other variable.";
+  return [
+    element("h2", {}, isolate(model.names[variable])),
+    ...(states.children.length ? [columnTitles("state", "probability"), states] : []),
+    element("h3", {}, title),
+    element("p", { class: "note" }, claim, model.learned ? " A weak dependence may have earned no link." : ""),
+    linkList(links, choose, variable),
   ];
 }
 
@@ -56,7 +81,7 @@ function pairCell(joint, expected, spell) {
   return cell;
 }
 
-function pairTable(model, link) {
+function pairTable(link) {
   const [a, b] = link.ends;
   // The variable with more states goes down the side, where there is room.
   const [down, across] = model.states[a].length >= model.states[b].length ? [a, b] : [b, a];
@@ -85,12 +110,15 @@ function pairTable(model, link) {
   return element("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": "The pair's table" }, table);
 }
 
-export function linkDetails(model, link, choose) {
+export function linkDetails(link, choose) {
   const [first, second] = link.ends.map((end) =>
     button({ class: "name" }, () => choose([end]), isolate(model.names[end])),
   );
   const strength = link.nats === undefined ? "" : `They share ${nats(link)} nats of information. `;
-  const stability = link.frequency === null ? "" : `The link was found in ${found(link)} of resamples.`;
+  const stability =
+    link.frequency === null
+      ? ""
+      : `The link is ${link.unstable ? "unstable" : "stable"}: it was found in ${found(link)} of resamples.`;
   const parts = [element("h2", {}, first, " – ", second), element("p", {}, strength, stability)];
   if (!link.table) {
     const cells = count(model.states[link.ends[0]].length * model.states[link.ends[1]].length);
@@ -99,5 +127,5 @@ export function linkDetails(model, link, choose) {
   const key =
     `Each cell has its share${isLarge(link) ? " of 10,000 rows" : ""} in the model, with no evidence set, and below ` +
     "it the share that independence would give. Blue ▲ is more than that, and orange ▼ less.";
-  return [...parts, element("p", { class: "note" }, key), pairTable(model, link)];
+  return [...parts, element("p", { class: "note" }, key), pairTable(link)];
 }

@@ -1,0 +1,108 @@
+// Setting evidence, and the bar that lists it.
+
+import { namesEvidence, readAddress, writeAddress } from "./address.js";
+import { repaint } from "./distributions.js";
+import { button, byId, count, element, isolate, percent } from "./elements.js";
+import { belief, everyone, evidence, infer, model, priors } from "./model.js";
+
+const MOST_MOVED = 4;
+
+function chance(log) {
+  if (log > Math.log(0.001)) return percent(Math.exp(log));
+  return log > -20 ? `1 in ${count(Number(Math.exp(-log).toPrecision(2)))}` : `1 in 10^${Math.round(-log / Math.LN10)}`;
+}
+
+function movedMost() {
+  const shift = (v) => belief.posteriors[v].reduce((sum, p, state) => sum + Math.abs(p - priors[v][state]), 0);
+  const shifts = everyone.map((variable) => (evidence.has(variable) ? 0 : shift(variable)));
+  const moved = everyone.filter((variable) => shifts[variable] > 0.002).sort((a, b) => shifts[b] - shifts[a]);
+  return moved.slice(0, MOST_MOVED);
+}
+
+// A click changes the bar, so the second half of a double click would land on something that was never aimed at.
+function ignoreSecondClicks(bar) {
+  let lastInBar = false;
+  const guard = (event) => {
+    const inBar = bar.contains(event.target);
+    if (event.detail < 2) lastInBar = inBar;
+    else if (inBar || lastInBar) {
+      event.stopPropagation();
+      event.preventDefault();
+    }
+  };
+  addEventListener("click", guard, { capture: true });
+}
+
+// Returns the function that sets or unsets one state. `changed` is called after every change of the evidence.
+export function evidenceBar(nameButton, changed) {
+  const bar = byId("evidence");
+  const several = element("input", { type: "checkbox", id: "several" });
+  const severalLabel = element("label", {}, several, "Allow several states");
+  let cameFrom = null;
+
+  const forget = (variables) => () => {
+    for (const variable of variables) evidence.delete(variable);
+    update();
+    writeAddress();
+    // The button that was pressed is gone, and the keyboard needs a place.
+    (byId("clear") ?? (cameFrom?.isConnected ? cameFrom : byId("details"))).focus({ preventScroll: true });
+  };
+
+  function chip([variable, allowed]) {
+    const states = [...allowed].flatMap((state) => [" or ", isolate(model.states[variable][state])]).slice(1);
+    const cross = element("span", { class: "cross", "aria-hidden": true }, " ×");
+    const text = [isolate(model.names[variable]), " = ", ...states, cross];
+    return button({ class: "chip", title: "Forget this" }, forget([variable]), ...text);
+  }
+
+  function verdict() {
+    if (!belief.posteriors)
+      return [element("strong", { class: "warning" }, "This evidence is impossible in the model. Remove some of it.")];
+    const names = movedMost().map((variable) => nameButton(variable, "name"));
+    const moved = names.length ? [element("span", { class: "moved" }, "Moved most:", ...names)] : [];
+    return [element("span", {}, `Chance of this: ${chance(belief.logEvidence)}`), ...moved];
+  }
+
+  function update() {
+    if (infer) Object.assign(belief, infer(evidence));
+    const clear = button({ id: "clear", "aria-keyshortcuts": "Escape" }, forget([...evidence.keys()]), "Clear");
+    const parts = () => [clear, ...[...evidence].map(chip), severalLabel, ...verdict()];
+    bar.replaceChildren(...(evidence.size ? parts() : []));
+    bar.dataset.logEvidence = belief.logEvidence;
+    document.body.classList.toggle("conditioned", evidence.size > 0);
+    repaint();
+    changed();
+  }
+
+  function followAddress() {
+    const strays = readAddress();
+    const warning = [
+      "The address has evidence that this page cannot set, and it is ignored: ",
+      isolate(strays.join(", ")),
+    ];
+    byId("strays").replaceChildren(...(strays.length ? warning : []));
+    update();
+  }
+
+  ignoreSecondClicks(bar);
+  addEventListener("hashchange", () => {
+    if (namesEvidence()) followAddress();
+    else if (evidence.size) writeAddress();
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || event.defaultPrevented || !evidence.size || bar.contains(event.target)) return;
+    cameFrom = event.target;
+    byId("clear").focus({ preventScroll: true });
+  });
+  if (location.hash) followAddress();
+
+  return (variable, state, shifted) => {
+    const had = evidence.get(variable) ?? new Set();
+    const allowed = new Set(shifted || several.checked || had.has(state) ? had : []);
+    if (!allowed.delete(state)) allowed.add(state);
+    if (allowed.size) evidence.set(variable, allowed);
+    else evidence.delete(variable);
+    update();
+    writeAddress();
+  };
+}

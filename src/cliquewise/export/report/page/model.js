@@ -1,0 +1,22 @@
+// The model that the page holds, and what is believed under the evidence that is set.
+
+import { byId } from "./elements.js";
+import { compile } from "./infer.js";
+
+export const model = JSON.parse(byId("model").textContent);
+const cards = model.states.map((states) => states.length);
+export const everyone = [...cards.keys()];
+export const linksOf = cards.map(() => []);
+for (const link of model.links) {
+  link.unstable = link.frequency !== null && link.frequency < model.stable;
+  for (const end of link.ends) linksOf[end].push(link);
+}
+
+export const infer = model.forest && compile(cards, model.forest);
+// For each variable that is known, the set of its allowed states.
+export const evidence = new Map();
+export const priors = infer
+  ? infer(evidence).posteriors
+  : model.marginals && cards.map((count) => model.marginals.splice(0, count));
+// Impossible evidence has no posteriors.
+export const belief = { posteriors: priors, logEvidence: 0 };
