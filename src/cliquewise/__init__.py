@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, Notice, TooLargeError
+from cliquewise.runtime import forking as _forking  # noqa: F401 - it must see every fork
 
 if TYPE_CHECKING:
     from cliquewise.api.building import from_factors, load

@@ -167,13 +167,13 @@ def test_every_part_is_there_and_fits_a_phone(visit, full_report):
     assert page.locator(".card > h2").all_inner_texts() == [
         "What if?",
         "What the model says is independent",
-        "Which links are stable?",
-        "Links that the model lacks",
         "Which width?",
         "Pairs that fit worst",
         "Least likely rows",
         "Two models side by side",
         "Links gained and lost",
+        "Which links are stable?",
+        "Links that the model lacks",
         "How the model was found",
         "What was done to each column",
     ]

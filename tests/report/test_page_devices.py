@@ -1,6 +1,7 @@
 """The report by touch, on paper and under forced colours."""
 
 import io
+import unicodedata
 
 import numpy as np
 import pypdf
@@ -116,8 +117,8 @@ def test_paper_cuts_off_no_table(visit, any_page):
     page.emulate_media(media="print")
     hidden = "boxes => boxes.map((box) => box.scrollHeight - box.clientHeight + box.scrollWidth - box.clientWidth)"
     assert set(page.eval_on_selector_all(".scroll", hidden)) == {0}
-    text = " ".join(printed(page))
-    assert all(title in text for title in page.locator(".card > h2").all_inner_texts())
+    text = "".join(unicodedata.normalize("NFKC", "".join(printed(page))).split())  # fonts join f and i
+    assert [title for title in page.locator(".card > h2").all_inner_texts() if title.replace(" ", "") not in text] == []
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -1,4 +1,4 @@
-"""The main jobs in Firefox. Playwright drives only its own build of it, so Mozilla's Marionette drives the usual one."""
+"""The main jobs in Firefox. Playwright drives only its own build of it, so Marionette drives the usual one."""
 
 import base64
 import io
@@ -8,10 +8,12 @@ import socket
 import numpy as np
 import pypdf
 import pytest
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 
 import cliquewise as cw
+
+# It needs telnetlib, which Python 3.13 dropped.
+Keys = pytest.importorskip("marionette_driver.keys", exc_type=ImportError).Keys
+Marionette = pytest.importorskip("marionette_driver.marionette", exc_type=ImportError).Marionette
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,8 @@ def test_a_variable_evidence_a_reload_a_link_and_clearing(firefox, random_model,
         expected = np.concatenate([posterior.table for posterior in model.marginals(evidence).values()])
         np.testing.assert_allclose(each(firefox, "#variables .state", "+node.dataset.p"), expected, atol=1e-9)
 
-    find(firefox, f'.node[data-key="{model.variables.index(name)}"]').click()
+    box, mouse = find(firefox, f'.node[data-key="{model.variables.index(name)}"] rect'), {"pointerType": "mouse"}
+    firefox.actions.sequence("pointer", "mouse", mouse).click(box).perform()
     assert find(firefox, "#details h2").text == name
     assert len(each(firefox, ".link.near", "1")) == len(model.markov_blanket(name))
     find(firefox, "#details .state").click()

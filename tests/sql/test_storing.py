@@ -36,7 +36,9 @@ def test_a_users_own_table_is_left_alone(database):
 
 def test_a_failed_export_keeps_the_old_model(database, monkeypatch):
     old, create = pair(3).to_sql(database.url).query("a"), Storage._create
-    monkeypatch.setattr(Storage, "_create", lambda *given: "NO SQL" if given[1] == "cells" else create(*given))
+    monkeypatch.setattr(
+        Storage, "_create", lambda *given, **more: "NO SQL" if given[1] == "cells" else create(*given, **more)
+    )
     with closing(database.connect()) as connection:
         for options in ({"replace": True}, {"name": "other"}):
             with pytest.raises(cw.CliquewiseError, match="The database says"):

@@ -6,10 +6,10 @@ from typing import Any
 
 from cliquewise.api.model import Model
 from cliquewise.errors import CliquewiseError, not_found
+from cliquewise.model.spelling import GROUPED_DIGITS
 from cliquewise.model.variable import Variable
 
-# India writes 12,34,567.
-_THOUSANDS = re.compile(r"[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3})(\.[0-9]+)?")
+_THOUSANDS = re.compile(rf"[-+]?({GROUPED_DIGITS.replace('GROUP', ',')})(\.[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(\.[0-9]{3})*,[0-9]+")
 _COMMA_BETWEEN_BINS = re.compile(r",(?![^,\[]*\))")  # not the one in [1.5, 2)
 

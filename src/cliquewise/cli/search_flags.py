@@ -45,7 +45,7 @@ def _flag(name: str, option: Option) -> tuple[str, Any, Any]:
 
 def _flags(without: Collection[str]) -> Any:
     flags = [_flag(name, option) for name, option in search_options(without).items()]
-    return Parameter(name="*", group="Search")(make_dataclass("Flags", flags))
+    return Parameter(name="*", group="Search")(make_dataclass("Flags", flags, namespace={"__module__": __name__}))
 
 
 LearnFlags, SweepFlags = _flags(()), _flags(NOT_FOR_A_SWEEP)

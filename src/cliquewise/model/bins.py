@@ -5,14 +5,28 @@ Every kind of value is a point on one line of floats: a date, a time or a durati
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
 from numbers import Real
+from typing import Any
+
+import numpy as np
 
 KINDS = ("number", "date", "datetime", "time", "duration")
 DAY = 86_400.0
 _EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The training values of one bin: their quantile function, as a line through some of its points."""
+
+    values: tuple[float, ...]  # never falling. One that is listed twice is shared by many rows
+    shares: tuple[float, ...]  # of the bin's rows, rising from 0 to 1
+    mean: float
 
 
 @dataclass(frozen=True)
@@ -25,9 +39,69 @@ class Bins:
     highs: tuple[float, ...]
     medians: tuple[float, ...]
     step: float  # every training value was a multiple of this: 1 for whole numbers, DAY for dates, else 0
+    profiles: tuple["Profile", ...] = field(default=(), compare=False)  # for each bin; format version 1 has none
+    grain: float = field(default=0.0, compare=False)  # the column's own step, such as 0.01 or 500, if it has one
 
     def __len__(self) -> int:
         return len(self.cuts) + 1
+
+    @property
+    def whole(self) -> bool:
+        return self.step >= 1
+
+    @cached_property
+    def outlines(self) -> tuple[Profile, ...]:
+        """Where no profile was kept, values are taken to be spread evenly over their bin."""
+        ends = zip(self.lows, self.highs, self.medians)
+        return self.profiles or tuple(Profile((low, high), (0.0, 1.0), median) for low, high, median in ends)
+
+    def rounded(self, points: np.ndarray) -> np.ndarray:
+        """To the column's own step."""
+        if not (grain := self.grain or self.step):
+            return points
+        # Dividing by 100 gives the nearest float to a price, where multiplying by 0.01 does not.
+        scale = 10.0 ** max(-Decimal(repr(grain)).normalize().as_tuple().exponent, 0)  # type: ignore[operator]
+        return np.round(points / grain) * round(grain * scale) / scale + 0.0
+
+    def quantiles(self, state: int, shares: np.ndarray) -> np.ndarray:
+        profile = self.outlines[state]
+        return np.interp(shares, profile.shares, profile.values)
+
+    def below(self, state: int, points: Any, inclusive: bool) -> np.ndarray:
+        """The share of a bin's values that lie below each point, or at it too."""
+        profile, grain = self.outlines[state], self.grain or self.step
+        points = np.asarray(points, float)
+        if grain:  # a value on a grid stands for all that round to it
+            on_grid = np.floor(points / grain + 1e-7) if inclusive else np.ceil(points / grain - 1e-7) - 1
+            points = (on_grid + 0.5) * grain
+        values, shares = np.array(profile.values), np.array(profile.shares)
+        after = np.searchsorted(values, points, "right" if inclusive else "left")
+        low, high = np.maximum(after - 1, 0), np.minimum(after, values.size - 1)
+        width = values[high] - values[low]
+        part = np.clip((points - values[low]) / np.where(width > 0, width, 1), 0, 1)
+        return np.asarray(shares[low] + np.where(width > 0, part, 0) * (shares[high] - shares[low]))
+
+    def shares_between(self, low: float, high: float) -> np.ndarray:
+        """For each bin, the share of its values from low to high, ends included."""
+        return np.array([self.below(at, high, True) - self.below(at, low, False) for at in range(len(self))])
+
+    def draw(
+        self, codes: np.ndarray, rng: np.random.Generator, within: tuple[float, float] | None = None
+    ) -> np.ndarray:
+        """A value like those of each code's bin; NaN for any other code."""
+        shares, points = rng.random(len(codes)), np.full(len(codes), np.nan)
+        order = np.argsort(codes, kind="stable")
+        for state, (start, stop) in enumerate(pairwise(np.searchsorted(codes[order], range(len(self) + 1)))):
+            rows, low, high = order[start:stop], self.lows[state], self.highs[state]
+            if within is not None:
+                first, last = self.below(state, within[0], False), self.below(state, within[1], True)
+                shares[rows] = first + shares[rows] * (last - first)
+            if self.profiles or not self.step or within is not None:
+                values = self.rounded(self.quantiles(state, shares[rows]))
+            else:
+                values = low + np.floor(shares[rows] * ((high - low) / self.step + 1)) * self.step
+            points[rows] = np.clip(values, low, high)
+        return points if within is None else np.clip(points, *within)
 
     def find(self, value: object) -> int | None:
         point = to_point(value, self.kind)

@@ -13,6 +13,8 @@ ANSWERS = frozenset({"yes", "no", *BOOLEANS})
 
 # 01/02/2024 and its kin: the only dates whose order of day and month is in doubt.
 DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?(?:[0-9]{4}|[0-9]{2})\b")
+# A whole number with its digits in groups, for Python and polars alike. India writes 12,34,567.
+GROUPED_DIGITS = "[1-9][0-9]{0,2}(?:[GROUP][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _CLOCK_ONLY = re.compile(r"[0-9]{1,2}:[0-9]{2}")
 
 

@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, zip_longest
 
 # Control characters, line separators, and the marks that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,7 +43,7 @@ def shortened(names: Iterable[str], width: int) -> dict[str, str]:
         for line, abridged in short.items():
             alike[abridged].append(line)
         for group in (group for group in alike.values() if len(group) > 1):
-            at = len(commonprefix(group))
+            at = next(at for at, letters in enumerate(zip_longest(*group)) if len(set(letters)) > 1)
             for line in group:
                 is_spent = at in differences[line]  # as when one name has more of the same letter
                 differences[line].append(at)

@@ -6,7 +6,6 @@ runs scout for skeletons, the best are warmed again without melting, and the win
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,7 +58,7 @@ def _rounds(sweeps: float, chains: int) -> list[_Round]:
 
 
 class _Tournament:
-    def __init__(self, problem: Problem, start: Sequence[Edge], effort: float) -> None:
+    def __init__(self, problem: Problem, start: Sequence[Edge], candidates: np.ndarray, effort: float) -> None:
         self.problem, self.empty = problem, problem.empty_value()
         self.first = State(problem.value(start), bit_matrix(problem.count, start))
         linked = len({vertex for edge in start for vertex in edge})
@@ -68,7 +67,6 @@ class _Tournament:
         timed = problem.deadline.limited
         count = 1 if not problem.scorer.compiled else thread_count() if timed else _REPEATABLE_CHAINS
         sweep = problem.count * (1000 + problem.scorer.cycles(min(int(np.mean(problem.cards) ** 4), 4096)) / 8)
-        candidates = best_candidates(problem)
         if timed:
             self.cycles = count * CYCLES_A_SECOND * problem.deadline.left()
             entries = [blank_entries(problem, self.cycles, 1)] * count
@@ -92,6 +90,8 @@ class _Tournament:
     ) -> Iterator[None]:
         cycles = self.cycles * stage.share / stage.runs
         for done, start in enumerate(starts):
+            if deadline.interrupted:
+                return
             yield from chain.cool(
                 start, *self._temperatures(stage.heat), cycles, deadline.share(1 / (len(starts) - done))
             )
@@ -130,16 +130,23 @@ def _narrow_first(problem: Problem, start: Sequence[Edge], effort: float) -> tup
 
 def anneal(problem: Problem, start: Sequence[Edge], effort: float = 1.0) -> list[Edge]:
     """The best graph that was met, which is never worse than the start. Ctrl-C ends the search, not the program."""
-    if problem.count < 3 or problem.bounds.width < 1 or problem.deadline.passed():
+    if problem.deadline.passed():
+        return list(start)
+    if problem.count < 3 or problem.bounds.width < 1:
         return polish(problem, start)
     start, effort = _narrow_first(problem, start, effort)
     began, best = problem.deadline.left(), polish(problem, start)
     # Polishing, retracing and fitting the result each take about as long as that did.
     reserve = 4 * (began - problem.deadline.left()) if problem.deadline.limited else 0.0
-    tournament, objective = _Tournament(problem, best, effort), problem.objective
-    with suppress(KeyboardInterrupt), progress("Annealing") as show:
-        for _ in tournament.play(problem.deadline.share(0.99, reserve)):
+    deadline = problem.deadline.share(0.99, reserve)
+    if (candidates := best_candidates(problem, deadline.share(0.7))) is None:
+        return best
+    tournament, objective = _Tournament(problem, best, candidates, effort), problem.objective
+    with progress("Annealing") as show:
+        for _ in tournament.play(deadline):
             value = tournament.best.value / objective.scale
             show(f"best score {value:,.{1 if objective.scale == 1 else 4}f}; Ctrl-C keeps it")
+    if tournament.best is tournament.first:
+        return best
     found = polish(problem, matrix_edges(tournament.best.matrix))
     return found if problem.value(found) > tournament.first.value + objective.tie else best

@@ -38,8 +38,8 @@ class State(NamedTuple):
     matrix: np.ndarray
 
 
-def best_candidates(problem: Problem) -> np.ndarray:
-    """For each variable, the others that it gains most by a link to, best first."""
+def best_candidates(problem: Problem, deadline: Deadline) -> np.ndarray | None:
+    """For each variable, the others that it gains most by a link to, best first. None if time ran out."""
     count, keep = problem.count, min(_CANDIDATES, problem.count - 1)
     gains, candidates = np.full((count, keep), -np.inf), np.repeat(np.arange(count)[:, None], keep, axis=1)
 
@@ -53,6 +53,8 @@ def best_candidates(problem: Problem) -> np.ndarray:
 
     scorer, max_cells = problem.scorer, problem.bounds.max_cells
     for wave in scorer.pair_blocks():
+        if deadline.passed():
+            return None
         for (start, stop), block in zip(wave, parallel_map(lambda span: scorer.pair_gains(*span, max_cells), wave)):
             bettered = np.flatnonzero(block.max(axis=0) > gains[:, -1])
             offer(bettered, block.T[bettered], start)

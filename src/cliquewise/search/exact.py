@@ -9,6 +9,7 @@ import numpy as np
 from cliquewise.chordal.junction import Edge
 from cliquewise.errors import TooLargeError
 from cliquewise.kernels.subsets import Tables, fill_branches, fill_forests
+from cliquewise.runtime.interrupts import Stopped, stop_if_interrupted
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, thread_count
@@ -81,6 +82,7 @@ def _tables(problem: Problem) -> tuple[Tables, list[np.ndarray]]:
 def _fill(problem: Problem, tables: Tables, by_size: list[np.ndarray]) -> None:
     def work(cliques: np.ndarray, size: int) -> None:
         for clique in np.array_split(cliques, 1 + len(cliques) * tables.branch.size // 2**33):
+            stop_if_interrupted()
             if problem.deadline.passed():
                 raise OutOfTimeError(f"The exact search needs longer than time_limit. {_ADVICE}")
             fill_branches(tables, clique, size)
@@ -147,6 +149,6 @@ def exact_if_quick(problem: Problem) -> Found | None:
     deadline = problem.deadline
     allowed = _SHARE_OF_TIME * deadline.left() if deadline.limited else _QUICK_ENOUGH * problem.effort
     if exact_seconds(problem) <= allowed:
-        with suppress(OutOfTimeError):
+        with suppress(OutOfTimeError, Stopped):
             return exact(replace(problem, deadline=deadline.share(0.8)))
     return None

@@ -9,22 +9,27 @@ import numpy as np
 from cliquewise.chordal.junction import Edge, junction_forest, neighbours_of
 from cliquewise.data.source import unpadded
 from cliquewise.errors import TooLargeError
-from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.memory import require_memory
 from cliquewise.search.families import FamilyProgramme, scan_families
 from cliquewise.search.problem import Found, Problem
 from cliquewise.search.sets import count_sets
 
 MOST_FAMILIES = 150_000
+_BYTES_AN_ENTRY = 1500
 Family = tuple[int, tuple[int, ...]]
 
 
 def check_ilp_size(problem: Problem) -> None:
     families = problem.count * (1 + count_sets(problem.count - 1, problem.bounds.width))
+    advice = "Try a smaller treewidth, or method='anneal' with certify."
     if families > MOST_FAMILIES:
         raise TooLargeError(
-            f"The integer programme would have {families:,} parent sets; its limit is {MOST_FAMILIES:,}. "
-            "Try a smaller treewidth, or method='anneal' with certify."
+            f"The integer programme would have {families:,} parent sets; its limit is {MOST_FAMILIES:,}. " + advice
         )
+    # A family has an entry for each subset of its parents, and the solver keeps several copies of them all.
+    require_memory(
+        families * _BYTES_AN_ENTRY * (2 + 2**problem.bounds.width), problem.budget, "The integer programme", advice
+    )
 
 
 def _require_complete_parents(
@@ -67,8 +72,8 @@ def _as_solution(
 
 def integer_programme(problem: Problem, start: Sequence[Edge]) -> Found:
     """After a time-out, the best graph so far and the smallest bound that was proved."""
-    table = scan_families(problem, None, Deadline())
-    assert table is not None
+    if (table := scan_families(problem, None, problem.deadline)) is None:
+        return Found(sorted(start))
     relaxation, families = FamilyProgramme(table), list(zip(table.children.tolist(), unpadded(table.parents)))
     sets = _require_complete_parents(relaxation, families, problem.limits.required)
     bound = min(relaxation.tighten(problem.deadline.share(0.6)), relaxation.bound)

@@ -10,6 +10,7 @@ from cliquewise.chordal.triangulation import eliminate, triangulate
 from cliquewise.data.source import padded
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.factors import cells_of
+from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.search.problem import Found, Problem
 
@@ -56,6 +57,7 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
     offers = [_offers(problem, child, parents[child], order[: place[child]]) for child in range(problem.count)]
     waiting, refusals = sorted((-own[-1][0], child) for child, own in enumerate(offers) if own), [0] * problem.count
 
+    defer_interrupts()
     with progress("Adding arcs") as show:
         while waiting and not problem.deadline.passed():
             child = heapq.heappop(waiting)[1]

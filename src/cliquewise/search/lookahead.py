@@ -10,6 +10,7 @@ from cliquewise.chordal.junction import Edge
 from cliquewise.data.source import unpadded
 from cliquewise.errors import TooLargeError
 from cliquewise.kernels.moves import complete_sets
+from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.scoring.objective import added_parameters
 from cliquewise.search.greedy import grow, prune, retrace
@@ -40,6 +41,8 @@ def _sets_lacking(graph: EditableGraph, missing: int) -> Iterator[np.ndarray]:
 def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | None:
     objective, contenders = problem.objective, []
     for sets in _sets_lacking(graph, missing):
+        if problem.deadline.passed():
+            return None
         links, legal = graph.blank_links(len(sets) * missing).reshape(len(sets), missing, -1), np.empty(len(sets), bool)
         complete_sets(graph.matrix, graph.bounds, sets, graph.buffers, links, legal)
         if legal.any():
@@ -86,6 +89,7 @@ def look_ahead(problem: Problem, most_links: int, start: Sequence[Edge] | None =
     with progress("Looking ahead") as show:
         while links <= min(most_links, math.comb(problem.bounds.width + 1, 2)):
             made = grow(problem, graph) if links == 1 else _several_at_once(problem, graph, links)
+            defer_interrupts()
             moves += made
             links = 1 if made and links > 1 else links + 1
             show(f"{len(moves):,} steps")

@@ -23,7 +23,6 @@ class Programme:
         for name, value in {"mip_rel_gap": 0.0, "mip_abs_gap": 1e-7, **options}.items():
             self._highs.setOptionValue(name, value)
         self._highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
-        self._highs.HandleKeyboardInterrupt = True
 
     def add_columns(
         self, costs: Sequence[float] | np.ndarray, upper: float = np.inf, entries: Entries | None = None
@@ -43,6 +42,10 @@ class Programme:
         kinds = np.full(len(columns), highspy.HighsVarType.kInteger, np.uint8)
         self._highs.changeColsIntegrality(len(columns), np.array(columns, np.int32), kinds)
         self._highs.clearSolver()
+        # None of these looks at the clock, and on a large programme each can take minutes.
+        for step in ("mip_detect_symmetry", "mip_heuristic_run_feasibility_jump"):
+            self._highs.setOptionValue(step, False)
+        self._highs.setOptionValue("presolve", "off")
         if start is not None:
             self._highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
 
@@ -51,7 +54,17 @@ class Programme:
         # HiGHS measures the limit of a linear programme against all of its runs together, and an integer one's alone.
         is_linear = not len(self._highs.getLp().integrality_) if deadline.limited else True
         self._highs.setOptionValue("time_limit", deadline.left() + is_linear * self._highs.getRunTime())
-        self._highs.solve()
+        if deadline.interrupted:
+            return False
+        # highspy's own handling of Ctrl-C shares its locks between solvers, so that only one could run at a time.
+        polls = (self._highs.cbSimplexInterrupt, self._highs.cbIpmInterrupt, self._highs.cbMipInterrupt)
+        for poll in polls:
+            poll.subscribe(lambda event: event.interrupt(deadline.passed()))
+        try:
+            self._highs.run()
+        finally:
+            for poll in polls:
+                poll.clear()
         return bool(self._highs.getModelStatus() == highspy.HighsModelStatus.kOptimal)
 
     @property

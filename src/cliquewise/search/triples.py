@@ -10,6 +10,7 @@ from cliquewise.chordal.editable import EditableGraph, pair_array
 from cliquewise.chordal.junction import Edge, edges_of, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
 from cliquewise.errors import notify
+from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.search.anneal import anneal
 from cliquewise.search.greedy import polish
@@ -46,11 +47,12 @@ def _significant(
 
 def hidden_triples(problem: Problem) -> list[Triple]:
     """Strongest first, but with those that share no variable ahead of their echoes."""
-    if problem.count < 3 or problem.bounds.width < 2:
+    if problem.count < 3 or problem.bounds.width < 2 or problem.deadline.interrupted:
         return []
-    deadline = problem.deadline
-    if seconds_to_score_all(problem, 3) > (_SHARE_OF_TIME * deadline.left() if deadline.limited else _SCAN_SECONDS):
-        enough = math.ceil(1.2 * seconds_to_score_all(problem, 3) / _SHARE_OF_TIME)
+    deadline, needed = problem.deadline, seconds_to_score_all(problem, 3)
+    if needed > (_SHARE_OF_TIME * deadline.left() if deadline.limited else _SCAN_SECONDS):
+        # Under a limit, what went before the scan has to be paid for too, and the scan gets only its part of the rest.
+        enough = math.ceil((deadline.time_limit or 0) + 1.2 * needed / (_SHARE_OF_TIME * deadline.fraction))
         notify(
             f"The table is too wide or too long to scan its {math.comb(problem.count, 3):,} triples for interactions "
             f"that no pair shows. A time_limit of {enough:,} seconds would allow it."
@@ -60,6 +62,8 @@ def hidden_triples(problem: Problem) -> list[Triple]:
     singles, found = problem.objective.likelihood.singles, []
     with progress("Scanning triples") as show:
         for sets in allowed_sets(problem, 3):
+            if deadline.passed():
+                break
             if sets.shape[1] == 3:
                 found += _significant(problem, sets, pairs, singles)
                 show(f"{1 - (1 - sets[-1, 0] / problem.count) ** 3:.0%}")
@@ -108,6 +112,7 @@ def include_triples(problem: Problem, edges: list[Edge], triples: Sequence[Tripl
 
 def anneal_with_triples(problem: Problem, start: list[Edge]) -> Found:
     """Anneal from the greedy search's graph, with any hidden triples worked in first."""
+    defer_interrupts()
     stages = (("greedy", problem.value(start, problem.objective.reported)),)
     triples = hidden_triples(problem) if problem.sampled else []
     edges = anneal(problem, include_triples(problem, start, triples), problem.effort)

@@ -10,12 +10,15 @@ import numpy as np
 from cliquewise.chordal.junction import Edge
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.interrupts import defer_interrupts
+from cliquewise.runtime.memory import require_memory
 from cliquewise.search.greedy import polish
 from cliquewise.search.paths import Path, Relaxed, best_farm, relax
 from cliquewise.search.problem import Farm, Found, Problem
 from cliquewise.search.sets import allowed_sets
 
 MOST_PATHS = 4_000_000
+_BYTES_A_PATH = 200
 _DEFAULT_DEPTH = 2
 _ROUNDINGS = 12
 _LABELLED_GUARANTEE = 1 / 324
@@ -150,6 +153,9 @@ def _depth(problem: Problem, rounding: str) -> int:
             f"The windmill programme for {problem.count:,} variables at width {depth} has about "
             f"{problem.count ** (depth + 1):,} paths; its limit is {MOST_PATHS:,}. Use method='anneal'."
         )
+    require_memory(
+        _BYTES_A_PATH * problem.count ** (depth + 1), problem.budget, "The windmill programme", "Use method='anneal'."
+    )
     return depth
 
 
@@ -157,6 +163,8 @@ def windmill(problem: Problem, rounding: str = "mixed") -> Found:
     weights = path_weights(problem, _depth(problem, rounding))
     if len(weights) == 1:
         return Found([])
+
+    defer_interrupts()
 
     def gain(farm: Rounded) -> float:
         return sum(float(weights[len(path) - 1][(0, *path)]) for path in farm.paths)

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
-from cliquewise.tables.frames.decode import decode_column, frame_of
-from cliquewise.tables.frames.fill import Fill, fill_array, fill_arrow, fill_pandas, fill_polars
+from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of
+from cliquewise.tables.frames.fill import Fill, Repair
 from cliquewise.tables.inputs import open_table
+from cliquewise.tables.limits import MAX_STATES
 from cliquewise.tables.options import ReadOptions, check_read_options
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
@@ -34,9 +35,47 @@ class _Match:
 
     position: int
     column: Column
-    gaps: np.ndarray  # for each of the column's values
+    states: np.ndarray  # for each of the column's values, or GAP or UNSEEN
     as_labels: bool  # a binned column that holds the labels of bins
     decimal: str
+
+    def holders(self, variable: Variable) -> np.ndarray:
+        """For each state, a row that holds its very label, or -1."""
+        holders, column = np.full(len(variable.states), -1), self.column
+        if variable.bins is not None or (column.index is None and len(column.values) > MAX_STATES):
+            return holders
+        rows = np.arange(len(column.values))
+        if column.index is not None:
+            rows[:] = -1
+            rows[column.index] = np.arange(column.index.size)
+        exact = (self.states >= 0) & (rows >= 0)
+        if column.values.dtype == pl.String:  # a rare label or a stray spelling does not stand for its state
+            exact &= [cell == variable.states[state] for cell, state in zip(column.values, np.maximum(self.states, 0))]
+        holders[self.states[exact]] = rows[exact]
+        return holders
+
+    def repair(self, variable: Variable, codes: np.ndarray, values: "BinValues") -> Repair | None:
+        """What fills the column's gaps from `codes`, which has a state for every row."""
+        if not (gaps := self.states == GAP).any():
+            return None
+        rows = np.flatnonzero(self.column.spread(gaps))
+        states = codes.take(rows)
+        known = (states < len(variable.states)) & (states != variable.missing_state)
+        if not known.any():
+            return None
+        rows, states, order, fill = rows[known], states[known], None, None
+        holders = self.holders(variable).take(states)
+        if (held := holders >= 0).any():
+            order = np.arange(codes.size)
+            order[rows[held]] = holders[held]
+            rows, states = rows[~held], states[~held]
+        if rows.size:
+            points = None if self.as_labels or variable.bins is None else values(rows, states)
+            fill = Fill.of(variable, rows, states, points, self.decimal)
+        return Repair(order, fill)
+
+
+BinValues = Callable[[np.ndarray, np.ndarray], pl.Series]  # from rows and their states
 
 
 @dataclass(frozen=True)
@@ -74,39 +113,42 @@ class Cases:
         """Checked weights, from the name of a column or from one number a row."""
         return read_weights(self._table, weights, self._options)
 
-    def filled(self, codes: np.ndarray, rng: np.random.Generator | None = None, *, exact_text: bool = True) -> Any:
-        """The input with its gaps filled from `codes`. A bin gives its median, or with `rng` a draw.
+    def filled(
+        self,
+        codes: np.ndarray,
+        rng: np.random.Generator | None = None,
+        points: Mapping[int, np.ndarray] | None = None,
+        *,
+        exact_text: bool = True,
+    ) -> Any:
+        """The input with its gaps filled from `codes`. A bin gives its `points`, or its median, or with `rng` a draw.
 
         A column from a text file becomes numbers only if each cell would be written back as it was. Without
         `exact_text` it does so even where that turns 1.50 into 1.5.
         """
-        fills = {}
+        repairs = {}
         for row, match in self._matches.items():
             variable = self.variables[row]
-            if match.gaps.any():
-                rows = np.flatnonzero(match.column.spread(match.gaps))
-                states = codes[row].take(rows)
-                known = (states < len(variable.states)) & (states != variable.missing_state)
-                if known.any():
-                    fill = Fill.of(variable, rows[known], states[known], rng, match.as_labels, match.decimal)
-                    fills[match.position] = fill
+            values = partial(_bin_values, variable, (points or {}).get(row), rng)
+            if repair := match.repair(variable, codes[row], values):
+                repairs[match.position] = repair
         native, library = self._table.native, self._table.library
         if library == "numpy":
-            return _filled_array(native, fills)
+            return _filled_array(native, repairs)
         if library == "pandas":
             native = native.copy()
-            for position, fill in fills.items():
-                native.isetitem(position, fill_pandas(native.iloc[:, position], fill))
+            for position, repair in repairs.items():
+                native.isetitem(position, repair(native.iloc[:, position], library))
             return native
         if library == "pyarrow":
-            for position, fill in fills.items():
-                cells = fill_arrow(native.column(position), fill)
+            for position, repair in repairs.items():
+                cells = repair(native.column(position), library)
                 native = native.set_column(position, native.field(position).with_type(cells.type), cells)
             return native
         columns = native.get_columns()
-        for position, fill in fills.items():
-            columns[position] = fill_polars(columns[position], fill)
-        return self._typed(columns, fills, exact_text)
+        for position, repair in repairs.items():
+            columns[position] = repair(columns[position], library)
+        return self._typed(columns, repairs, exact_text)
 
     def series(self, variable: Variable, codes: np.ndarray) -> Any:
         """One label for each row."""
@@ -153,6 +195,13 @@ class Cases:
         return pl.DataFrame({series.name: series for series in columns})
 
 
+def _bin_values(
+    variable: Variable, points: np.ndarray | None, rng: np.random.Generator | None, rows: np.ndarray, states: np.ndarray
+) -> pl.Series:
+    assert variable.bins is not None
+    return bin_values(variable.bins, states, rng, None if points is None else points.take(rows))
+
+
 def _is_text(variable: Variable) -> bool:
     return variable.bins is None and any(isinstance(state, str) for state in variable.states)
 
@@ -174,8 +223,8 @@ def _as_numbers(series: pl.Series, exact_text: bool) -> pl.Series:
     return series
 
 
-def _filled_array(array: np.ndarray, fills: Mapping[int, Fill]) -> np.ndarray:
-    columns = {position: fill_array(array[:, position], fill) for position, fill in fills.items()}
+def _filled_array(array: np.ndarray, repairs: Mapping[int, Repair]) -> np.ndarray:
+    columns = {position: repair(array[:, position], "numpy") for position, repair in repairs.items()}
     filled = array.astype(np.result_type(array.dtype, *{cells.dtype for cells in columns.values()}))
     for position, cells in columns.items():
         filled[:, position] = cells
@@ -202,7 +251,7 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -
         decimal, dayfirst = _conventions_for(variable, values, conventions)
         states = match_values(values, variable, decimal, dayfirst)
         as_labels = _holds_bin_labels(variable, values)
-        matches[row] = _Match(positions[row], column, states == GAP, as_labels, decimal or ".")
+        matches[row] = _Match(positions[row], column, states.copy(), as_labels, decimal or ".")
         if variable.bins is not None or (variable.numeric and (states == UNSEEN).any()):
             numbers = value_points(values, variable, decimal, dayfirst)
             if (labelled := np.isnan(numbers) & (states >= 0)).any():

@@ -168,7 +168,7 @@ def from_numbers(numbers: np.ndarray) -> Column:
     return Column(pl.Series(distinct), np.searchsorted(distinct, numbers).astype(np.min_scalar_type(len(distinct))))
 
 
-def _python_value(cell: Any) -> Any:
+def python_value(cell: Any) -> Any:
     """None for each library's own mark of a gap."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return cell.astype(f"{cell.dtype.kind}8[us]").item()
@@ -176,7 +176,9 @@ def _python_value(cell: Any) -> Any:
         cell = float(str(cell))
     elif isinstance(cell, np.generic):
         cell = cell.item()
-    if type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant") or (isinstance(cell, float) and cell != cell):
+    if type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant") or (
+        isinstance(cell, float | complex) and cell != cell
+    ):
         return None
     if isinstance(cell, datetime) and cell.tzinfo:
         return cell.astimezone(UTC).replace(tzinfo=None)
@@ -186,7 +188,7 @@ def _python_value(cell: Any) -> Any:
 def typed_series(cells: Sequence[Any]) -> pl.Series:
     """Python values in the one type that they share, else as text."""
     if not set(map(type, cells)) <= {str, int, bool, type(None)}:
-        cells = [_python_value(cell) for cell in cells]
+        cells = [python_value(cell) for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {int} and all(cell is None or abs(cell) < 2**63 for cell in cells):
         return pl.Series(cells, dtype=pl.Int64)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, listing
+from cliquewise.runtime.forking import require_own_threads
 from cliquewise.tables.column import typed_series
 from cliquewise.tables.io.files import read_file
 from cliquewise.tables.io.layout import ModelNames
@@ -27,6 +28,7 @@ def refuse_file_options(options: ReadOptions, where: str) -> None:
 def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Table:
     if isinstance(data, Table):
         return data
+    require_own_threads()
     if isinstance(data, str | os.PathLike):
         [table] = read_file(data, options, model_names)
         return table

@@ -27,6 +27,7 @@ class Table:
     named: bool = True  # False where the names are ours: x0, x1, ...
     all_text: bool = False  # read from a format that has no numbers
     nominal: frozenset[str] = frozenset()  # the enums whose levels have no order
+    weights: np.ndarray | None = None  # that the file itself gives its rows
 
     @property
     def rows(self) -> int:
@@ -118,9 +119,23 @@ def _from_pandas(series: Any) -> Column:
     return from_levels(typed_series(list(levels.array)), index)
 
 
+def arrow_series(cells: Any) -> pl.Series:
+    """Also from the types of Arrow that polars lacks."""
+    import pyarrow
+    from pyarrow import compute, types
+
+    if types.is_run_end_encoded(cells.type):
+        return arrow_series(compute.run_end_decode(cells))
+    if types.is_timestamp(cells.type) and (cells.type.tz or "").startswith(("+", "-")):
+        cells = cells.cast(pyarrow.timestamp(cells.type.unit, "UTC"))
+    elif types.is_decimal256(cells.type):
+        cells = cells.cast(pyarrow.string()).cast(pyarrow.float64())
+    return typed_series(cells.to_pylist()) if types.is_interval(cells.type) else pl.Series(cells)
+
+
 def _from_arrow(cells: Any) -> Column:
     if not sys.modules["pyarrow"].types.is_dictionary(cells.type):
-        return from_series(pl.Series(cells))
+        return from_series(arrow_series(cells))
     joined = cells.combine_chunks()
     index = joined.indices.cast("int32").fill_null(-1).to_numpy()
-    return from_levels(pl.Series(joined.dictionary), index, declared=True, ordered=cells.type.ordered)
+    return from_levels(arrow_series(joined.dictionary), index, declared=True, ordered=cells.type.ordered)

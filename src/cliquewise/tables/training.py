@@ -101,6 +101,7 @@ def choose_columns(names: Sequence[str], options: TableOptions) -> list[int]:
 
 def read_weights(table: Table, weights: Any, options: ReadOptions) -> np.ndarray | None:
     if not isinstance(weights, str):
+        weights = table.weights if weights is None else weights
         return None if weights is None else checked_weights(weights, table.rows)
     return checked_weights(weight_column(table, weights, options), table.rows, f"The weights in {weights!r}")
 

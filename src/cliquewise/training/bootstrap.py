@@ -6,6 +6,7 @@ links are invented. A random half of the rows varies about the whole table just 
 
 import math
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +16,10 @@ from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.rows import RowSource
 from cliquewise.data.weights import are_repeats
-from cliquewise.errors import CliquewiseError
+from cliquewise.errors import CliquewiseError, no_notices, notify
 from cliquewise.model.record import LinkFrequency, Stability
 from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.interrupts import Stopped
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 from cliquewise.training.structure import Outcome, find_structure
@@ -58,28 +60,39 @@ def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
     return replace(table, weights=weights).take(rows)
 
 
-def link_stability(outcome: Outcome, rounds: int, deadline: Deadline) -> Stability:
+def link_stability(outcome: Outcome, rounds: int, deadline: Deadline) -> Stability | None:
     """With a time limit, the rounds share what is left of it."""
     dataset, table = outcome.dataset, _with_few_gaps_filled(outcome.dataset)
     # A start from validation, or from an earlier model, has seen every row, and would hand its links to each round.
     plan = replace(outcome.plan, start=None, effort=outcome.plan.effort * _EFFORT)
     seconds = deadline.left() / math.ceil(rounds / thread_count()) if deadline.limited else None
 
-    def relearn(number: int) -> list[Edge]:
+    def relearn(number: int) -> list[Edge] | None:
+        """None once Ctrl-C is pressed or, after the first round, the time is up."""
+        if deadline.interrupted or (number and deadline.passed()):
+            return None
         rng = np.random.default_rng([plan.seed, number])
         half = replace(dataset, rows=dataset.size / 2, own_source=None, table=_half(table, rng), half=True)
-        return find_structure(half, replace(plan, seed=int(rng.integers(2**62))), Deadline(seconds)).found.edges
+        with no_notices(), suppress(Stopped):
+            found = find_structure(half, replace(plan, seed=int(rng.integers(2**62))), Deadline(seconds)).found
+            return None if deadline.interrupted else found.edges
+        return None
 
     in_model = set(outcome.found.edges)
-    found = Counter(dict.fromkeys(in_model, 0))
+    found, done = Counter(dict.fromkeys(in_model, 0)), 0
     with progress("Resampling") as show:
         for start, stop in spans(rounds, _ROUNDS_A_THREAD * thread_count()):
             for edges in parallel_map(relearn, range(start, stop)):
-                found.update(edges)
+                found.update(edges or ())
+                done += edges is not None
             show(f"{stop:,} of {rounds:,} rounds")
+    if done < rounds:
+        notify(f"bootstrap had time for {done:,} of its {rounds:,} rounds.")
+    if not done:
+        return None
     names = dataset.names
     links = [
-        LinkFrequency(names.link(edge), found[edge] / rounds, edge in in_model)
+        LinkFrequency(names.link(edge), found[edge] / done, edge in in_model)
         for edge in sorted(found, key=lambda edge: (-found[edge], edge))
     ]
-    return Stability(rounds, tuple(link for link in links if link.in_model or link.frequency >= _WORTH_LISTING))
+    return Stability(done, tuple(link for link in links if link.in_model or link.frequency >= _WORTH_LISTING))

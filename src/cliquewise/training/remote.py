@@ -8,11 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import CliquewiseError, listing, notices_once
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.extras import require
+from cliquewise.runtime.forking import require_own_threads
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.tables.databases.urls import is_url
 from cliquewise.tables.encode import encode_table
@@ -45,6 +48,8 @@ def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tu
 def _opener(
     data: Any, options: TableOptions, budget: int
 ) -> "AbstractContextManager[RemoteTable | EncodedTable] | None":
+    if not isinstance(data, np.ndarray):
+        require_own_threads()
     if isinstance(data, SQLTable):
         return _database(data, check_table_options(options), budget)
     if (frames := sys.modules.get("dask.dataframe")) and isinstance(data, frames.DataFrame):

@@ -1,5 +1,6 @@
 """The search step: a chordal graph for a dataset, around its gaps if it has any."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ import numpy as np
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.source import Source
-from cliquewise.errors import notify
+from cliquewise.errors import no_notices, notify
 from cliquewise.fitting.em import refit, settle_structure
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.search.greedy import greedy
 from cliquewise.search.problem import Found, Problem
 from cliquewise.training.plan import Plan
@@ -46,7 +48,9 @@ def settled(dataset: Dataset, plan: Plan, rng: np.random.Generator, deadline: De
 
     def quick(source: Source) -> JunctionForest:
         problem = plan.problem(dataset.completed(source), deadline)
-        return problem.tree(greedy(problem, plan.start).edges)
+        edges = greedy(problem, plan.start).edges
+        defer_interrupts()
+        return problem.tree(edges)
 
     return dataset.completed(settle_structure(GappedTable(dataset.rows_in_memory, plan.budget), quick, rng, deadline))
 
@@ -58,7 +62,10 @@ def _search_around_gaps(dataset: Dataset, plan: Plan, deadline: Deadline) -> Out
     turns = 1 if table.gap_share < _FEW_GAPS or plan.learner.stepwise else _TURNS_WITH_MANY_GAPS
     turn = replace(plan, effort=plan.effort / turns)
     for left in range(turns, 0, -1):
-        _, _, problem, found = search(dataset, turn, deadline.share(0.85 / left))
+        with no_notices() if left < turns else nullcontext():
+            _, _, problem, found = search(dataset, turn, deadline.share(0.85 / left))
+        if deadline.passed():
+            break
         if left > 1:
             engine = refit(table, problem.tree(found.edges), dataset.source, deadline)
             dataset = dataset.completed(table.completed(engine, rng))

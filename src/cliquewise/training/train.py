@@ -5,7 +5,8 @@ from typing import Any
 
 from cliquewise.data.dataset import Dataset
 from cliquewise.model.record import ModelRecord
-from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.clock import Deadline, supervised
+from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import TableOptions
 from cliquewise.training.bootstrap import check_resampling, link_stability
@@ -20,8 +21,11 @@ from cliquewise.training.validation import validate
 
 
 def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
-    deadline = Deadline(settings.time_limit)
-    with thread_limit(settings.threads), open_dataset(data, options, settings) as dataset:
+    with (
+        supervised(settings.time_limit) as deadline,
+        thread_limit(settings.threads),
+        open_dataset(data, options, settings) as dataset,
+    ):
         if settings.bootstrap:
             check_resampling(dataset)
         plan = make_plan(dataset, settings)
@@ -33,7 +37,8 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
 def train_on(dataset: Dataset, plan: Plan, settings: Settings, whole: Deadline) -> ModelRecord:
     deadline = _before_bootstrap(settings, whole)
     outcome = find_structure(dataset, plan, deadline.share(0.5) if settings.certify else deadline)
-    if settings.certify:
+    defer_interrupts()
+    if settings.certify and not deadline.interrupted:
         outcome = with_certificate(outcome, deadline.share(0.95))
     tree = outcome.problem.tree(outcome.found.edges)
     search = search_record(outcome, tree)

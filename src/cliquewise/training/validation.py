@@ -11,7 +11,7 @@ from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbo
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.weights import held_out_weights
-from cliquewise.errors import CliquewiseError
+from cliquewise.errors import CliquewiseError, no_notices
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.inference.forest_engine import ForestEngine
@@ -90,7 +90,10 @@ class _Trials:
         if (penalty, width) not in self.trees:
             score, limits = Predictive(penalty=penalty), replace(self.plan.limits, width=width)
             plan = replace(self.plan, score=score, limits=limits, effort=_TRIAL_EFFORT, sampled=False)
-            trial = search(self.training, plan, self.deadline.share(1 / max(_USUAL_TRIALS + 1 - len(self.trees), 3)))
+            with no_notices():
+                trial = search(
+                    self.training, plan, self.deadline.share(1 / max(_USUAL_TRIALS + 1 - len(self.trees), 3))
+                )
             self.trees[penalty, width] = trial.problem.tree(trial.found.edges)
         return self.trees[penalty, width]
 
@@ -107,7 +110,7 @@ def _choose_estimator(trials: _Trials, tree: JunctionForest, deadline: Deadline)
 
     shrunk = _climb([Hierarchical(each) for each in _INTERACTIONS], _INTERACTIONS.index(1), worth, deadline)
     rivals: list[Estimator] = [shrunk, *map(FlatPrior, _FLAT_SIZES)]
-    return max(rivals, key=worth)
+    return shrunk if deadline.passed() else max(rivals, key=worth)
 
 
 def _described(estimator: Estimator) -> Choices:

@@ -17,7 +17,7 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Sweep, Trial
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Rows
-from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
@@ -105,7 +105,7 @@ def sweep(
     asked = None if widths is None else _checked_widths(widths)
     trials: list[Trial] = []
     row_logs = []
-    with thread_limit(threads), progress("Trying widths") as show:
+    with supervised(None) as whole, thread_limit(threads), progress("Trying widths") as show:
         dataset, rows = _prepare(data, held_out, table_options, settings.seed)
         for width in asked or _usual_widths(dataset, settings):
             show(str(width))
@@ -113,7 +113,7 @@ def sweep(
             trials.append(trial)
             row_logs.append(logs)
             best = int(np.argmax([each.log_likelihood for each in trials]))
-            if not asked and (used < width or len(trials) - best > _PATIENCE):
+            if whole.interrupted or (not asked and (used < width or len(trials) - best > _PATIENCE)):
                 break
     if trials[best].log_likelihood == -np.inf:
         raise CliquewiseError("At every width, some held-out row is impossible. Give a smoothing above 0.")

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
+import msgspec
+
 from cliquewise.errors import CliquewiseError
-from cliquewise.model.bins import KINDS, Bins, point_text
+from cliquewise.model.bins import KINDS, Bins, Profile, point_text
 from cliquewise.model.spelling import Spelling
 from cliquewise.model.variable import Label, Variable
 
@@ -20,7 +22,8 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
     ]
     record: dict[str, Any] = {"name": variable.name, "states": states}
     if variable.bins is not None:
-        record["bins"] = _fields(variable.bins)
+        later = ("profiles", "grain")  # than the first version of the format
+        record["bins"] = {name: item for name, item in _fields(variable.bins).items() if item or name not in later}
     if variable.aliases:
         record["aliases"] = dict(variable.aliases)
     if variable.spelling != Spelling():
@@ -69,17 +72,45 @@ def _bins(record: dict[str, Any]) -> Bins:
             tuple(float(_typed(point, float, int)) for point in _typed(record[name], list))
             for name in ("cuts", "lows", "highs", "medians")
         )
-        bins = Bins(record["kind"], cuts, lows, highs, medians, float(_typed(record["step"], float, int)))
-        for point in (*lows, *highs):
+        bins = Bins(
+            record["kind"],
+            cuts,
+            lows,
+            highs,
+            medians,
+            float(_typed(record["step"], float, int)),
+            msgspec.convert(record.get("profiles", ()), tuple[Profile, ...]),
+            float(_typed(record.get("grain", 0), float, int)),
+        )
+        for point in (*cuts, *lows, *highs):
             point_text(point, bins.kind)
     except OverflowError as error:
         raise CliquewiseError("A bin is out of range.") from error
     ordered = all(left < right for left, right in pairwise(cuts))
     complete = len(lows) == len(highs) == len(medians) == len(bins)
     centred = all(low <= median <= high for low, median, high in zip(lows, medians, highs))
-    if not (bins.kind in KINDS and ordered and complete and centred and bins.step >= 0):
-        raise CliquewiseError("The bins are of an unknown kind, out of order or incomplete.")
+    inside = all(high < cut <= low for high, cut, low in zip(highs, cuts, lows[1:]))
+    # Values on a grid of whole numbers or moments must fit the types that they are given back in.
+    held = max(map(abs, (*lows, *highs)), default=0) < (2**53 if bins.kind == "number" else 9e12) or (
+        bins.kind == "number" and bins.step < 1
+    )
+    if not (bins.kind in KINDS and ordered and complete and centred and inside and held and bins.step >= 0):
+        raise CliquewiseError("The bins are of an unknown kind, out of order, out of range or incomplete.")
+    if (
+        bins.grain < 0
+        or len(bins.profiles) not in (0, len(bins))
+        or not all(map(_is_sound, bins.profiles, lows, highs))
+    ):
+        raise CliquewiseError("The values inside a bin are out of order or out of range.")
     return bins
+
+
+def _is_sound(profile: Profile, low: float, high: float) -> bool:
+    rising = all(
+        left <= right for each in ((low, *profile.values, high), profile.shares) for left, right in pairwise(each)
+    )
+    whole = len(profile.values) == len(profile.shares) > 1 and (profile.shares[0], profile.shares[-1]) == (0, 1)
+    return rising and whole and math.isfinite(profile.mean)
 
 
 def _spelling(record: dict[str, Any]) -> Spelling:

@@ -98,7 +98,10 @@ def with_long_decimals(relation: Relation, columns: Sequence[str], database: Dat
     def rank(column: str) -> Node:
         value = syntax.not_nan(relation.column(column), relation.dialect)
         size = syntax.call("ABS", value.copy())
-        unfit = exp.or_(value.neq(syntax.call("FLOOR", value.copy())), size > syntax.whole(10**38 - 1))
+        unfit = exp.or_(
+            value.neq(syntax.call("FLOOR", value.copy())),
+            syntax.cast(size.copy(), "DOUBLE") >= syntax.literal(1e37, relation.dialect),
+        )
         return exp.Max(this=syntax.case([(unfit, syntax.whole(2)), (size > syntax.whole(2**53), syntax.whole(1))]))
 
     if not (decimals := [column for column in columns if relation.kinds[column] == "decimal"]):

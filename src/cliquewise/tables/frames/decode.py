@@ -1,6 +1,6 @@
 """Turn codes back into labels, in the caller's library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,23 @@ import polars as pl
 from cliquewise.model.bins import DAY, Bins
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.extras import require
+from cliquewise.runtime.forking import require_own_threads
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.tables.column import typed_series
 
 
 def decode(
-    variables: Sequence[Variable], codes: np.ndarray, library: str, rng: np.random.Generator | None = None
+    variables: Sequence[Variable],
+    codes: np.ndarray,
+    library: str,
+    rng: np.random.Generator | None = None,
+    points: Mapping[int, np.ndarray] | None = None,
 ) -> Any:
-    """A frame from codes of shape (variables, rows). With `rng`, a bin gives a value drawn inside it, not its label."""
+    """A frame from codes of shape (variables, rows). With `rng`, a bin gives its `points`, or a draw inside it."""
+    require_own_threads()
     # Drawn before the threads start, so that the result depends on the seed alone.
     drawn = {
-        row: bin_values(variable.bins, codes[row], rng)
+        row: bin_values(variable.bins, codes[row], rng, (points or {}).get(row))
         for row, variable in enumerate(variables)
         if rng and variable.bins
     }
@@ -89,24 +95,24 @@ def from_polars(series: pl.Series, library: str) -> Any:
     return series
 
 
-def bin_values(bins: Bins, codes: np.ndarray, rng: np.random.Generator | None) -> pl.Series:
-    """A value in each bin: its training median, or with `rng` a uniform draw. Any other code gives null."""
-    lows, highs, points = (
-        np.array([*ends, np.nan]).take(codes, mode="clip") for ends in (bins.lows, bins.highs, bins.medians)
-    )
-    if rng is not None:
-        share = rng.random(len(codes))
-        if bins.step:
-            points = lows + np.floor(share * ((highs - lows) / bins.step + 1)) * bins.step
-        else:
-            points = lows * (1 - share) + highs * share
-        points = np.clip(points, lows, highs)
+def bin_values(
+    bins: Bins, codes: np.ndarray, rng: np.random.Generator | None, known: np.ndarray | None = None
+) -> pl.Series:
+    """The `known` value, or else one in each bin: its median, or with `rng` a draw. Any other code gives null."""
+    if known is None or np.isnan(known).any():
+        inside = np.append(bins.medians, np.nan).take(codes, mode="clip") if rng is None else bins.draw(codes, rng)
+        known = inside if known is None else np.where(np.isnan(known), inside, known)
+    return points_series(known, bins.kind, bins.whole and not (np.floor(known) < known).any())
+
+
+def points_series(points: np.ndarray, kind: str, whole: bool = False) -> pl.Series:
+    """Points on the line as the numbers or moments that they stand for. NaN gives null."""
     series = pl.Series(points, nan_to_null=True)
-    if bins.kind == "number":
-        return series.cast(pl.Int64) if bins.step else series
-    if bins.kind == "date":
+    if kind == "number":
+        return series.cast(pl.Int64) if whole else series
+    if kind == "date":
         return (series / DAY).round().cast(pl.Int32).cast(pl.Date)
     microseconds = (series * 1e6).round().cast(pl.Int64)
-    if bins.kind == "time":
+    if kind == "time":
         return (microseconds * 1000).cast(pl.Time)
-    return microseconds.cast(pl.Datetime("us") if bins.kind == "datetime" else pl.Duration("us"))
+    return microseconds.cast(pl.Datetime("us") if kind == "datetime" else pl.Duration("us"))

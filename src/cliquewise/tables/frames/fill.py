@@ -1,10 +1,13 @@
 """Put values into the gaps of a column, keeping its type where the values fit it.
 
-In each library the new values are appended to the column, and one gather picks each row from the two.
+A label that the column already holds is copied from there, so it comes back right in any type. Other values are
+converted and appended to the column, and one gather picks each row from the two.
 """
 
 import sys
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,10 @@ import polars as pl
 
 from cliquewise.model.spelling import as_text
 from cliquewise.model.variable import Variable
-from cliquewise.tables.frames.decode import bin_values, state_labels
+from cliquewise.tables.column import python_value
+from cliquewise.tables.frames.decode import points_series, state_labels
+from cliquewise.tables.schema.values import Values
+from cliquewise.tables.table import arrow_series
 
 
 @dataclass(frozen=True)
@@ -24,24 +30,13 @@ class Fill:
 
     @classmethod
     def of(
-        cls,
-        variable: Variable,
-        rows: np.ndarray,
-        codes: np.ndarray,
-        rng: np.random.Generator | None,
-        as_labels: bool,
-        decimal: str,
+        cls, variable: Variable, rows: np.ndarray, codes: np.ndarray, values: pl.Series | None, decimal: str
     ) -> "Fill":
-        """`codes` has one state for each of the rows. With `as_labels`, a bin gives its label."""
-        if variable.bins is not None and rng is not None and not as_labels:
-            return cls(rows, bin_values(variable.bins, codes, rng), np.arange(len(rows)), decimal)
+        """Each of the rows gets its own of the `values`, or else the label of its code."""
+        if values is not None:
+            return cls(rows, values, np.arange(len(rows)), decimal)
         used = np.bincount(codes) > 0
-        states = np.flatnonzero(used)
-        by_value = variable.bins is not None and not as_labels
-        values = (
-            bin_values(variable.bins, states, None) if variable.bins and by_value else state_labels(variable)[states]
-        )
-        return cls(rows, values, (np.cumsum(used) - 1).take(codes), decimal)
+        return cls(rows, state_labels(variable)[np.flatnonzero(used)], (np.cumsum(used) - 1).take(codes), decimal)
 
     def order(self, length: int) -> np.ndarray:
         order = np.arange(length)
@@ -57,7 +52,10 @@ class Fill:
         values = self.values
         if dtype == pl.String:
             return pl.Series(self.texts(), dtype=pl.String)
-        if isinstance(dtype, pl.Datetime) and values.dtype in (pl.Date, pl.Datetime):
+        if dtype.is_temporal() and values.dtype == pl.String:  # moments that were kept as labels
+            kind, seconds = Values("", values, None).moments()
+            values = points_series(seconds, "date" if dtype == pl.Date and kind == "datetime" else kind)
+        if isinstance(dtype, pl.Datetime) and not values.has_nulls() and values.dtype in (pl.Date, pl.Datetime):
             naive = values.cast(pl.Datetime(dtype.time_unit))
             return naive.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone) if dtype.time_zone else naive
         if dtype == pl.Boolean and values.dtype == pl.String:
@@ -69,6 +67,36 @@ class Fill:
         cast = values.cast(dtype, strict=False)
         rounded = dtype.is_integer() and not (cast == values).all()
         return None if cast.has_nulls() or rounded else cast
+
+
+@dataclass(frozen=True)
+class Repair:
+    """All that is done to one column."""
+
+    order: np.ndarray | None  # for each row, the row whose cell it takes
+    fill: Fill | None
+
+    def __call__(self, cells: Any, library: str) -> Any:
+        if library == "pyarrow":
+            return self._arrow(cells)
+        if self.order is not None:
+            copied = cells.gather(self.order) if library == "polars" else cells.take(self.order)
+            cells = copied.set_axis(cells.index) if library == "pandas" else copied
+        fillers = {"pandas": fill_pandas, "polars": fill_polars, "numpy": fill_array}
+        return fillers[library](cells, self.fill) if self.fill else cells
+
+    def _arrow(self, cells: Any) -> Any:
+        import pyarrow
+        from pyarrow import compute
+
+        if pyarrow.types.is_run_end_encoded(cells.type):
+            return compute.run_end_encode(
+                self._arrow(compute.run_end_decode(cells)), run_end_type=cells.type.run_end_type
+            )
+        if cells.type == pyarrow.string_view():  # Arrow cannot gather these
+            return self._arrow(cells.cast(pyarrow.large_string())).cast(cells.type)
+        cells = cells if self.order is None else cells.take(self.order)
+        return fill_arrow(cells, self.fill) if self.fill else cells
 
 
 def fill_polars(series: pl.Series, fill: Fill) -> pl.Series:
@@ -96,7 +124,7 @@ def fill_polars(series: pl.Series, fill: Fill) -> pl.Series:
 
 def _level_positions(levels: list[Any], fill: Fill) -> tuple[list[Any], np.ndarray]:
     """The levels that a categorical column lacks, and the position of each filled row among all its levels."""
-    positions = {as_text(level): position for position, level in enumerate(levels)}
+    positions = {as_text(python_value(level)): position for position, level in enumerate(levels)}
     textual = bool(levels) and all(isinstance(level, str) for level in levels)
     added: list[Any] = []
     for value in fill.values:
@@ -118,13 +146,15 @@ def fill_pandas(series: Any, fill: Fill) -> Any:
     if isinstance(series.dtype, np.dtype):
         filled = fill_array(series.to_numpy(), fill)
         return pandas.Series(filled, series.index, dtype=filled.dtype)  # else pandas would make text of objects
-    if getattr(series.dtype, "tz", None) and fill.values.dtype.is_temporal():
-        values = pandas.Series(fill.values.to_numpy()).dt.tz_localize("UTC").astype(series.dtype)
+    is_moment = series.dtype.kind == "M" and "date" not in series.dtype.name.replace("datetime", "")
+    if is_moment and (moments := fill.like(pl.Datetime("us"))) is not None:
+        values = pandas.Series(moments.to_numpy())
+        values = (values if series.dt.tz is None else values.dt.tz_localize("UTC")).astype(series.dtype)
     else:
         cells = fill.texts() if pandas.api.types.is_string_dtype(series.dtype) else fill.values.to_list()
         try:
             values = pandas.Series(cells, dtype=series.dtype)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError, NotImplementedError):
             series, values = series.astype(object), pandas.Series(cells, dtype=object)
     joined = pandas.concat([series, values], ignore_index=True)
     return joined.take(fill.order(len(series))).set_axis(series.index)
@@ -142,22 +172,39 @@ def fill_arrow(cells: Any, fill: Fill) -> Any:
         dictionary = pyarrow.array(levels + added) if added else joined.dictionary
         indices = pyarrow.array(indices, mask=indices < 0).cast(index_type)
         return pyarrow.DictionaryArray.from_arrays(indices, dictionary, ordered=cells.type.ordered)
-    series = pl.Series(cells)
+    series = arrow_series(cells)
     filled = fill_polars(series, fill)
-    return filled.to_arrow().cast(cells.type) if filled.dtype == series.dtype else filled.to_arrow()
+    if filled.dtype != series.dtype or pyarrow.types.is_interval(cells.type):
+        return filled.to_arrow()
+    return filled.to_arrow().cast(cells.type)
+
+
+def _like_objects(cells: np.ndarray, values: list[Any]) -> list[Any]:
+    """A column of Python objects gets Decimals if it has them, and moments in its own zone."""
+    usual = next((cell for cell in cells if python_value(cell) is not None), None)
+    if isinstance(usual, Decimal):
+        return [Decimal(as_text(value)) if isinstance(value, int | float) else value for value in values]
+    if isinstance(usual, datetime) and usual.tzinfo:
+        return [
+            each.replace(tzinfo=UTC).astimezone(usual.tzinfo) if isinstance(each, datetime) else each for each in values
+        ]
+    return values
 
 
 def fill_array(cells: np.ndarray, fill: Fill) -> np.ndarray:
     if cells.dtype.kind == "U":
         values = np.array(fill.texts())
-    elif cells.dtype.kind in "mM" and fill.values.dtype.is_temporal():
-        values = fill.values.to_numpy().astype(cells.dtype)
+    elif (
+        cells.dtype.kind in "mM"
+        and (moments := fill.like(pl.Datetime("us") if cells.dtype.kind == "M" else pl.Duration("us"))) is not None
+    ):
+        values = moments.to_numpy().astype(cells.dtype)
     elif cells.dtype.kind in "iuf" and (numbers := fill.like(pl.Series(cells[:0]).dtype)) is not None:
         values = numbers.to_numpy()
     elif cells.dtype.kind in "iu" and fill.values.dtype.is_numeric():
         values = fill.values.to_numpy()
     else:
-        values = np.array(fill.values.to_list(), dtype=object)
+        values = np.array(_like_objects(cells, fill.values.to_list()), dtype=object)
     filled = cells.astype(np.result_type(cells.dtype, values.dtype))
     filled[fill.rows] = values.take(fill.picks)
     return filled

@@ -1,22 +1,22 @@
 """Write a table in the format that its extension names."""
 
 import gzip
+import io
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, TooLargeError, not_found, notify
-from cliquewise.model.spelling import as_text
 from cliquewise.runtime.files import PathLike, replacing
 from cliquewise.runtime.text import printable
 from cliquewise.tables.inputs import open_table
+from cliquewise.tables.io.arff import write_arff
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 _FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
@@ -24,8 +24,6 @@ _SIGNED_NUMBER = r"^\s*[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
-# Without an exponent, polars writes a whole float as 22 and not 22.0, which is how it was read.
-_write_csv: Callable[..., str] = partial(pl.DataFrame.write_csv, float_scientific=False)  # type: ignore[assignment]
 
 
 def table_format(path: PathLike | None) -> str:
@@ -63,7 +61,7 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
             _WRITERS[extension](frame, scratch)
         else:
             with gzip.open(scratch, "wb", 6) if extension.endswith(".gz") else scratch.open("wb") as file:
-                _write_csv(frame, file, separator=_SEPARATORS[extension])
+                file.writelines(_csv_blocks(frame, _SEPARATORS[extension]))
 
 
 def _flat(frame: pl.DataFrame, as_cells: bool) -> pl.DataFrame:
@@ -114,15 +112,21 @@ def _print_csv(frame: pl.DataFrame) -> None:
             for series in frame
         }
         frame = pl.DataFrame(columns)
-    # In blocks through Python's own stream, so that a closed pipe is the usual BrokenPipeError.
-    for start in range(0, max(frame.height, 1), 50_000):
-        text = _write_csv(frame.slice(start, 50_000), include_header=start == 0)
-        if hasattr(sys.stdout, "buffer"):
-            sys.stdout.flush()
-            sys.stdout.buffer.write(text.encode())
-        else:
-            sys.stdout.write(text)
     sys.stdout.flush()
+    for block in _csv_blocks(frame, ","):
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(block)
+        else:
+            sys.stdout.write(block.decode())
+    sys.stdout.flush()
+
+
+def _csv_blocks(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
+    """For Python's own streams, so that a closed pipe or a full disk is the usual OSError."""
+    for start in range(0, max(frame.height, 1), 50_000):
+        # Without an exponent, polars writes a whole float as 22 and not 22.0, which is how it was read.
+        block = frame.slice(start, 50_000)
+        yield block.write_csv(include_header=start == 0, separator=separator, float_scientific=False).encode()
 
 
 def _sheet_rows(frame: pl.DataFrame) -> Any:
@@ -149,7 +153,7 @@ def _sheet_rows(frame: pl.DataFrame) -> Any:
 def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
     import xlsxwriter
 
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"use_zip64": True}) as book:
+    with xlsxwriter.Workbook(packed := io.BytesIO(), {"use_zip64": True, "in_memory": True}) as book:
         sheet = book.add_worksheet()
         formats = {kind: book.add_format({"num_format": text}) for kind, text in _DATE_FORMATS.items()}
         for row, cells in enumerate(_sheet_rows(frame)):
@@ -159,39 +163,30 @@ def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
                 elif cell is not None:
                     sheet.write(row, column, cell, formats.get(type(cell)))
         sheet.freeze_panes(1, 0)
+    path.write_bytes(packed.getbuffer())
 
 
 def _write_ods(frame: pl.DataFrame, path: Path) -> None:
     import odswriter
 
-    with path.open("wb") as file, odswriter.writer(file) as book:
+    with odswriter.writer(packed := io.BytesIO()) as book:
         sheet = book.new_sheet("Sheet1")
         for cells in _sheet_rows(frame):
             if any(isinstance(cell, str) and _NOT_IN_XML.search(cell) for cell in cells):
                 raise CliquewiseError("A cell has a control character, which .ods cannot hold. Write .xlsx or .csv.")
             sheet.writerow(cells)
+    path.write_bytes(packed.getbuffer())
 
 
-def _write_arff(frame: pl.DataFrame, path: Path) -> None:
-    import arff
-
-    attributes: list[tuple[str, Any]] = []
-    columns = []
-    for position, series in enumerate(frame):
-        cells = [None if cell is None or cell != cell else as_text(cell) for cell in series.to_list()]
-        levels = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else sorted(set(cells) - {None})  # type: ignore[type-var]
-        nominal = levels and not series.dtype.is_temporal()
-        attributes.append(
-            (series.name or f"x{position}", "NUMERIC" if series.dtype.is_numeric() else levels if nominal else "STRING")
-        )
-        columns.append(cells)
-    with path.open("w", encoding="utf-8") as file:
-        arff.dump({"relation": "table", "attributes": attributes, "data": list(zip(*columns))}, file)
+def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
+    """By way of memory, as for a workbook: both libraries report a full disk in errors of their own."""
+    frame.write_parquet(packed := io.BytesIO())
+    path.write_bytes(packed.getbuffer())
 
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".parquet": pl.DataFrame.write_parquet,
+    ".parquet": _write_parquet,
     ".xlsx": _write_xlsx,
     ".ods": _write_ods,
-    ".arff": _write_arff,
+    ".arff": write_arff,
 }

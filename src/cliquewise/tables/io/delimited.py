@@ -25,6 +25,7 @@ from cliquewise.tables.table import Table
 # On a tie the earlier one wins, because commas also stand in numbers and in prose.
 _SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"])"?\s*')
+_FENCE = re.compile(r"^(?:`{3,}|~{3,})\w*[ \t]*(?=\r?$)", re.MULTILINE)
 _SAMPLE_CHARACTERS = 2_000_000
 _BLOCK_CELLS = 1_000_000
 _FEWEST_NAMED_ROWS = 5
@@ -62,6 +63,7 @@ def undecodable(source: str, encoding: str) -> CliquewiseError:
 
 
 def read_delimited(content: Content, request: Request) -> Iterator[Table]:
+    content = _unfenced(content)
     grid = _find_grid(content, request)
     if request.cells:  # the next file of a folder may be too short to show these
         request.options.update({"separator": grid.separator, "header": grid.layout.header is not None})
@@ -71,6 +73,14 @@ def read_delimited(content: Content, request: Request) -> Iterator[Table]:
     else:
         frames = _read_chunks(content, grid, grid.lines_above, request.cells)
     return finish(frames, grid.layout, request, all_text=True)
+
+
+def _unfenced(content: Content) -> Content:
+    """A table that was copied with its Markdown fence."""
+    if not _FENCE.match(content.head.decode(content.encoding, "ignore").lstrip("\ufeff \r\n")):
+        return content
+    with content.text() as text:
+        return Content(content.source, _FENCE.sub("", text.read()).strip("\r\n").encode() + b"\n", "utf-8")
 
 
 def _read_chunks(content: Content, grid: _Grid, line: int, cells: int) -> Iterator[pl.DataFrame]:

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from cliquewise.errors import CliquewiseError
+from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import as_text, parse_number
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_TABLE_NAME = re.compile(
+    r"(?i)\.(?:csv|tsv|tab|dat|data|parquet|pq|arff|xls[xmb]?|ods|dta|sav|xpt|sas7bdat)(?:\.gz)?$|^part-"
+)
 
 
 @dataclass(frozen=True)
@@ -43,4 +46,12 @@ def find_files(path: str) -> list[File] | None:
             files.append(File(each, tuple(_key(part) for part in parts[:-1] if "=" in part)))
     if not files:
         raise CliquewiseError(f"There is no table file in {path}.")
-    return files
+    return _without_strays(files, path) if root == named else files
+
+
+def _without_strays(files: list[File], folder: str) -> list[File]:
+    """Beside files that are named as tables, a README or a script is none."""
+    tables = [file for file in files if _TABLE_NAME.search(file.path.name)] or files
+    if strays := [file.path.name for file in files if file not in tables]:
+        notify(f"Skipped what is not named as a table in {folder}: {listing(strays, 4)}. A glob picks other files.")
+    return tables

@@ -199,7 +199,9 @@ def finish(grids: Iterator[pl.DataFrame], layout: Layout, request: Request, all_
     """Name the columns of one or more chunks of a grid, and take away its padding."""
     source, first = request.source, next(grids)
     names = _column_names(first, layout.header, request)
-    frames = (grid[list(names)] if len(names) < grid.width else grid for grid in chain([first], grids))
+    frames: Iterator[pl.DataFrame] = (
+        grid[list(names)] if len(names) < grid.width else grid for grid in chain([first], grids)
+    )
     if request.model_names is None:
         frames = _data_rows(frames, list(names.values()), layout, source)
     for frame in frames:

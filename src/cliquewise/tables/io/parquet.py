@@ -34,7 +34,10 @@ def read_parquet(content: Content, request: Request) -> Iterator[Table]:
         size = max(request.cells // max(len(schema), 1) if request.cells else rows, 1)
         for start in range(0, max(rows, 1), size):
             frame = scan.slice(start, size).collect()
-            yield named_table(frame.cast(enums) if enums else frame, nominal=nominal)
+            yield named_table(
+                pl.DataFrame([each.cast(enums.get(each.name, each.dtype)) for each in frame]) if enums else frame,
+                nominal=nominal,
+            )
 
 
 def _categories(stored: Path | bytes, names: list[str], source: str) -> tuple[dict, frozenset[str]]:

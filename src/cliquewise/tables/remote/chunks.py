@@ -8,6 +8,7 @@ import polars as pl
 
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.remote import changed_rows
+from cliquewise.errors import CliquewiseError
 from cliquewise.kernels.counting import Rows, count_sets, scratch_for
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
@@ -20,6 +21,8 @@ from cliquewise.tables.training import encode_rows, weight_column
 
 def chunk_weights(table: Table, options: TableOptions) -> np.ndarray | None:
     if (name := options.get("weights")) is None:
+        if table.weights is not None:
+            raise CliquewiseError("A file whose rows carry weights must be read alone. Put the weights in a column.")
         return None
     weights = np.array(weight_column(table, name, options), float) if table.rows else np.empty(0)
     if not (np.isfinite(weights) & (weights >= 0)).all():

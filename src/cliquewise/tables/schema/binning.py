@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.model.bins import DAY, Bins, point_text, to_point
+from cliquewise.model.bins import DAY, Bins, Profile, point_text, to_point
 from cliquewise.model.spelling import parse_moment, parse_number
+from cliquewise.tables.schema.profiles import bin_profile, column_grain
 
 
 def make_bins(
@@ -121,20 +122,22 @@ def _roundest_moment(below: float, above: float) -> float:
 
 
 def _measured(kind: str, cuts: list[float], points: np.ndarray, counts: np.ndarray, step: float) -> Bins:
-    ranges = []
+    ranges, profiles = [], []
     for position, (start, stop) in enumerate(pairwise([0, *np.searchsorted(points, cuts), len(points)])):
         if start < stop:
             reached = np.cumsum(counts[start:stop])
             median = start + np.searchsorted(reached, reached[-1] / 2 * (1 - 1e-12))
             ranges.append((float(points[start]), float(points[stop - 1]), float(points[median])))
+            profiles.append(bin_profile(points[start:stop], counts[start:stop]))
         else:
             high = cuts[position] - step if position < len(cuts) else cuts[-1]
             high = high if step or position == len(cuts) else math.nextafter(high, -math.inf)
             low = cuts[position - 1] if position else high
             middle = low / 2 + high / 2
             ranges.append((low, high, middle // step * step if step else middle))
+            profiles.append(Profile((low, high), (0.0, 1.0), middle))
     lows, highs, medians = zip(*ranges)
-    return Bins(kind, tuple(cuts), lows, highs, medians, step)
+    return Bins(kind, tuple(cuts), lows, highs, medians, step, tuple(profiles), column_grain(points, kind))
 
 
 def _label(bins: Bins, position: int, by_value: bool) -> str:

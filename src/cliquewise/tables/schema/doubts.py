@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from cliquewise.tables.schema.values import UNITS
 _OTHER_GAP_WORDS = frozenset({"NULL", "null", "#NULL!", "\\N", "<NA>", "NaT", "."})
 _TOTALS = frozenset({"total", "totals", "subtotal", "grand total"})
 _NINES = frozenset(10**digits - 1 for digits in range(2, 9))
+_SERIALS = (10_000, 60_000)  # a spreadsheet counts days from 1900: these are 1927 to 2064
+_DATE_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:dates?|dob|dt|day|datum|fecha|when|time|timestamp|born|birthday|start|end|created|at|on)(?:$|[\W_]))|[a-z]Date"
+)
 _FAR = 3  # times the size of any other value
 _TWO_DIGIT_YEAR = r"^[0-9]{1,2}[-/. ]?(?:[0-9]{1,2}[-/.]|[a-zA-Z]+[-/., ]*)[0-9]{2}(?:$|[ ,T])"
 
@@ -26,6 +31,7 @@ def doubts(draft: Draft, reading: Reading, variable: Variable) -> Iterator[str]:
         read = draft.present & np.isfinite(reading.points)
         yield from _about_codes(draft, reading.points[read])
         yield from _about_units(draft, read)
+        yield from _about_serials(draft, reading.points[read])
     elif reading.kind == "datetime" and reading.points is not None and draft.values.is_text:
         ahead = draft.present & (reading.points > time.time())
         if ahead.any() and (ahead := ahead & draft.values.holds(_TWO_DIGIT_YEAR)).any():
@@ -70,3 +76,17 @@ def _about_units(draft: Draft, read: np.ndarray) -> Iterator[str]:
     if len(signs) > 1 or (signs == ["%"] and (read & ~marked & values.holds("[1-9]")).any()):
         which = listing(signs) if len(signs) > 1 else "'%' in only some cells"
         yield f"{draft.name!r} has {which}. The numbers were read without the signs, and were not converted."
+
+
+def _about_serials(draft: Draft, numbers: np.ndarray) -> Iterator[str]:
+    if (
+        draft.wanted is None
+        and numbers.size
+        and _DATE_NAME.search(draft.name)
+        and _SERIALS[0] <= numbers.min() <= numbers.max() <= _SERIALS[1]
+    ):
+        first = date(1899, 12, 30) + timedelta(int(numbers.min()))
+        yield (
+            f"{draft.name!r} was read as numbers. If they are a spreadsheet's dates ({numbers.min():.0f} is {first}), "
+            "format the column as dates there, and save it again."
+        )

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from cliquewise.model.bins import DAY, to_point
-from cliquewise.model.spelling import DAY_AND_MONTH, GAP_SPELLINGS, parse_moment, parse_number
+from cliquewise.model.spelling import DAY_AND_MONTH, GAP_SPELLINGS, GROUPED_DIGITS, parse_moment, parse_number
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long
 
 UNITS = "[$€£¥%]"
 
-_WHOLE = r"[1-9][0-9]{0,2}(?:[GROUP '’][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|[0-9]*"  # India writes 12,34,567
+_WHOLE = GROUPED_DIGITS.replace("GROUP", "GROUP '’") + "|[0-9]*"
 _NUMBER = rf"^[+-]?(?:{_WHOLE})(?:[MARK][0-9]*)?(?:[eE][+-]?[0-9]+)?$"
 _LEDGER_NEGATIVE = r"^\( ?([0-9.,][^()]*?) ?\)$|^([0-9.,].*[0-9])-$"  # (1,200.50) and 1200.50-
 _EITHER_MARK = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
