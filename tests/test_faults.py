@@ -133,6 +133,9 @@ def test_names_like_patterns_in_a_markdown_fence_or_not(command, frame):
     command("learn", "t.csv", "-o", "m.json")
     assert command("impute", "m.json", "t.csv").splitlines()[:3] == ["^id$,*,b", "a,1,x", "b,2,y"]
     assert len(command("impute", "m.json", "t.csv", "--draws", 2).splitlines()) == 121
+    for extension in ("xlsx", "ods", "parquet", "arff"):
+        command("predict", "m.json", "t.csv", "^id$", "-o", f"out.{extension}")
+        assert cw.fit(f"out.{extension}", []).variables[:4] == ("^id$", "*", "b", "predicted ^id$")
 
 
 def test_date_serials_get_a_notice():

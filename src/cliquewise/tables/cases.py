@@ -25,7 +25,7 @@ from cliquewise.tables.options import ReadOptions, check_read_options
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
-from cliquewise.tables.table import Table
+from cliquewise.tables.table import Table, nameless_columns
 from cliquewise.tables.training import read_weights
 
 
@@ -145,7 +145,7 @@ class Cases:
                 cells = repair(native.column(position), library)
                 native = native.set_column(position, native.field(position).with_type(cells.type), cells)
             return native
-        columns = native.get_columns()
+        columns = list(nameless_columns(native).values())
         for position, repair in repairs.items():
             columns[position] = repair(columns[position], library)
         return self._typed(columns, repairs, exact_text)
@@ -176,7 +176,8 @@ class Cases:
 
     def beside(self, columns: Mapping[str, Any], *, exact_text: bool = True) -> pl.DataFrame:
         """The input as polars, with more columns at its right. A name that is taken gets an underscore."""
-        joined = {series.name: series for series in self._typed(self._table.to_polars().get_columns(), (), exact_text)}
+        own = list(nameless_columns(self._table.to_polars()).values())
+        joined = self._typed(own, (), exact_text).to_dict()
         for name, cells in columns.items():
             plain = isinstance(cells, np.ndarray) and cells.dtype == object
             joined[unused_name(name, joined)] = pl.Series(cells.tolist() if plain else cells)
@@ -192,7 +193,8 @@ class Cases:
                 else series
                 for position, series in enumerate(columns)
             ]
-        return pl.DataFrame({series.name: series for series in columns})
+        names = self._table.native.columns if self._table.library == "polars" else self._table.names
+        return pl.DataFrame(dict(zip(names, columns)))
 
 
 def _bin_values(

@@ -39,7 +39,7 @@ class Table:
         return "polars" if self.library == "numpy" else self.library
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        series = self.native.get_columns() if self.library == "polars" else []
+        series = list(nameless_columns(self.native).values()) if self.library == "polars" else []
 
         def column(position: int) -> Column:
             if self.library == "pandas":
@@ -73,6 +73,11 @@ class Table:
         columns = self.columns(range(len(self.names)))
         series = [column.values if column.index is None else column.values.gather(column.index) for column in columns]
         return pl.DataFrame(dict(zip(self.names, series)))
+
+
+def nameless_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """polars takes a name such as ^id$ for a pattern, even in a method of the column itself."""
+    return {series.name: series.alias("") for series in frame}
 
 
 def named_table(frame: pl.DataFrame, **facts: Any) -> Table:

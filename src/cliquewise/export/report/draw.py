@@ -66,14 +66,14 @@ def draw(
 
     scene = forest_scene(model, centres) if cliques else network_scene(model, centres, radius, strongest)
     title = None if title is None else legible(title)
-    match kind:
-        case "html":
-            content = webpage(model, scene, title, findings).encode()
-        case "svg":
-            content = svg(scene, title).encode()
-        case "dot":
-            content = dot_source(scene, title).encode()
-        case _:
-            content = rendered(scene, title, kind)
-    with replacing(path) as scratch:
+    with replacing(path) as scratch:  # Graphviz writes files of its own, which a full disk stops too
+        match kind:
+            case "html":
+                content = webpage(model, scene, title, findings).encode()
+            case "svg":
+                content = svg(scene, title).encode()
+            case "dot":
+                content = dot_source(scene, title).encode()
+            case _:
+                content = rendered(scene, title, kind)
         scratch.write_bytes(content)

@@ -17,6 +17,7 @@ from cliquewise.runtime.files import PathLike, replacing
 from cliquewise.runtime.text import printable
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.io.arff import write_arff
+from cliquewise.tables.table import nameless_columns
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 _FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
@@ -67,8 +68,8 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
 def _flat(frame: pl.DataFrame, as_cells: bool) -> pl.DataFrame:
     """Only Parquet holds lists, bytes and time zones."""
     columns = {}
-    for series in frame:
-        dtype, name = series.dtype, series.name
+    for name, series in nameless_columns(frame).items():
+        dtype = series.dtype
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object) or (dtype == pl.Duration and not as_cells):
             series = pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String)
         elif as_cells and getattr(dtype, "time_zone", None):
@@ -87,8 +88,8 @@ def _runs(text: pl.Series) -> pl.Series:
 
 def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     columns, changed = {}, 0
-    for series, name_runs in zip(frame, _runs(pl.Series(frame.columns, dtype=pl.String))):
-        name = f"'{series.name}" if name_runs else series.name
+    names_run = _runs(pl.Series(frame.columns, dtype=pl.String))
+    for (name, series), name_runs in zip(nameless_columns(frame).items(), names_run):
         while name_runs and name in frame.columns:
             name = f"'{name}"
         labels = series.dtype.categories if isinstance(series.dtype, pl.Enum) else series
@@ -131,9 +132,8 @@ def _csv_blocks(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
 
 def _sheet_rows(frame: pl.DataFrame) -> Any:
     """The header and the rows, with any number that a spreadsheet cannot hold as text."""
-    longest = max(
-        (series.cast(pl.String).str.len_chars().max() or 0 for series in frame if _is_text(series)), default=0
-    )
+    texts = filter(_is_text, nameless_columns(frame).values())
+    longest = max((series.cast(pl.String).str.len_chars().max() or 0 for series in texts), default=0)
     if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS or longest > _SHEET_CELL:  # type: ignore[operator]
         raise TooLargeError(
             f"A sheet holds {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and {_SHEET_CELL:,} characters in a "
