@@ -17,6 +17,10 @@ PARTS = (
     "thinning",
     "likelihood",
     "prediction",
+    "recovery",
+    "estimating",
+    "surety",
+    "mixtures",
     "remote",
 )
 

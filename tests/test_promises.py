@@ -12,6 +12,7 @@ from cliquewise.api.sql import SQLModel
 from cliquewise.cli import _app
 from cliquewise.export.formats.native import VERSION
 from cliquewise.export.report import findings
+from cliquewise.export.report.tests import IndependenceTest
 from cliquewise.graph.chordality import JunctionForest, Treewidth
 from cliquewise.graph.hypertrees import Farm, Hypertree
 from cliquewise.inference.independences import Independence
@@ -20,6 +21,7 @@ from cliquewise.model.columns import ColumnReport
 from cliquewise.tables.options import TableOptions
 
 HERE = Path(__file__).parent
+INTERNAL = ("ModelRecord", "Caveats", "Assessment", "LinkEffect")
 
 
 def described(name, thing):
@@ -44,10 +46,10 @@ def surface():
     for module in (cw, cw.graph, cw.estimators):
         for name in module.__all__:
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
-    results = [SQLModel, Independence, ColumnReport, Hypertree, Farm, JunctionForest, Treewidth]
+    results = [IndependenceTest, SQLModel, Independence, ColumnReport, Hypertree, Farm, JunctionForest, Treewidth]
     for module in (record, findings):
         classes = filter(dataclasses.is_dataclass, vars(module).values())
-        results += [each for each in classes if each.__module__ == module.__name__ and each is not record.ModelRecord]
+        results += [each for each in classes if each.__module__ == module.__name__ and each.__name__ not in INTERNAL]
     for result in results:
         yield from described(f"result {result.__name__}", result)
     yield from (f"table option {name}" for name in TableOptions.__annotations__)

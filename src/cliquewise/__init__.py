@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from cliquewise.api.building import from_factors, load
     from cliquewise.api.diagnostics.comparison import compare
     from cliquewise.api.diagnostics.misfit import check
+    from cliquewise.api.diagnostics.testing import differences, independence_test
     from cliquewise.api.diagnostics.widths import sweep
     from cliquewise.api.distribution import Distribution
     from cliquewise.api.fit import fit
     from cliquewise.api.learn import learn
     from cliquewise.api.marginals import from_marginals
+    from cliquewise.api.mixture import Mixture, learn_mixture
     from cliquewise.api.network import MarkovNetwork
+    from cliquewise.api.ranges import between
     from cliquewise.tables.remote.table import SQLTable
 
 __version__ = "0.1.0"
@@ -24,15 +27,20 @@ __all__ = [
     "Distribution",
     "ImpossibleEvidenceError",
     "MarkovNetwork",
+    "Mixture",
     "Notice",
     "SQLTable",
     "TooLargeError",
+    "between",
     "check",
     "compare",
+    "differences",
     "fit",
     "from_factors",
     "from_marginals",
+    "independence_test",
     "learn",
+    "learn_mixture",
     "load",
     "sweep",
 ]
@@ -41,13 +49,18 @@ __all__ = [
 _HOMES = {
     "Distribution": "api.distribution",
     "MarkovNetwork": "api.network",
+    "between": "api.ranges",
     "check": "api.diagnostics.misfit",
     "compare": "api.diagnostics.comparison",
     "SQLTable": "tables.remote.table",
+    "differences": "api.diagnostics.testing",
+    "independence_test": "api.diagnostics.testing",
     "fit": "api.fit",
     "from_factors": "api.building",
     "from_marginals": "api.marginals",
     "learn": "api.learn",
+    "Mixture": "api.mixture",
+    "learn_mixture": "api.mixture",
     "load": "api.building",
     "sweep": "api.diagnostics.widths",
 }

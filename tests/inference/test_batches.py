@@ -68,7 +68,7 @@ def test_no_rows(pair):
 
 def test_numbers_find_their_bin_and_are_drawn_inside_it(ages):
     assert ages.query("old", {"age": 49})[True] < 0.01 < 0.99 < ages.query("old", {"age": 50})[True]
-    drawn = ages.sample(500, {"age": 39}, seed=0, numbers=True)["age"]
+    drawn = ages.sample(500, {"age": ages.states["age"][1]}, seed=0, numbers=True)["age"]
     assert set(drawn) == set(range(30, 50))
     assert set(ages.sample(9, {"age": 39})["age"]) == {ages.states["age"][1]}
 

@@ -46,7 +46,7 @@ def test_probabilities_are_an_exact_distribution(codes):
     assert model.search.score_name == "entropy"
     assert np.exp(model.log_likelihood(cell_table(joint))) == pytest.approx(joint.ravel())
     assert cw.learn(cell_table(joint), weights="w", sample_size=2000).search.score == pytest.approx(
-        cw.learn(codes).search.score
+        cw.learn(codes, score="bic").search.score
     )
     with pytest.raises(cw.CliquewiseError, match="sample_size"):
         cw.learn(cell_table(joint), weights="w", score="bic")

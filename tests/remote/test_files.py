@@ -147,5 +147,7 @@ def test_a_file_that_changes_between_the_passes_is_an_error(folder, monkeypatch)
 def test_the_command_takes_a_folder(folder, capsys):
     main(["learn", "parts", "--dry-run"])
     assert "3,000" in capsys.readouterr().out
-    main(f"learn parts --missing state --exclude times,share --memory-limit {SMALL} -o m.json".split())
-    assert cw.load("m.json").edges == cw.learn(folder, **GREEDY | {"memory_limit": None}).edges
+    main(f"learn parts --missing state --exclude times,share --max-cells 99 --memory-limit {SMALL} -o m.json".split())
+    assert (
+        cw.load("m.json").edges == cw.learn(folder, **GREEDY | {"memory_limit": None}, score="ebic", max_cells=99).edges
+    )

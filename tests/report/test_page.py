@@ -174,6 +174,7 @@ def test_every_part_is_there_and_fits_a_phone(visit, full_report):
         "Links gained and lost",
         "Which links are stable?",
         "Links that the model lacks",
+        "How strong, and how sure",
         "How the model was found",
         "What was done to each column",
     ]

@@ -21,7 +21,7 @@ class Picture:
         self.boxes = {node.get("data-key"): tuple(t.text for t in node.iter(f"{SVG}text")) for node in groups["node"]}
         self.names = {lines[0] for lines in self.boxes.values()}
         self.lines = {
-            tuple(" ".join(self.boxes[end]) for end in link.get("data-ends").split()): link[-1].attrib
+            tuple(" ".join(self.boxes[end]) for end in link.get("data-ends").split()): link[2].attrib
             for link in groups["link"]
         }
         self.caption = " ".join(text.text for text in root.findall(f"{SVG}text"))

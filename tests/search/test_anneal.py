@@ -1,3 +1,6 @@
+import signal
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import oracle
@@ -23,13 +26,13 @@ def codes():
     return dependent_rows(rng, rng.integers(2, 4, 70), 3000)
 
 
-@pytest.mark.parametrize("score", ["bic", "bdeu", "entropy"])
+@pytest.mark.parametrize("score", ["ebic", "bic", "bdeu", "entropy"])
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_a_hot_chain_stays_legal_and_keeps_true_account(codes, score, width):
     dataset = table_dataset(encode_table(codes, {}))
     limits = {"required": [("x3", "x69")], "forbidden": [("x0", "x1")], "treewidth": width, "max_cells": 60}
     problem = make_plan(dataset, Settings.of(score=score, **limits)).problem(dataset, Deadline())
-    chain = Chain(problem, best_candidates(problem), blank_entries(problem, 1, 1), 0)
+    chain = Chain(problem, best_candidates(problem, Deadline()), blank_entries(problem, 1, 1), 0)
     start, seen = State(problem.value([(3, 69)]), bit_matrix(70, [(3, 69)])), set()
     for _ in chain.cool(start, 300.0, 10.0, 1e8, Deadline()):
         value, matrix = chain.state()
@@ -43,7 +46,7 @@ def test_a_hot_chain_stays_legal_and_keeps_true_account(codes, score, width):
 
 
 def test_the_default_beats_greedy_and_says_what_ran(codes):
-    found, greedy = (cw.learn(codes, treewidth=3, method=method).search for method in ("auto", "greedy"))
+    found, greedy = (cw.learn(codes, treewidth=3, method=method, score="ebic").search for method in ("auto", "greedy"))
     assert found.score > greedy.score + 100
     assert [(stage.name, stage.score) for stage in found.stages] == [
         ("greedy", pytest.approx(greedy.score)),
@@ -58,9 +61,10 @@ def test_the_seed_alone_decides_the_model(codes):
 
 
 def test_a_start_is_never_made_worse(codes):
-    start = cw.learn(codes, treewidth=3)
+    learn = partial(cw.learn, codes, treewidth=3, score="bic")
+    start = learn()
     for seed in range(3):
-        assert cw.learn(codes, treewidth=3, start=start, seed=seed, time_limit=0.05).search.score >= start.search.score
+        assert learn(start=start, seed=seed, time_limit=0.05).search.score >= start.search.score
 
 
 def test_an_interrupt_returns_the_best_so_far(codes, monkeypatch):
@@ -69,7 +73,7 @@ def test_an_interrupt_returns_the_best_so_far(codes, monkeypatch):
     def interrupted(tournament, deadline):
         yield from play(tournament, deadline)
         reached.append(tournament.best.value - tournament.first.value)
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(anneal._Tournament, "play", interrupted)
     model = cw.learn(codes, treewidth=3)

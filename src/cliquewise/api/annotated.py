@@ -24,6 +24,14 @@ def with_predictions(
     return table.beside(added, exact_text=exact_text)
 
 
+def with_estimates(
+    model: Model, data: Any, target: str, reading: ReadOptions, *, interval: float | None, exact_text: bool
+) -> pl.DataFrame:
+    table = cases.read(model._model, data, reading)
+    columns = cases.estimates(model._model, table, model._model.names.position(target), interval)
+    return table.beside(dict(zip([f"estimated {target}", "low", "high"], columns.values())), exact_text=exact_text)
+
+
 def with_gaps_filled(
     model: Model, data: Any, reading: ReadOptions, *, draws: int | None, seed: int | None, exact_text: bool
 ) -> pl.DataFrame:

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.api.mixture import Mixture
 from cliquewise.api.network import MarkovNetwork
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.export.formats.registry import is_model, read_model
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor, FactorSet, checked_table
+from cliquewise.model.mixture import Classes
 from cliquewise.model.record import ModelRecord
 from cliquewise.model.variable import Label, Variable, declared_variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
 # The class that users hold, for each kind of distribution that is not a network.
-_CLASSES: dict[type, Any] = {}
+_CLASSES: dict[type, Any] = {Classes: Mixture}
 
 
-def load(path: Any, *, memory_limit: MemoryLimit = None) -> MarkovNetwork:
+def load(path: Any, *, memory_limit: MemoryLimit = None) -> Any:
     """Open a model file, whose extension names its format, or convert a pgmpy or pyAgrum model."""
     record = read_model(path, memory_budget(memory_limit))
     return _CLASSES.get(type(record.distribution), MarkovNetwork)(CompiledModel(record, memory_limit))
@@ -28,6 +30,8 @@ def training_data(data: Any, memory_limit: MemoryLimit) -> Any:
     """What training takes in place of a model or its file. Other data stays as it is."""
     if is_model(data):
         data = load(data, memory_limit=memory_limit)
+    if isinstance(data, Mixture):
+        raise CliquewiseError("A network cannot be learned from a mixture itself. Draw rows from it with sample.")
     if not isinstance(data, MarkovNetwork):
         return data
     model = data._model

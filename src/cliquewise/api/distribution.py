@@ -19,8 +19,10 @@ class _UnknownStateError(CliquewiseError, KeyError):
 class Distribution(Mapping[Any, float]):
     """Probabilities by state or, for several variables, by tuple of states. A raw number finds its bin."""
 
-    def __init__(self, variables: Sequence[Variable], table: np.ndarray) -> None:
-        self._variables, self._table = tuple(variables), table
+    def __init__(
+        self, variables: Sequence[Variable], table: np.ndarray, library: str = "polars", ends: Sequence[np.ndarray] = ()
+    ) -> None:
+        self._variables, self._table, self._library, self._ends = tuple(variables), table, library, tuple(ends)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -30,6 +32,23 @@ class Distribution(Mapping[Any, float]):
     def table(self) -> np.ndarray:
         """The probabilities as an array, with one axis for each variable."""
         return self._table.copy()
+
+    @property
+    def low(self) -> Mapping[Any, float] | None:
+        """The lower end of each probability's interval, if the query asked for one."""
+        return Distribution(self._variables, self._ends[0], self._library) if self._ends else None
+
+    @property
+    def high(self) -> Mapping[Any, float] | None:
+        """The upper end."""
+        return Distribution(self._variables, self._ends[1], self._library) if self._ends else None
+
+    def to_frame(self) -> Any:
+        """A row for each cell: its states, any `low` and `high`, and last its `probability`."""
+        from cliquewise.tables.frames.results import cell_frame
+
+        tables = dict(zip(("low", "high"), self._ends)) | {"probability": self._table}
+        return cell_frame(self._variables, tables, self._library)
 
     def __getitem__(self, key: Any) -> float:
         labels = key if isinstance(key, tuple) else (key,)
@@ -50,9 +69,9 @@ class Distribution(Mapping[Any, float]):
     def __repr__(self) -> str:
         from cliquewise.export.report.bars import bar_chart
 
-        return bar_chart(self._variables, self._table)
+        return bar_chart(self._variables, self._table, ends=self._ends)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from cliquewise.export.report.notebook import distribution_html
 
-        return distribution_html(self._variables, self._table)
+        return None if self._ends else distribution_html(self._variables, self._table)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, listing
+from cliquewise.api.ranges import Between
+from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, listing, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
-from cliquewise.model.bins import to_point
 from cliquewise.model.factors import logarithm
 from cliquewise.model.variable import Variable
 
@@ -29,7 +29,9 @@ def _is_gap(value: Any) -> bool:
 
 def _log_likelihood(variable: Variable, value: Any) -> np.ndarray:
     likelihood = np.zeros(len(variable.states))
-    if hasattr(value, "items"):
+    if isinstance(value, Between):
+        likelihood = value.likelihood(variable)
+    elif hasattr(value, "items"):
         for label, weight in value.items():
             if not isinstance(weight, Real) or not 0 <= float(weight) < np.inf:
                 raise CliquewiseError(
@@ -49,15 +51,20 @@ def read_evidence(model: CompiledModel, given: Given) -> Evidence:
         return NO_EVIDENCE
     if not hasattr(given, "items"):
         raise CliquewiseError(f"given must map names to values, such as {{'age': 39}}, not {given!r}.")
-    likelihoods, ranges = {}, {}
+    likelihoods, ranges, exact = {}, {}, set()
     for name, value in given.items():
         position = model.names.position(name)
         variable = model.variables[position]
         if not _is_gap(value) or None in variable.states:
             likelihoods[position] = _log_likelihood(variable, value)
-        if variable.bins is not None and (point := to_point(value, variable.bins.kind)) is not None:
+        if variable.bins is not None and isinstance(value, Between):
+            ranges[position] = value.ends(variable)
+        elif variable.bins is not None and (point := variable.point(value)) is not None:
             ranges[position] = (point, point)
-    return Evidence(likelihoods, ranges=ranges)
+            exact.add(position)
+            if variable.bins.far_outside(point):
+                notify(f"{name}={value} lies far outside the values that the model has seen, {variable.bins.span}.")
+    return Evidence(likelihoods, ranges=ranges, exact=frozenset(exact))
 
 
 def _conflict(model: CompiledModel, evidence: Evidence) -> list[int]:

@@ -11,6 +11,7 @@ from cliquewise.errors import notify
 from cliquewise.fitting.proportional import ProportionalFit
 from cliquewise.fitting.smoothing import Estimator
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.forest_engine import covering_tree
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.record import ModelRecord
@@ -18,9 +19,11 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import TableOptions, check_option_names
+from cliquewise.training.assessment import assessed
 from cliquewise.training.parameters import fit_tree
 from cliquewise.training.plan import choose_estimator, chordal_cover, links_within, structure_of
 from cliquewise.training.reading import open_dataset
+from cliquewise.training.resolution import Resolution, auto_columns, fine_smoothing
 from cliquewise.training.settings import Settings
 
 _CLOSE_ENOUGH = 1e-7
@@ -58,10 +61,15 @@ def fit(
     """
     check_option_names(table_options, fit)
     settings = Settings(smoothing=smoothing, sample_size=sample_size, memory_limit=memory_limit)
+    auto, table_options = auto_columns(table_options)
     data, budget = training_data(data, memory_limit), memory_budget(memory_limit)
     with thread_limit(threads), open_dataset(data, table_options, settings) as dataset:
         names, cards = dataset.names, dataset.cards
         groups = structure_of(cliques_or_edges, names, "The structure")
+        if auto is not None and any(variable.bins for variable in dataset.variables):
+            resolution = Resolution(dataset, auto, table_options.get("binning", "count"), settings.max_cells)
+            dataset = resolution.dataset(resolution.refined(resolution.counts, covering_tree(cards, groups)))
+            cards, smoothing = dataset.cards, fine_smoothing(dataset, smoothing)
         estimator = choose_estimator(dataset, smoothing)
         if triangulate:
             edges = chordal_cover(names, cards, links_within(groups), "The given links")
@@ -69,5 +77,6 @@ def fit(
             fitted: Forest | FactorSet = fit_tree(dataset, tree, estimator, budget, Deadline())
         else:
             fitted = _fit_interactions(dataset, groups, estimator, budget)
-    record = ModelRecord(dataset.variables, fitted, None, None, dataset.columns, dataset.rows, dataset.library)
+        record = ModelRecord(dataset.variables, fitted, None, None, dataset.columns, dataset.rows, dataset.library)
+        record = assessed(record, dataset, check_now=False)
     return MarkovNetwork(CompiledModel(record, memory_limit))

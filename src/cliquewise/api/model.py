@@ -21,8 +21,8 @@ from cliquewise.tables.options import ReadOptions
 class Model:
     """An immutable model.
 
-    Wherever a method takes `given`, it maps a variable's name to a label, a raw value of a binned column, a set of
-    allowed labels, or a dict of a likelihood for each state.
+    Wherever a method takes `given`, it maps a variable's name to a label, a raw value of a binned column, a range
+    from `between`, a set of allowed labels, or a dict of a likelihood for each state.
     """
 
     def __init__(self, model: CompiledModel) -> None:
@@ -59,13 +59,26 @@ class Model:
         members = self._some(variables)
         with evidence_from(self._model, given) as evidence:
             table = self._model.engine.posterior(members, evidence)
-        return Distribution([self._model.variables[member] for member in members], table)
+        return Distribution([self._model.variables[member] for member in members], table, self._model.record.library)
 
     def marginals(self, given: Given = None) -> dict[str, Distribution]:
         """Every variable's posterior, from one pass."""
         with evidence_from(self._model, given) as evidence:
             beliefs = self._model.engine.marginals(evidence)
-        return {each.name: Distribution((each,), belief) for each, belief in zip(self._model.variables, beliefs)}
+        variables, library = self._model.variables, self._model.record.library
+        return {each.name: Distribution((each,), belief, library) for each, belief in zip(variables, beliefs)}
+
+    def conditional(self, target: OneOrMany, given: OneOrMany) -> Any:
+        """A frame with a row for each state of `given` and of the target, and last P(target | given)."""
+        from cliquewise.tables.frames.results import cell_frame
+
+        if isinstance(given, Mapping):
+            raise CliquewiseError("conditional takes names as given. For evidence, use query(...).to_frame().")
+        conditions, targets = self._model.names.positions(given), self._some(target)
+        joint = self.query(self._model.names.of([*conditions, *targets]))
+        totals = joint.table.sum(axis=tuple(range(len(conditions), joint.table.ndim)), keepdims=True)
+        chances = joint.table / np.where(totals > 0, totals, np.nan)
+        return cell_frame(joint._variables, {"probability": chances}, self._model.record.library)
 
     def log_evidence(self, given: Given) -> float:
         """ln P(given)."""
@@ -130,6 +143,26 @@ class Model:
             table = cases.read(self._model, data, reading)
             best, _ = cases.predictions(self._model, table, position)
             return table.series(self._model.variables[position], best)
+
+    def estimate(
+        self,
+        data: Any,
+        target: str,
+        interval: float | None = None,
+        *,
+        threads: int | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Any:
+        """For each row, the mean of a number or date given the row's other cells.
+
+        With an `interval` such as 0.9, a frame of that `estimate` and the `low` and `high` of a prediction interval.
+        """
+        from cliquewise.api import cases
+
+        position = self._model.names.position(target)
+        with thread_limit(threads):
+            table = cases.read(self._model, data, reading)
+            return table.frame(cases.estimates(self._model, table, position, interval))
 
     def impute(
         self,

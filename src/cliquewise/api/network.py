@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from cliquewise.api.distribution import Distribution
+from cliquewise.api.evidence import Given, read_evidence
 from cliquewise.api.model import Model
 from cliquewise.chordal.separation import connecting_path, smallest_separator
 from cliquewise.inference.independences import Independence, stated_independences
@@ -9,6 +11,7 @@ from cliquewise.model.names import OneOrMany
 from cliquewise.model.record import Search, Stability
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.files import PathLike
+from cliquewise.runtime.options import positive_number
 
 if TYPE_CHECKING:
     from cliquewise.api.sql import SQLModel
@@ -63,6 +66,31 @@ class MarkovNetwork(Model):
         from cliquewise.export.report.summary import summary
 
         return summary(self._model)
+
+    def links(self) -> Any:
+        """A frame with a row for each link, most informative first.
+
+        `information` is what `a` and `b` share, in nats, once their common neighbours are known. Where both have a
+        direction, `effect` is their partial correlation in the training rows, between `low` and `high` with 95%
+        confidence. `p_value` tests the link on those rows. Neither allows for the search that chose it.
+        """
+        from cliquewise.api.links import link_frame
+
+        return link_frame(self._model, self._model.record.library)
+
+    def query(self, variables: OneOrMany, given: Given = None, *, interval: float | None = None) -> Distribution:
+        """The exact posterior of one variable, or the joint posterior of several.
+
+        With an `interval` such as 0.95 it also has `low` and `high`, for the uncertainty of the tables given the graph.
+        """
+        answer = super().query(variables, given)
+        if interval is None:
+            return answer
+        from cliquewise.inference.uncertainty import answer_interval
+
+        level, evidence = positive_number("interval", interval, below=1), read_evidence(self._model, given)
+        ends = answer_interval(self._model, self._some(variables), evidence, answer.table, level)
+        return Distribution(answer._variables, answer.table, self._model.record.library, ends)
 
     # Questions that the graph answers
 

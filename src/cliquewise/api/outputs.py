@@ -1,6 +1,7 @@
 """Files that a command will write. A bad path is refused before any work, and nothing heavy is imported for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -53,4 +54,32 @@ def writes_text(output: Path | None, as_json: bool) -> bool:
 def write_frame(frame: Any, output: Path | None, raw: bool) -> None:
     from cliquewise.tables.frames.write import write_table
 
-    write_table(frame, output, raw)
+    write_table(frame, None if str(output) == "-" else output, raw)
+
+
+def write_rows(rows: Sequence[Any], output: Path) -> None:
+    """Dataclasses or dicts. A pair becomes two columns, and a label text."""
+    import polars as pl
+
+    def cells(row: Any) -> Iterator[tuple[str, Any]]:
+        for name, value in (row if isinstance(row, dict) else asdict(row)).items():
+            labels = name in ("states", "state", "likeliest", "value", "expected_value")
+            if isinstance(value, tuple) and name != "given":
+                yield from ((f"{name}_{end}", each if each is None else str(each)) for end, each in zip("ab", value))
+            else:
+                yield (
+                    name,
+                    ", ".join(value)
+                    if isinstance(value, tuple)
+                    else str(value)
+                    if labels and value is not None
+                    else value,
+                )
+
+    write_frame(pl.DataFrame([dict(cells(row)) for row in rows], infer_schema_length=None), output, raw=False)
+
+
+def as_polars(frame: Any) -> Any:
+    from cliquewise.tables.inputs import open_table
+
+    return open_table(frame, {}, None).to_polars()

@@ -1,14 +1,19 @@
 """The text of what a command lists, beyond the summary that a model prints as."""
 
+import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
 
 from cliquewise.api.distribution import Distribution
+from cliquewise.api.links import link_frame
 from cliquewise.api.network import MarkovNetwork
+from cliquewise.api.outputs import write_frame, write_rows
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.bars import bar_chart
+from cliquewise.export.report.effects import AFTER_THE_SEARCH, effect_text, hidden_dependence, p_text
 from cliquewise.export.report.layout import aligned_rows
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.text import printable
@@ -35,6 +40,23 @@ def print_dry_run(source: Any, options: Any, memory_limit: str | None) -> None:
     print_columns(*describe_columns(source, options, memory_limit))
 
 
+def _link_lines(network: MarkovNetwork) -> list[str]:
+    links = {(row["a"], row["b"]): row for row in link_frame(network._model, "polars").to_dicts()}
+    rows = [["link", "", "nats", "left", "partial correlation (95%)", "p-value"]]
+    for pair, nats in network.strengths.items():
+        own = links[pair]
+        effect, p_value = effect_text(own["effect"], own["low"], own["high"]), p_text(own["p_value"])
+        rows.append([*map(printable, pair), f"{nats:.4f}", f"{own['information']:.4f}", effect, p_value])
+    tested = any(row[-1] for row in rows[1:])
+    lines = aligned_rows([row if tested else row[:4] for row in rows], right={2, 3, 5}, indent="")
+    about = "nats is what the pair shares; left is what remains of it given their common neighbours."
+    return [*lines, "", about, *[AFTER_THE_SEARCH] * tested]
+
+
+def independence_caveat(network: MarkovNetwork) -> str:
+    return textwrap.fill(hidden_dependence(network._model.record), 100)
+
+
 def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: bool, columns: bool) -> None:
     from cliquewise.export.report.stability import stability_sections
     from cliquewise.export.report.summary import steps_table
@@ -44,12 +66,27 @@ def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: 
             raise CliquewiseError(f"{title} has no steps: its structure was given, not learned.")
         print(steps_table(network.search))
     if links:
-        rows = [[printable(a), printable(b), f"{nats:.4f}"] for (a, b), nats in network.strengths.items()]
-        print(*aligned_rows([["link", "", "nats"], *rows], right={2}, indent=""), sep="\n")
+        print(*_link_lines(network), sep="\n")
         for section in stability_sections(network.stability) if network.stability else ():
             print("", section.text(most_rows=None), sep="\n")
     if columns:
         print_columns(network.columns, round(network._model.record.rows or 0))
+
+
+def write_details(network: MarkovNetwork, output: Path, *, steps: bool, columns: bool) -> None:
+    """The links, unless the steps or the columns are asked for."""
+    if steps and network.search:
+        trace = network.search.steps
+        rows = [
+            {"link": link, "given": step.separator, "removed": step.removed, "entropy": step.entropy}
+            for step in trace
+            for link in step.links
+        ]
+        write_rows(rows, output)
+    elif columns:
+        write_rows(network.columns, output)
+    else:
+        write_frame(link_frame(network._model, "polars"), output, raw=False)
 
 
 def print_pairs(pairs: dict[str, Any]) -> None:
@@ -57,4 +94,4 @@ def print_pairs(pairs: dict[str, Any]) -> None:
 
 
 def posterior_chart(posterior: Distribution, prior: Distribution | None) -> str:
-    return bar_chart(posterior._variables, posterior.table, None if prior is None else prior.table)
+    return bar_chart(posterior._variables, posterior.table, None if prior is None else prior.table, posterior._ends)

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from cliquewise.api.model import Model
+from cliquewise.api.ranges import Between
 from cliquewise.errors import CliquewiseError, not_found
-from cliquewise.model.spelling import GROUPED_DIGITS
+from cliquewise.model.spelling import GROUPED_DIGITS, parse_number
 from cliquewise.model.variable import Variable
 
 _THOUSANDS = re.compile(rf"[-+]?({GROUPED_DIGITS.replace('GROUP', ',')})(\.[0-9]+)?")
@@ -32,14 +33,24 @@ def _parse_value(variable: Variable, text: str) -> Any:
     def label(part: str) -> Any:
         return variable.states[variable.parse(part)]
 
+    def one() -> Any:
+        """A number stays a number, so that draws can keep it."""
+        state = label(text)
+        number = parse_number(text.strip()) if variable.bins and text not in variable.states else None
+        raw = text.strip() if number is None else number
+        return raw if variable.point(raw) is not None else state
+
     def several() -> Any:
         with suppress(ValueError):
             return {label(state): float(weight) for state, weight in (part.rsplit(":", 1) for part in parts)}
         return [label(part) for part in parts]
 
     parts = _COMMA_BETWEEN_BINS.split(text) if variable.bins else text.split(",")
+    low, dots, high = text.partition("..")
+    if dots and variable.find(text) is None and (variable.numeric or variable.ordered):
+        return Between(low.strip() or None, high.strip() or None)
     if len(parts) == 1:
-        return label(text)
+        return one()
     # A label may hold a comma. So may a date, but two dates in a row would be read as one, with a time.
     if variable.bins is None:
         with suppress(CliquewiseError):

@@ -2,12 +2,14 @@
 
 import json
 import math
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from cliquewise.api.outputs import write_frame
+from cliquewise.api.outputs import write_frame, write_rows
 
 if TYPE_CHECKING:
     from cliquewise.api.model import Model
@@ -23,13 +25,21 @@ GivenTexts = Annotated[
     Parameter(
         name=["--given", "-g"],
         consume_multiple=True,
-        help="Evidence: NAME=VALUE, or NAME=A,B for any of several, or NAME=A:0.8,B:0.2 for likelihoods.",
+        help="Evidence: NAME=VALUE, NAME=LOW..HIGH, NAME=A,B for any of several, or NAME=A:0.8,B:0.2 for likelihoods.",
     ),
 ]
 TableOutput = Annotated[
     Path | None,
     Parameter(
         name=["--output", "-o"], help="A file in the format of its extension; CSV on standard output by default."
+    ),
+]
+ResultOutput = Annotated[
+    Path | None,
+    Parameter(
+        name=["--output", "-o"],
+        allow_leading_hyphen=True,
+        help="Write the result as a table: a file in the format of its extension, or - for CSV on standard output.",
     ),
 ]
 
@@ -52,6 +62,16 @@ def print_table(frame: Any, output: Path | None, raw: bool, as_json: bool) -> No
         print_json(frame.to_dicts())
     if output or not as_json:
         write_frame(frame, output, raw)
+
+
+def print_result(result: Any, rows: Sequence[Any], output: Path | None, as_json: bool, values: Any = None) -> None:
+    """A result as text or JSON, or its main `rows`, which are dataclasses, as a table."""
+    if output:
+        write_rows(rows, output)
+    if as_json:
+        print_json(asdict(result) if values is None else values)
+    elif str(output) != "-":
+        print(result)
 
 
 def split_names(model: "Model", texts: list[str] | None) -> list[str]:

@@ -13,6 +13,8 @@ def print_model(network: "MarkovNetwork", as_json: bool) -> None:
     if not as_json:
         print(network)
         return
+    from cliquewise.api.links import link_rows
+
     print_json(
         {
             "variables": network.variables,
@@ -23,6 +25,7 @@ def print_model(network: "MarkovNetwork", as_json: bool) -> None:
             "cells": network.cells,
             "search": network.search and asdict(network.search),
             "stability": network.stability and asdict(network.stability),
+            "links": link_rows(network),
             "columns": [asdict(column) for column in network.columns],
         }
     )

@@ -15,6 +15,7 @@ _READING = Group("Reading the table", sort_key=10)
 _COLUMNS = Group("Treating the columns", sort_key=11)
 
 _Read = Parameter(group=_READING, show_default=False, negative_iterable=(), negative_none=())
+_Survey = Parameter(group=Group("A survey's design", sort_key=12), show_default=False, negative_none=())
 _Treat = Parameter(group=_COLUMNS, show_default=False, negative_iterable=(), negative_none=())
 
 
@@ -48,7 +49,18 @@ class ReadFlags:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class TableFlags(ReadFlags):
+class SurveyFlags(ReadFlags):
+    survey_weights: Annotated[str | None, _Survey] = None
+    """The column of a survey's sampling weights."""
+    strata: Annotated[str | None, _Survey] = None
+    """The column of a survey's strata."""
+    clusters: Annotated[str | None, _Survey] = None
+    """The column of a survey's clusters, or primary sampling units."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TableFlags(SurveyFlags):
     weights: Annotated[str | None, _Treat] = None
     """The column that holds each row's count or probability."""
     missing: Annotated[Literal["unknown", "state"] | None, _Treat] = None
@@ -61,7 +73,8 @@ class TableFlags(ReadFlags):
     """NAME=TYPE, or one TYPE for every column: label (keep every value), text, number, date or ordered; or the
     labels from low to high, with commas between them."""
     bins: Annotated[list[str] | None, _Treat] = None
-    """A count for every binned column, which is 5 by default; or NAME=COUNT; or NAME=EDGE,EDGE,... (one edge: 18,)."""
+    """A count for every binned column, which is 5 by default; auto, for as many as the rows bear; NAME=COUNT; or
+    NAME=EDGE,EDGE,... (one edge: 18,)."""
     binning: Annotated[Literal["count", "width"] | None, _Treat] = None
     """Whether bins hold equal counts, which is the default, or have equal widths."""
     min_count: Annotated[int | None, _Treat] = None
@@ -98,5 +111,5 @@ def _type(text: str) -> str | list[str]:
     return _split(text) if "," in text else text
 
 
-def _bins(text: str) -> int | list[str]:
-    return int(text) if text.isdecimal() else [edge for edge in _split(text) if edge]
+def _bins(text: str) -> int | str | list[str]:
+    return int(text) if text.isdecimal() else text if text == "auto" else [edge for edge in _split(text) if edge]

@@ -1,11 +1,15 @@
 """Whatever was passed as data, made ready to learn from."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cliquewise.data.effective import effective_rows
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
@@ -29,8 +33,10 @@ class Dataset:
     exact: bool = False  # true also when `sample_size` has given it a size
     columns: tuple[ColumnReport, ...] = ()
     library: str = "polars"
-    origin: "CompiledModel | None" = None  # the model that its rows were drawn from
+    origin: CompiledModel | None = None  # the model that its rows were drawn from
     half: bool = False  # a random half of the rows, on which a score should find what it would in all
+    ranks_only: bool = False  # the table's points are levels of rank, not the numbers themselves
+    ranked_source: Callable[[], Source] | None = None  # for rows out of memory: with numbers as levels of rank
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -60,7 +66,7 @@ class Dataset:
         assert self.table is not None
         return self.table
 
-    def completed(self, source: Source) -> "Dataset":
+    def completed(self, source: Source) -> Dataset:
         return replace(self, own_source=source)
 
 
@@ -74,10 +80,14 @@ def _plain_rows(table: EncodedTable) -> EncodedTable:
 
 
 def table_dataset(table: EncodedTable, sample_size: float | None = None) -> Dataset:
+    if table.design is not None:
+        table = table.take(table.row_weights > 0)
+        size = sample_size or effective_rows(table)
+        table = replace(table, weights=table.row_weights * (size / table.row_weights.sum()))
+        return Dataset(table.variables, size, None, table, False, table.columns, table.library)
     exact = is_distribution(table.weights)
     if exact or sample_size:
-        weights = np.ones(table.rows) if table.weights is None else table.weights
-        table = replace(table, weights=weights * ((sample_size or 1) / weights.sum()))
+        table = replace(table, weights=table.row_weights * ((sample_size or 1) / table.row_weights.sum()))
     if table.weights is not None:
         table = _plain_rows(table)
     rows = sample_size if exact else float(table.rows if table.weights is None else table.weights.sum())

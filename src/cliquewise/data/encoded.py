@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cliquewise.data.design import Design
 from cliquewise.data.points import Points, RawPoints
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
@@ -19,6 +20,7 @@ class EncodedTable:
     columns: tuple[ColumnReport, ...] = ()
     library: str = "polars"  # the library of the frame that it came in: "pandas", "polars" or "pyarrow"
     raw_points: Mapping[int, RawPoints] = field(default_factory=dict)  # by position, where codes lose the numbers
+    design: Design | None = None  # of a survey, whose weights have no scale
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -27,6 +29,10 @@ class EncodedTable:
     @property
     def rows(self) -> int:
         return int(self.codes.shape[1])
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(self.rows) if self.weights is None else self.weights
 
     @cached_property
     def points(self) -> Points:
@@ -40,17 +46,19 @@ class EncodedTable:
             codes=self.codes.take(rows, axis=1),
             weights=None if self.weights is None else self.weights.take(rows),
             raw_points={position: raw.take(rows) for position, raw in self.raw_points.items()},
+            design=self.design and self.design.take(rows),
         )
 
     def followed_by(self, other: "EncodedTable") -> "EncodedTable":
         """These rows, and then those of a table with the same variables."""
         parts = (self, other)
-        weights = [np.ones(part.rows) if part.weights is None else part.weights for part in parts]
+        weights = [part.row_weights for part in parts]
         return replace(
             self,
             codes=np.hstack([part.codes for part in parts]),
             weights=None if self.weights is None and other.weights is None else np.concatenate(weights),
             raw_points={at: RawPoints(np.concatenate([part.points[at] for part in parts])) for at in self.raw_points},
+            design=None,
         )
 
 

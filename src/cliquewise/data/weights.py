@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.data.design import Design
 from cliquewise.errors import CliquewiseError
 
 
@@ -11,9 +12,9 @@ def checked_weights(weights: Any, rows: int, subject: str = "weights") -> np.nda
     try:
         array = np.array(weights, dtype=float)
     except (TypeError, ValueError):
-        raise CliquewiseError("weights must be the name of a column, or one number for each row.") from None
+        raise CliquewiseError(f"{subject} must be the name of a column, or one number for each row.") from None
     if array.shape != (rows,):
-        raise CliquewiseError(f"weights must be the name of a column, or {rows:,} numbers: one for each row.")
+        raise CliquewiseError(f"{subject} must be the name of a column, or {rows:,} numbers: one for each row.")
     if (bad := ~(np.isfinite(array) & (array >= 0))).any():
         row = int(bad.argmax())
         found = "no number" if np.isnan(array[row]) else f"{array[row]:g}"
@@ -40,9 +41,13 @@ def as_row_counts(weights: np.ndarray | None) -> np.ndarray | None:
     return weights / weights.sum() * np.count_nonzero(weights)
 
 
-def held_out_weights(weights: np.ndarray | None, rows: int, share: float, rng: np.random.Generator) -> np.ndarray:
+def held_out_weights(
+    weights: np.ndarray | None, rows: int, share: float, rng: np.random.Generator, design: Design | None = None
+) -> np.ndarray:
     """The part of each row's weight that falls in a random share of the table. A count is split like its rows."""
-    if weights is not None and are_repeats(weights):
+    if weights is not None and design is not None:
+        held = weights * design.random_part(share, rng)
+    elif weights is not None and are_repeats(weights):
         held = rng.binomial(weights.astype(np.int64), share).astype(np.float64)
     else:
         weights = np.ones(rows) if weights is None else weights

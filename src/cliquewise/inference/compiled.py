@@ -10,6 +10,7 @@ from cliquewise.inference.planner import Planner
 from cliquewise.inference.protocol import NO_EVIDENCE, Engine
 from cliquewise.model.factors import FactorSet, cells_of
 from cliquewise.model.forest import Forest
+from cliquewise.model.mixture import Classes
 from cliquewise.model.names import Names
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
@@ -18,7 +19,13 @@ from cliquewise.runtime.memory import MemoryLimit, memory_budget
 ENGINES: dict[type, str] = {
     Forest: "cliquewise.inference.planner:Planner",
     FactorSet: "cliquewise.inference.planner:Planner",
+    Classes: "cliquewise.inference.mixture.engine:MixtureEngine",
 }
+
+NEEDS_A_GRAPH = (
+    "This needs a model with one graph: a MarkovNetwork, from learn, fit or load. A mixture has many forests, and "
+    "their union would state independences that do not hold."
+)
 
 
 class CompiledModel:
@@ -40,7 +47,7 @@ class CompiledModel:
     def network(self) -> Planner:
         """The engine, for what needs a graph, as all that follows does."""
         if not isinstance(self.engine, Planner):
-            raise CliquewiseError("This needs a model with one graph: a MarkovNetwork, from learn, fit or load.")
+            raise CliquewiseError(NEEDS_A_GRAPH)
         return self.engine
 
     @property

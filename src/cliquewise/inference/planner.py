@@ -12,17 +12,21 @@ import numpy as np
 from cliquewise.chordal.junction import JunctionForest, Neighbours, junction_forest, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, TooLargeError
+from cliquewise.inference.estimates import binned_estimates, binned_tails
 from cliquewise.inference.forward import draw_forward
-from cliquewise.inference.protocol import Completions, Evidence, Rows
+from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, Rows
 from cliquewise.inference.sizes import plan_refusal
 from cliquewise.model.factors import FactorSet, logarithm
 from cliquewise.model.forest import Forest
+from cliquewise.model.variable import Variable
 
 if TYPE_CHECKING:
     from cliquewise.inference.forest_engine import ForestEngine
 
 
 class Planner:
+    keeps_numbers = False
+
     def __init__(self, network: Forest | FactorSet, budget: int) -> None:
         self.cards, self.budget = network.cards, budget
         self._forest = network if isinstance(network, Forest) else None
@@ -116,6 +120,14 @@ class Planner:
         from cliquewise.inference.rows import posteriors
 
         return posteriors(self.whole, rows.codes, members)
+
+    def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
+        return binned_estimates(
+            variable, self.posteriors(rows, [member])[0], self.posterior([member], NO_EVIDENCE), shares
+        )
+
+    def tails(self, rows: Rows, member: int, variable: Variable, points: np.ndarray) -> np.ndarray:
+        return binned_tails(variable, self.posteriors(rows, [member])[0], points)
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         from cliquewise.inference.joints import SummingOut

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cliquewise.data.encoded import gap_code
+from cliquewise.model.variable import Variable
 
 Likelihoods = Mapping[int, np.ndarray]  # for each observed variable, the log-likelihood of each of its states
 LogFactor = tuple[tuple[int, ...], np.ndarray]
@@ -21,6 +22,7 @@ class Evidence:
     # Where a number is known to lie, ends included: one point for an exact value. Such a variable also has a
     # likelihood over its bins, and an engine uses one or the other.
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    exact: frozenset[int] = frozenset()  # the numbers that were given as one value
 
     def only(self, members: Sequence[int]) -> "Evidence":
         """With the evidence on other single variables dropped."""
@@ -28,7 +30,8 @@ class Evidence:
         return replace(self, likelihoods={member: self.likelihoods[member] for member in members}, ranges=ranges)
 
     def observing(self, member: int, logs: np.ndarray) -> "Evidence":
-        return replace(self, likelihoods={**self.likelihoods, member: logs})
+        ranges = {other: ends for other, ends in self.ranges.items() if other != member}
+        return replace(self, likelihoods={**self.likelihoods, member: logs}, ranges=ranges)
 
     def unobserved(self, count: int) -> list[int]:
         """Those of `count` variables whose state is left open."""
@@ -65,6 +68,8 @@ class Completions(NamedTuple):
 class Engine(Protocol):
     """Keeps no state between questions. One impossible case raises `ImpossibleEvidenceError`; a row is marked."""
 
+    keeps_numbers: bool  # it reads the points of rows, and gives points back
+
     def log_evidence(self, evidence: Evidence) -> float: ...
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
@@ -86,6 +91,12 @@ class Engine(Protocol):
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Each row's posterior of each member, side by side (NaN if it is impossible), and its log-likelihood."""
+
+    def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
+        """For each row, the mean of a number that it lacks, and then these quantiles."""
+
+    def tails(self, rows: Rows, member: int, variable: Variable, points: np.ndarray) -> np.ndarray:
+        """For each row, twice the chance that a number which it lacks lies at its point or further out."""
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         """Fill each row's gaps together. Variables that the table lacks must not sway the cells that are filled."""

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.counting import Rows, Scratch, count_set, score_of
+from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, score_of
 from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.proposals import ChainGraph, add, exchange, randint, regraft, relocate, remove, swap, undo
 from cliquewise.kernels.rules import Rule
+from cliquewise.kernels.trends import Trends, TrendScratch, table_may_win, trend_gain
 
 # What a proposal, and each row of its journal, costs in processor cycles, roughly.
 _PROPOSAL_CYCLES = 150
 _ROW_CYCLES = 300
+_TREND_CYCLES = 100  # times the square of a set's size
 
 ADD, REMOVE, SWAP, RELOCATE, EXCHANGE, REGRAFT = range(6)
 
@@ -28,6 +30,9 @@ class SetScoring(NamedTuple):
     rule: Rule
     max_cells: int
     scratch: Scratch
+    trends: Trends
+    singles: np.ndarray
+    trend_scratch: TrendScratch
 
 
 class ScoreCache(NamedTuple):
@@ -103,12 +108,40 @@ def _spell_out(entry: np.ndarray, ends: int, members: np.ndarray) -> int:
     return size
 
 
+@helper
+def _score_table(scoring: SetScoring, members: np.ndarray) -> tuple[float, int]:
+    table = scoring.scratch.table[: cells_of(scoring.rows.cards, members)]
+    cycles = count_set(scoring.rows, members, table, scoring.scratch) + 8 * table.size
+    return score_of(scoring.rows, table, members.size, scoring.rule), cycles
+
+
+@helper
+def _score_set(scoring: SetScoring, members: np.ndarray, cells: float) -> tuple[float, int]:
+    """The score as `TrendScorer` gives it, and the cycles that it took."""
+    trends, labels, count, score = scoring.trends, scoring.trend_scratch.members, 0, 0.0
+    for member in members:
+        if trends.ordered.size and trends.ordered[member]:
+            score += scoring.singles[member]
+        else:
+            labels[count] = member
+            count += 1
+    if count == members.size:
+        return _score_table(scoring, members)
+    score += trend_gain(trends, members, scoring.trend_scratch)
+    of_labels, cycles = _score_table(scoring, labels[:count]) if count else (0.0, 0)
+    score, cycles = score + of_labels, cycles + _TREND_CYCLES * members.size**2
+    if math.isnan(score) or table_may_win(trends, cells, members.size):
+        whole, more = _score_table(scoring, members)
+        return score if score > whole else whole, cycles + more
+    return score, cycles
+
+
 @kernel
 def anneal_chain(
     graph: ChainGraph, proposer: Proposer, cache: ScoreCache, scoring: SetScoring, temperature: float, effort: int
 ) -> tuple[float, int, int]:
     """Propose until about `effort` cycles are spent. Return the change in score, the cycles, and the sets wanted."""
-    (candidates, mix, rng), (rows, rule, max_cells, scratch) = proposer, scoring
+    (candidates, mix, rng), rows, max_cells = proposer, scoring.rows, scoring.max_cells
     change, spent, wanted = 0.0, 0, 0
     while spent < effort:
         a, kind = randint(rng, graph.matrix.shape[0]), mix[randint(rng, mix.size)]
@@ -137,9 +170,8 @@ def anneal_chain(
             if cells > max_cells and members.size > 1:
                 pass
             elif cache.wanted.size == 0:
-                table = scratch.table[: int(cells)]
-                spent += count_set(rows, members, table, scratch) + 8 * table.size
-                score = score_of(rows, table, members.size, rule)
+                score, cycles = _score_set(scoring, members, cells)
+                spent += cycles
             elif wanted < cache.wanted.shape[0]:
                 for position in range(cache.wanted.shape[1]):
                     cache.wanted[wanted, position] = members[position] if position < members.size else -1

@@ -201,26 +201,60 @@ def score_sets(rows: Rows, sets: np.ndarray, rule: Rule, scratch: Scratch, out: 
         out[index] = score_of(rows, table, members.size, rule)
 
 
+@helper
+def _link_gain(rows: Rows, table: np.ndarray, shape: tuple[int, int, int], rule: Rule, margins: np.ndarray) -> float:
+    """`shape` is the states of a, those of b, and the number of members."""
+    card_a, card_b, size = shape
+    shared = table.size // (card_a * card_b)
+    margins = margins[: (card_a + card_b + 1) * shared]
+    margins[:] = 0.0
+    with_a, with_b, alone = margins[: card_a * shared], margins[card_a * shared : -shared], margins[-shared:]
+    for a in range(card_a):
+        for b in range(card_b):
+            for state in range(shared):
+                count = table[(a * card_b + b) * shared + state]
+                with_a[a * shared + state] += count
+                with_b[b * shared + state] += count
+                alone[state] += count
+    return (score_of(rows, table, size, rule) + score_of(rows, alone, size - 2, rule)) - (
+        score_of(rows, with_a, size - 1, rule) + score_of(rows, with_b, size - 1, rule)
+    )
+
+
 @kernel
 def score_links(rows: Rows, links: np.ndarray, rule: Rule, scratch: Scratch, out: np.ndarray) -> None:
     """s(S+a+b) - s(S+a) - s(S+b) + s(S) for each link, from one count."""
     for index in range(len(links)):
         padded = links[index]
         members = padded[: set_size(padded)]
-        size, card_a, card_b = members.size, rows.cards[members[0]], rows.cards[members[1]]
-        shared = cells_of(rows.cards, members[2:])
-        table = scratch.table[: card_a * card_b * shared]
+        table = scratch.table[: cells_of(rows.cards, members)]
         count_set(rows, members, table, scratch)
-        margins = scratch.margins[: (card_a + card_b + 1) * shared]
-        margins[:] = 0.0
-        with_a, with_b, alone = margins[: card_a * shared], margins[card_a * shared : -shared], margins[-shared:]
-        for a in range(card_a):
-            for b in range(card_b):
-                for state in range(shared):
-                    count = table[(a * card_b + b) * shared + state]
-                    with_a[a * shared + state] += count
-                    with_b[b * shared + state] += count
-                    alone[state] += count
-        out[index] = (score_of(rows, table, size, rule) + score_of(rows, alone, size - 2, rule)) - (
-            score_of(rows, with_a, size - 1, rule) + score_of(rows, with_b, size - 1, rule)
-        )
+        shape = rows.cards[members[0]], rows.cards[members[1]], members.size
+        out[index] = _link_gain(rows, table, shape, rule, scratch.margins)
+
+
+@kernel
+def score_observed_links(
+    rows: Rows, cards: np.ndarray, links: np.ndarray, rule: Rule, slope: float, scratch: Scratch, out: np.ndarray
+) -> None:
+    """The same from the rows that have all of a link's members. In `rows`, a gap is a state past those in `cards`.
+
+    The cost of a parameter changes by `slope` times the logarithm of the share of such rows.
+    """
+    for index in range(len(links)):
+        padded = links[index]
+        members = padded[: set_size(padded)]
+        table = scratch.table[: cells_of(rows.cards, members)]
+        count_set(rows, members, table, scratch)
+        kept, seen = 0, 0.0
+        for cell in range(table.size):
+            rest, observed = cell, True
+            for member in members[::-1]:
+                observed &= rest % rows.cards[member] < cards[member]
+                rest //= rows.cards[member]
+            if observed:
+                table[kept] = table[cell]
+                kept, seen = kept + 1, seen + table[cell]
+        cost = max(rule.parameter_cost + slope * np.log(max(seen, 1e-300) / rows.total), min(rule.parameter_cost, 1.0))
+        shape = cards[members[0]], cards[members[1]], members.size
+        out[index] = _link_gain(rows, table[:kept], shape, Rule(cost, rule.link_cost, rule.prior), scratch.margins)

@@ -55,6 +55,15 @@ class Bins:
         ends = zip(self.lows, self.highs, self.medians)
         return self.profiles or tuple(Profile((low, high), (0.0, 1.0), median) for low, high, median in ends)
 
+    @property
+    def span(self) -> str:
+        return f"{point_text(self.lows[0], self.kind)} to {point_text(self.highs[-1], self.kind)}"
+
+    def far_outside(self, points: Any) -> Any:
+        """Whether each point is further from the training range than that is wide."""
+        low, high = self.lows[0], self.highs[-1]
+        return (points < low - (high - low)) | (points > high + (high - low))
+
     def rounded(self, points: np.ndarray) -> np.ndarray:
         """To the column's own step."""
         if not (grain := self.grain or self.step):

@@ -1,10 +1,12 @@
 """Everything that a saved model holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
+from cliquewise.model.mixture import Classes
 from cliquewise.model.variable import Variable
 
 Link = tuple[str, str]
@@ -81,12 +83,67 @@ class Stability:
     links: tuple[LinkFrequency, ...]
 
 
+@dataclass(frozen=True)
+class Caveats:
+    """What a reader should know before taking the graph at its word."""
+
+    link_cost: float  # in nats for the whole sample: the least that a link of one parameter had to gain
+    parameter_cost: float
+    trends: bool = False
+    chance_links: float = 0.0  # how many pairs of unrelated columns would be expected to gain that much
+    crowded_out: tuple[Link, ...] = ()  # links that only `max_cells` kept out
+
+
+@dataclass(frozen=True)
+class LinkEffect:
+    """From the rows, given the link's common neighbours. None where there is no direction, or too few rows."""
+
+    link: Link
+    effect: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the training rows say about the model."""
+
+    effects: tuple[LinkEffect, ...] = ()
+    pairs_checked: int = 0
+    pairs_off: int = 0  # whose tables in the data are further from the model's than chance allows
+    seen: tuple[float, ...] = ()  # the share of the rows that has each variable; empty for a plain, whole table
+    state_rows: tuple[tuple[float, ...], ...] = ()  # in a survey, the effective size for each state's proportion
+    degrees: int = 0  # of freedom, in a survey
+
+
+class Deferred:
+    """An assessment that is made when it is first wanted, so that a quick search stays quick. It holds the rows."""
+
+    def __init__(self, work: Callable[[], Assessment] | Assessment) -> None:
+        self._work = work
+
+    def __call__(self) -> Assessment:
+        work = self._work
+        self._work = done = work if isinstance(work, Assessment) else work()
+        return done
+
+    def __reduce__(self) -> tuple[type, tuple[Assessment]]:
+        return Deferred, (self(),)
+
+
 @dataclass(frozen=True, eq=False)
 class ModelRecord:
     variables: tuple[Variable, ...]
-    distribution: Forest | FactorSet
+    distribution: Forest | FactorSet | Classes
     search: Search | None = None
     stability: Stability | None = None
     columns: tuple[ColumnReport, ...] = ()
     rows: float | None = None  # the sample size, if there was a sample
     library: str = "polars"
+    caveats: Caveats | None = None
+    assess: Deferred | None = None
+
+    @property
+    def assessment(self) -> Assessment | None:
+        return self.assess() if self.assess else None

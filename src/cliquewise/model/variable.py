@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import CliquewiseError, listing, not_found
-from cliquewise.model.bins import Bins
+from cliquewise.model.bins import Bins, to_point
 from cliquewise.model.spelling import BOOLEANS, Spelling, as_text, composed, parse_moment, parse_number
 
 # None labels the state that gaps have under missing="state".
@@ -23,7 +23,7 @@ def _key(value: object) -> object:
     return (value,) if isinstance(value, bool) else value
 
 
-def _plain(value: object) -> object:
+def plain_value(value: object) -> object:
     """The Python value of a numpy scalar."""
     if isinstance(value, np.datetime64):
         return value.astype("datetime64[us]").item()
@@ -71,7 +71,7 @@ class Variable:
 
     def find(self, value: object) -> int | None:
         """`index`, with None in place of the error."""
-        value = _plain(value)
+        value = plain_value(value)
         if self.bins is not None and (position := self.bins.find(value)) is not None:
             return position
         if isinstance(value, float) and value != value:
@@ -89,11 +89,19 @@ class Variable:
             return self.bins.find(parse_moment(value.strip(), self.spelling.dayfirst))
         return self._positions.get(composed(as_text(value)))
 
+    def point(self, value: object) -> float | None:
+        """Where a raw value of a binned column lies on its line. None for the label of a bin."""
+        if self.bins is None or (isinstance(value, str) and value in self._positions):
+            return None
+        if isinstance(value, str) and self.bins.kind not in ("number", "duration"):
+            value = parse_moment(value.strip(), self.spelling.dayfirst)
+        return to_point(plain_value(value), self.bins.kind)
+
     def index(self, value: object) -> int:
         """The position of the state that a label, or a raw value of the column, falls in."""
         position = self.find(value)
         if position is None:
-            raise self._no_state(_plain(value))
+            raise self._no_state(plain_value(value))
         return position
 
     def parse(self, text: str) -> int:

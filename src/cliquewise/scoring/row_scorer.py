@@ -9,6 +9,7 @@ from cliquewise.kernels.bits import TILE
 from cliquewise.kernels.counting import score_links, score_sets
 from cliquewise.kernels.pairs import PairScan, score_pairs
 from cliquewise.kernels.rules import Rule
+from cliquewise.kernels.trends import NO_TRENDS
 from cliquewise.runtime.threads import spans, thread_count
 from cliquewise.scoring.scorer import Scorer
 
@@ -20,7 +21,7 @@ class RowScorer(Scorer):
     def __init__(self, source: RowSource, rule: Rule) -> None:
         super().__init__(source.cards, source.total)
         self._source, self._rows, self._rule = source, source.rows, rule
-        self.compiled = source.rows, rule
+        self.compiled = source.rows, rule, NO_TRENDS
 
     def cycles(self, cells: int) -> int:
         return self._source.cycles(cells)

@@ -10,6 +10,7 @@ import numpy as np
 from cliquewise.data.source import Members, Source, unpadded
 from cliquewise.kernels.counting import Rows
 from cliquewise.kernels.rules import N_LOG_N, Rule, score_tables
+from cliquewise.kernels.trends import Trends
 from cliquewise.model.forest import table_ends
 
 Result = TypeVar("Result")
@@ -21,7 +22,7 @@ class Scorer(ABC):
     """A scorer need only give `scores`. The rest have defaults, which it may replace with something faster."""
 
     remote = False  # each request is a round trip, so only the greedy search runs on it
-    compiled: tuple[Rows, Rule] | None = None  # what the annealer's loop needs to score a set by itself
+    compiled: tuple[Rows, Rule, Trends] | None = None  # what the annealer's loop needs to score a set by itself
 
     def __init__(self, cards: np.ndarray, total: float) -> None:
         self.cards, self.total = cards, total

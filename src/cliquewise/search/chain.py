@@ -13,6 +13,7 @@ from cliquewise.kernels.annealing import Proposer, ScoreCache, SetScoring, annea
 from cliquewise.kernels.counting import MOST_MEMBERS, scratch_for
 from cliquewise.kernels.proposals import JOURNAL_ROWS, ChainGraph
 from cliquewise.kernels.rules import LIKELIHOOD
+from cliquewise.kernels.trends import NO_TRENDS, trend_scratch
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.search.problem import Problem
@@ -90,8 +91,9 @@ class Chain:
         scratch = scratch_for(max(min(largest, problem.bounds.max_cells), *problem.cards))
         # For a scorer that is not compiled, the loop reads only the numbers of states.
         blank = np.zeros((problem.count, 1), np.uint8)
-        rows, rule = scorer.compiled or (pack(blank, scorer.cards, np.ones(1), 1.0), LIKELIHOOD)
-        self._scoring = SetScoring(rows, rule, problem.bounds.max_cells, scratch)
+        rows, rule, trends = scorer.compiled or (pack(blank, scorer.cards, np.ones(1), 1.0), LIKELIHOOD, NO_TRENDS)
+        max_cells = problem.bounds.max_cells
+        self._scoring = SetScoring(rows, rule, max_cells, scratch, trends, scorer.singles, trend_scratch())
 
     def _fetch(self, sets: np.ndarray) -> int:
         """Ask a scorer that is not compiled for the sets that proposals wanted, and return what that cost."""

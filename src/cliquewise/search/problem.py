@@ -47,6 +47,7 @@ class Problem:
     start: list[Edge] | None = None
     sampled: bool = False  # the counts are a sample's, in which interactions can be tested for
     effort: float = 1.0  # the share of the usual work that a learner with no natural end should do
+    known_forest: np.ndarray | None = None  # spares a scan of all pairs
 
     @property
     def scorer(self) -> Scorer:
@@ -72,7 +73,7 @@ class Problem:
     @cached_property
     def forest_pairs(self) -> np.ndarray:
         """The best link across any two components is always one of these."""
-        return best_forest(self.objective, self.bounds)
+        return best_forest(self.objective, self.bounds) if self.known_forest is None else self.known_forest
 
     def worth(self, links: np.ndarray) -> np.ndarray:
         """What adding each link of a padded batch is worth."""

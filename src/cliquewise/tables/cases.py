@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
-from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of
+from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of, from_polars
 from cliquewise.tables.frames.fill import Fill, Repair
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.limits import MAX_STATES
@@ -26,7 +26,7 @@ from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, nameless_columns
-from cliquewise.tables.training import read_weights
+from cliquewise.tables.weighting import read_weighting, read_weights
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,11 @@ class Cases:
         return self._table.rows
 
     @property
+    def names(self) -> Sequence[str]:
+        """Of the table's columns."""
+        return self._table.names
+
+    @property
     def absent(self) -> tuple[str, ...]:
         """The variables that the table has no column for."""
         return tuple(variable.name for row, variable in enumerate(self.variables) if row not in self._matches)
@@ -112,6 +117,11 @@ class Cases:
     def weights(self, weights: Any) -> np.ndarray | None:
         """Checked weights, from the name of a column or from one number a row."""
         return read_weights(self._table, weights, self._options)
+
+    def weighted(self, options: Mapping[str, Any]) -> EncodedTable:
+        """With the weights and the design that the options name."""
+        weights, design = read_weighting(self._table, {**self._options, **options})
+        return replace(self.encoded, weights=weights, design=design)
 
     def filled(
         self,
@@ -157,6 +167,19 @@ class Cases:
         if library == "pandas":
             return frame_of({variable.name: labels}, library)[variable.name].set_axis(self._table.native.index)
         return labels.alias(variable.name) if library == "polars" else labels
+
+    def frame(self, columns: Mapping[str, pl.Series]) -> Any:
+        """Numbers or moments, a row for each of the table's. One column alone comes as a series."""
+        library = self._table.library
+        arrays = {
+            name: each.to_numpy() if library == "numpy" else from_polars(each, library)
+            for name, each in columns.items()
+        }
+        if library == "numpy":
+            return np.column_stack(list(arrays.values())) if len(arrays) > 1 else arrays.popitem()[1]
+        frame = frame_of(arrays, library)
+        frame = frame.set_axis(self._table.native.index) if library == "pandas" else frame
+        return frame if len(arrays) > 1 else frame[next(iter(arrays))]
 
     def probabilities(self, variable: Variable, matrix: np.ndarray) -> Any:
         """A frame from a matrix of shape (rows, states)."""
@@ -265,6 +288,7 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -
                 states[(states == UNSEEN) & np.isnan(values.numbers(decimal or "."))] = GAP
         codes[row] = column.spread(to_codes(states, variable, dtype))
     _note_unseen(unseen)
+    _note_far_outside(variables, points)
     return Cases(tuple(variables), codes, table, matches, options, points)
 
 
@@ -355,3 +379,15 @@ def _note_unseen(unseen: Mapping[str, tuple[int, list[Any]]]) -> None:
         more = f" and the rest in {len(unseen) - 5:,} more columns" if len(unseen) > 5 else ""
         cells = "1 cell has a label" if total == 1 else f"{total:,} cells have labels"
         notify(f"{cells} that the model has never seen, treated as unobserved: {', '.join(shown)}{more}.")
+
+
+def _note_far_outside(variables: Sequence[Variable], points: Mapping[int, RawPoints]) -> None:
+    far = {}
+    for row, raw in points.items():
+        if (bins := variables[row].bins) and bins.far_outside(raw.values).any():
+            far[row] = int(bins.far_outside(raw.by_row()).sum()), bins.span
+    if total := sum(count for count, _ in far.values()):
+        shown = [f"{count:,} in {variables[row].name!r} (seen: {span})" for row, (count, span) in far.items() if count]
+        more = f" and the rest in {len(shown) - 5:,} more columns" if len(shown) > 5 else ""
+        cells = "1 cell lies" if total == 1 else f"{total:,} cells lie"
+        notify(f"{cells} far outside the values that the model has seen: {', '.join(shown[:5])}{more}.")

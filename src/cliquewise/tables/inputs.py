@@ -13,14 +13,12 @@ from cliquewise.runtime.forking import require_own_threads
 from cliquewise.tables.column import typed_series
 from cliquewise.tables.io.files import read_file
 from cliquewise.tables.io.layout import ModelNames
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.options import FILE_OPTIONS, ReadOptions
 from cliquewise.tables.table import Table, column_names, named_table
-
-_FILE_OPTIONS = ("encoding", "separator", "header", "skip", "sheet")
 
 
 def refuse_file_options(options: ReadOptions, where: str) -> None:
-    for option in _FILE_OPTIONS:
+    for option in FILE_OPTIONS:
         if option in options:
             raise CliquewiseError(f"{option} says how a file is read, and this table is {where}.")
 

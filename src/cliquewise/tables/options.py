@@ -9,6 +9,8 @@ from cliquewise.errors import CliquewiseError, not_found
 from cliquewise.model.spelling import as_text, composed
 from cliquewise.tables.limits import MAX_STATES
 
+AUTO = "auto"
+FILE_OPTIONS = ("encoding", "separator", "header", "skip", "sheet")
 ColumnType = Literal["label", "text", "number", "date", "ordered"]
 
 
@@ -23,20 +25,52 @@ class ReadOptions(TypedDict, total=False):
     dayfirst: bool  # whether 01/02/2024 is in February
 
 
-class TableOptions(ReadOptions, total=False):
+class SurveyOptions(ReadOptions, total=False):
+    survey_weights: Any  # the name of a column of sampling weights, or one a row. Their scale means nothing
+    strata: Any  # the name of a column, or one label a row
+    clusters: Any  # the same; a label counts within its stratum
+
+
+class TableOptions(SurveyOptions, total=False):
     weights: Any  # the name of a column of counts or probabilities, or one weight a row
     missing: Literal["unknown", "state"]
     columns: Sequence[str]  # use these only
     exclude: Sequence[str]
     types: ColumnType | Sequence[str] | Mapping[str, ColumnType | Sequence[str]]  # a list has the labels in order
-    bins: int | Mapping[str, int | Sequence[Any]]  # a count, or for each column a count or edges
+    bins: int | str | Mapping[str, int | str | Sequence[Any]]  # a count or "auto"; for each column, also edges
     binning: Literal["count", "width"]
     min_count: int  # text labels with fewer rows are pooled
     merge_case: bool  # whether YES and yes are one label
 
 
+# The options that say how rows count, and what the column that each names is reported as.
+ROW_ROLES = {
+    "weights": "the weights of the rows",
+    "survey_weights": "the survey's weights",
+    "strata": "the survey's strata",
+    "clusters": "the survey's clusters",
+}
+
+
+def role_columns(options: Mapping[str, Any]) -> dict[str, str]:
+    """The columns that those options name, each with its option."""
+    return {options[role]: role for role in ROW_ROLES if isinstance(options.get(role), str)}
+
+
+def is_survey(options: Mapping[str, Any]) -> bool:
+    return any(options.get(role) is not None for role in ROW_ROLES if role != "weights")
+
+
+def reading_of(options: Mapping[str, Any]) -> ReadOptions:
+    return cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
+
+
 def check_read_options(options: Mapping[str, Any]) -> ReadOptions:
     return cast(ReadOptions, _checked(options, ReadOptions.__annotations__))
+
+
+def check_survey_options(options: Mapping[str, Any]) -> SurveyOptions:
+    return cast(SurveyOptions, _checked(options, SurveyOptions.__annotations__))
 
 
 def check_table_options(options: Mapping[str, Any]) -> TableOptions:
@@ -94,8 +128,10 @@ def _checked_value(name: str, value: Any) -> Any:
             return _type_or_scale(value)
         case "bins" if isinstance(value, Mapping):
             return {str(column): _count_or_edges(column, rule) for column, rule in value.items()}
+        case "bins" if isinstance(value, str) and value == AUTO:
+            return value
         case "bins" if not isinstance(value, Real):
-            raise _bad(name, "a count, or a count or edges for each column, as in {'age': [18, 65]}", value)
+            raise _bad(name, "a count, 'auto', or a count or edges for each column, as in {'age': [18, 65]}", value)
         case "bins":
             return _whole(name, value, 2, MAX_STATES)
     return value
@@ -134,10 +170,10 @@ def _type_or_scale(kind: Any) -> object:
     return scale
 
 
-def _count_or_edges(column: object, rule: Any) -> int | tuple[Any, ...]:
+def _count_or_edges(column: object, rule: Any) -> int | str | tuple[Any, ...]:
     name = f"bins for {column!r}"
     if isinstance(rule, str | Real):
-        return _whole(name, rule, 2, MAX_STATES)
+        return AUTO if rule == AUTO else _whole(name, rule, 2, MAX_STATES)
     edges = tuple(_several(name, rule))
     if not 1 <= len(edges) < MAX_STATES:
         raise _bad(name, f"a count, or from 1 to {MAX_STATES - 1:,} edges", rule)

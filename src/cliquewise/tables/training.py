@@ -8,18 +8,18 @@ import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, code_type, gap_code
 from cliquewise.data.points import RawPoints
-from cliquewise.data.weights import are_repeats, as_row_counts, checked_weights, is_distribution
+from cliquewise.data.weights import are_repeats, as_row_counts, is_distribution
 from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column
 from cliquewise.tables.inputs import open_table
-from cliquewise.tables.options import ReadOptions, TableOptions
-from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.options import ROW_ROLES, TableOptions, role_columns
 from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table
+from cliquewise.tables.weighting import note_sampling_weights, read_weighting
 
 _COUNT_NAME = re.compile(r"(?i)_?(?:freq|frequency|counts?|n|weights?|wt|prob|probability)_?")
 
@@ -28,9 +28,11 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     table = open_table(data, options, None)
     check_not_empty(table.names, table.rows)
     chosen = choose_columns(table.names, options)
-    weights = read_weights(table, options.get("weights"), options)
+    weights, design = read_weighting(table, options)
+    if design is None:
+        note_sampling_weights(weights)
     columns = table.columns(chosen)
-    repeats, row_counts = are_repeats(weights), as_row_counts(weights)
+    repeats, row_counts = design is None and are_repeats(weights), as_row_counts(weights)
     if not repeats:
         columns = [column.occurring() for column in columns]
     tallies = [column.tally(table.names[at], row_counts, table.untyped) for at, column in zip(chosen, columns)]
@@ -43,7 +45,7 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
         if each.bins is not None
     }
     codes, reports = encode_rows(table, variables, kept, weights), column_reports(table.names, decisions, options)
-    return EncodedTable(variables, codes, weights, reports, table.frame_library, points)
+    return EncodedTable(variables, codes, weights, reports, table.frame_library, points, design)
 
 
 def encode_rows(
@@ -68,7 +70,7 @@ def check_not_empty(names: Sequence[str], rows: int) -> None:
 
 
 def kept_variables(decisions: Sequence[Decision], options: TableOptions) -> tuple[Variable, ...]:
-    if "weights" not in options:
+    if options.keys().isdisjoint(ROW_ROLES):
         _hint_at_weights(decisions)
     variables = tuple(decision.variable for decision in decisions if decision.variable)
     if not variables:
@@ -92,32 +94,10 @@ def choose_columns(names: Sequence[str], options: TableOptions) -> list[int]:
             if name not in known:
                 raise not_found(f"{option} names a column that is not in the table:", name, names)
     wanted = set(options.get("columns", names)) - set(options.get("exclude", ()))
-    if isinstance(weights := options.get("weights"), str):
-        wanted.discard(weights)
+    wanted -= role_columns(options).keys()
     if not wanted:
         raise CliquewiseError("The options columns, exclude and weights leave no column to learn from.")
     return [position for position, name in enumerate(names) if name in wanted]
-
-
-def read_weights(table: Table, weights: Any, options: ReadOptions) -> np.ndarray | None:
-    if not isinstance(weights, str):
-        weights = table.weights if weights is None else weights
-        return None if weights is None else checked_weights(weights, table.rows)
-    return checked_weights(weight_column(table, weights, options), table.rows, f"The weights in {weights!r}")
-
-
-def weight_position(names: Sequence[str], name: str) -> int:
-    if name not in names:
-        raise not_found("weights names a column that is not in the table:", name, names)
-    return names.index(name)
-
-
-def weight_column(table: Table, name: str, options: ReadOptions) -> np.ndarray:
-    """Unchecked, with NaN where a cell is no number."""
-    [column] = table.columns([weight_position(table.names, name)])
-    conventions = Conventions(options)
-    values = conventions.add(name, column.values, None, False)
-    return column.spread(values.numbers(conventions.decimal(name, values) or "."))
 
 
 def _hint_at_weights(decisions: Sequence[Decision]) -> None:
@@ -136,6 +116,6 @@ def column_reports(
     names: Sequence[str], decisions: Sequence[Decision], options: TableOptions
 ) -> tuple[ColumnReport, ...]:
     decided = {decision.report.name: decision.report for decision in decisions}
-    if isinstance(weights := options.get("weights"), str):
-        decided[weights] = ColumnReport(weights, "weights", 0, 0, "the weights of the rows")
+    for name, role in role_columns(options).items():
+        decided[name] = ColumnReport(name, role.removeprefix("survey_"), 0, 0, ROW_ROLES[role])
     return tuple(decided.get(name) or ColumnReport(name, "unread", 0, 0, "left out: as asked") for name in names)

@@ -52,6 +52,9 @@ def _with_few_gaps_filled(dataset: Dataset) -> EncodedTable:
 
 def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
     weights = table.weights
+    if table.design is not None:
+        half = table.take(table.design.random_part(0.5, rng))
+        return replace(half, weights=half.row_weights * (table.row_weights.sum() / 2 / half.row_weights.sum()))
     if weights is not None and are_repeats(weights):
         weights = rng.binomial(weights.astype(np.int64), 0.5).astype(np.float64)
         rows = np.flatnonzero(weights)

@@ -6,14 +6,13 @@ from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.dataset import Dataset
 from cliquewise.fitting.em import expectation_maximisation
 from cliquewise.fitting.gaps import GappedTable
-from cliquewise.fitting.hierarchical import Hierarchical
-from cliquewise.fitting.smoothing import Estimator
+from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.inference.sizes import require_room
 from cliquewise.model.forest import Forest
 from cliquewise.runtime.clock import Deadline
 
-# Each hierarchical fit is a search of its own, too dear to repeat until EM has settled.
-_HIERARCHICAL_ROUNDS = 5
+# Each shrunk fit is a search of its own, too dear to repeat until EM has settled.
+_SHRUNK_ROUNDS = 5
 
 
 def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budget: int, deadline: Deadline) -> Forest:
@@ -23,5 +22,7 @@ def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budge
         return estimator(dataset.cards, tree, dataset.source.counts(tree.cliques))
     table = GappedTable(dataset.rows_in_memory, budget)
     start = dataset.own_source or table.completed(table.independent_model(), np.random.default_rng(0))
-    rounds = _HIERARCHICAL_ROUNDS if isinstance(estimator, Hierarchical) else 0
+    if deadline.passed():  # the completion is a fit already, if a noisier one
+        return estimator(dataset.cards, tree, start.counts(tree.cliques))
+    rounds = 0 if isinstance(estimator, FlatPrior) else _SHRUNK_ROUNDS
     return expectation_maximisation(table, tree, start, estimator, deadline, rounds).forest

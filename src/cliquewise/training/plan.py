@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
 from cliquewise.chordal.junction import Edge, edges_of, junction_forest, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
 from cliquewise.data.dataset import Dataset
+from cliquewise.data.ranks import has_trend
 from cliquewise.errors import CliquewiseError, listing, notify
+from cliquewise.fitting.additive import Additive
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.model.factors import cells_of
@@ -17,10 +19,13 @@ from cliquewise.model.names import Names
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.memory import memory_budget
 from cliquewise.runtime.options import generator
-from cliquewise.scoring.scores import HIERARCHICAL, Score
+from cliquewise.scoring.scores import ADDITIVE, HIERARCHICAL, Score
 from cliquewise.search.learners import Learner
+from cliquewise.search.pricing import priced
 from cliquewise.search.problem import Limits, Problem
 from cliquewise.training.settings import Settings
+
+_MOST_BYTES, _BYTES_A_CELL = 2_000_000_000, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +45,28 @@ class Plan:
 
     def problem(self, dataset: Dataset, deadline: Deadline) -> Problem:
         objective = self.score.objective(dataset)
-        return Problem(objective, self.limits, self.seed, deadline, self.budget, self.start, self.sampled, self.effort)
+        details = self.limits, self.seed, deadline, self.budget, self.start, self.sampled, self.effort
+        return priced(Problem(objective, *details))
 
 
 def make_plan(dataset: Dataset, settings: Settings) -> Plan:
-    limits, score = choose_limits(dataset, settings), settings.score_for(dataset.rows)
+    limits, score = choose_limits(dataset, settings), settings.score_for(dataset)
     start, learner = _choose_start(dataset, settings, limits), settings.learner.by_position(dataset.names)
     if score.needs_rows:
         _need_size(dataset, f"score={score.name!r}" if settings.validation is None else "validation")
     seed, budget = int(generator(settings.seed).integers(2**62)), memory_budget(settings.memory_limit)
     estimator = choose_estimator(dataset, score.smoothing)
+    if score.has_trends(dataset):
+        limits = _within_memory(limits, dataset.cards, start or limits.base, budget)
     return Plan(score, learner, estimator, limits, start, seed, budget, sampled=not dataset.exact)
+
+
+def _within_memory(limits: Limits, cards: Sequence[int], given: Sequence[Edge], budget: int) -> Limits:
+    """Under trends the rows do not keep tables small, so each variable's clique gets only its share of the memory."""
+    cliques = junction_forest(neighbours_of(len(cards), given)).cliques if given else ()
+    least = max([math.prod(sorted(cards)[-2:]), *(cells_of(cards, clique) for clique in cliques)])
+    share = min(budget, _MOST_BYTES) // (_BYTES_A_CELL * len(cards))
+    return replace(limits, max_cells=min(limits.max_cells, max(share, least)))
 
 
 def _need_size(dataset: Dataset, what: str) -> None:
@@ -63,6 +79,8 @@ def choose_estimator(dataset: Dataset, smoothing: float | str | None) -> Estimat
         _need_size(dataset, "smoothing")
     if smoothing == HIERARCHICAL:
         return Hierarchical()
+    if smoothing == ADDITIVE:
+        return Additive(dataset.variables) if any(map(has_trend, dataset.variables)) else FlatPrior(1.0)
     return FlatPrior(float(not dataset.exact if smoothing is None else smoothing))
 
 

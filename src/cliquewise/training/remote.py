@@ -1,12 +1,16 @@
 """Tables that are not read into memory at once: large files, database tables and Dask frames."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,13 +23,15 @@ from cliquewise.runtime.forking import require_own_threads
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.tables.databases.urls import is_url
 from cliquewise.tables.encode import encode_table
-from cliquewise.tables.options import TableOptions, check_table_options
+from cliquewise.tables.options import FILE_OPTIONS, TableOptions, check_table_options, is_survey
 from cliquewise.tables.remote.table import SQLTable
 from cliquewise.training.settings import Settings
 
 if TYPE_CHECKING:
     from cliquewise.tables.io.folders import File
     from cliquewise.tables.remote.census import RemoteTable
+
+_CELLS_FOR_A_FETCHED_CELL = 2  # as text, it takes as much room again
 
 
 def open_remote(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
@@ -45,13 +51,35 @@ def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tu
         return found.columns, found.rows
 
 
-def _opener(
-    data: Any, options: TableOptions, budget: int
-) -> "AbstractContextManager[RemoteTable | EncodedTable] | None":
+def sampled_to_fit(
+    data: Any, options: TableOptions, budget: int, most_cells: int, rng: np.random.Generator
+) -> tuple[Any, TableOptions, int | None]:
+    """Any table as one in memory, with the options that still apply; and its rows, if that is only a sample of them."""
+    if (opener := _opener_by_kind(data, options, budget, fetching=False)) is None:
+        return data, options, None
+    with opener as table:
+        assert not isinstance(table, EncodedTable)
+        sample, rows = table.sample(most_cells // _CELLS_FOR_A_FETCHED_CELL, rng)
+    rest = cast(TableOptions, {name: value for name, value in options.items() if name not in FILE_OPTIONS})
+    return sample, rest, rows if sample.rows < rows else None
+
+
+def _opener(data: Any, options: TableOptions, budget: int) -> AbstractContextManager[RemoteTable | EncodedTable] | None:
+    opener = _opener_by_kind(data, options, budget)
+    if opener and is_survey(options):
+        raise CliquewiseError(
+            "A survey's design needs its rows in memory. Read them into a frame or, for one file, raise memory_limit."
+        )
+    return opener
+
+
+def _opener_by_kind(
+    data: Any, options: TableOptions, budget: int, fetching: bool = True
+) -> AbstractContextManager[RemoteTable | EncodedTable] | None:
     if not isinstance(data, np.ndarray):
         require_own_threads()
     if isinstance(data, SQLTable):
-        return _database(data, check_table_options(options), budget)
+        return _database(data, check_table_options(options), budget, fetching)
     if (frames := sys.modules.get("dask.dataframe")) and isinstance(data, frames.DataFrame):
         return _partitions(data, check_table_options(options), budget)
     if is_url(data):
@@ -60,7 +88,7 @@ def _opener(
     return _files(files, check_table_options(options), budget) if files else None
 
 
-def _files_to_chunk(path: str, budget: int) -> "list[File] | None":
+def _files_to_chunk(path: str, budget: int) -> list[File] | None:
     from cliquewise.tables.io.files import bytes_to_read_whole
     from cliquewise.tables.io.folders import File, find_files
 
@@ -70,7 +98,7 @@ def _files_to_chunk(path: str, budget: int) -> "list[File] | None":
 
 
 @contextmanager
-def _files(files: "list[File]", options: TableOptions, budget: int) -> "Iterator[RemoteTable]":
+def _files(files: list[File], options: TableOptions, budget: int) -> Iterator[RemoteTable]:
     from cliquewise.tables.remote.files import FileSet
 
     with TemporaryDirectory(prefix="cliquewise-") as folder, notices_once():  # files are read twice
@@ -78,27 +106,29 @@ def _files(files: "list[File]", options: TableOptions, budget: int) -> "Iterator
 
 
 @contextmanager
-def _partitions(frame: Any, options: TableOptions, budget: int) -> "Iterator[RemoteTable]":
+def _partitions(frame: Any, options: TableOptions, budget: int) -> Iterator[RemoteTable]:
     from cliquewise.tables.remote.partitions import DaskTable
 
     yield DaskTable(frame, options, budget)
 
 
 @contextmanager
-def _database(table: SQLTable, options: TableOptions, budget: int) -> "Iterator[RemoteTable | EncodedTable]":
+def _database(
+    table: SQLTable, options: TableOptions, budget: int, fetching: bool
+) -> Iterator[RemoteTable | EncodedTable]:
     require("sqlglot", "A database table", "cliquewise[sql]")
     from cliquewise.tables.databases.engines import open_database
     from cliquewise.tables.remote.database import DatabaseTable
 
     with open_database(table.connection) as database:
         opened = DatabaseTable(table, database, options, budget)
-        if (frame := opened.fetched()) is None:
+        if not fetching or (frame := opened.fetched()) is None:
             yield opened
             return
     yield encode_table(frame, options)  # the database is not held during the search
 
 
-def _refuse_unsupported(table: "RemoteTable", settings: Settings) -> None:
+def _refuse_unsupported(table: RemoteTable, settings: Settings) -> None:
     asked = {
         f"method={settings.method!r}": not settings.learner.remote,
         "lookahead": settings.own.get("lookahead", 1) > 1,
@@ -114,7 +144,7 @@ def _refuse_unsupported(table: "RemoteTable", settings: Settings) -> None:
 
 
 @contextmanager
-def _dataset(opener: "AbstractContextManager[RemoteTable | EncodedTable]", settings: Settings) -> Iterator[Dataset]:
+def _dataset(opener: AbstractContextManager[RemoteTable | EncodedTable], settings: Settings) -> Iterator[Dataset]:
     with opener as table:
         if isinstance(table, EncodedTable):
             yield table_dataset(table, settings.sample_size)
@@ -123,7 +153,7 @@ def _dataset(opener: "AbstractContextManager[RemoteTable | EncodedTable]", setti
             _refuse_unsupported(table, settings)
         census = table.census()
         if table.may_fit and (encoded := table.in_memory(census)):
-            yield table_dataset(encoded, settings.sample_size)
+            yield replace(table_dataset(encoded, settings.sample_size), ranks_only=True)
             return
         _refuse_unsupported(table, settings)
         if census.gapped:
@@ -133,5 +163,10 @@ def _dataset(opener: "AbstractContextManager[RemoteTable | EncodedTable]", setti
                 f"own, or {table.remedy}."
             )
         size = settings.sample_size or (None if census.exact else census.mass)
-        source = table.source(census, (size or 1) / census.mass)
-        yield Dataset(census.variables, size, source, None, census.exact, census.columns, table.library)
+        source, finer = (
+            table.source(census, unit := (size or 1) / census.mass),
+            replace(census, variables=census.ranked),
+        )
+        ranked = None if census.ranked == census.variables else partial(table.source, finer, unit)
+        dataset = Dataset(census.variables, size, source, None, census.exact, census.columns, table.library)
+        yield replace(dataset, ranked_source=ranked)

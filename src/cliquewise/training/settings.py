@@ -1,21 +1,28 @@
 """The options of `learn`: those that every method shares, and those that a learner or a score declares."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.memory import MemoryLimit
 from cliquewise.runtime.options import Option, Options, at_least, choice, option, positive_number, whole_number
-from cliquewise.scoring.scores import BIC, HIERARCHICAL, SCORES, Entropy, Predictive, Score
+from cliquewise.scoring.scores import ADDITIVE, BIC, EBIC, HIERARCHICAL, SCORES, Entropy, Predictive, Score
 from cliquewise.search.learners import LEARNERS, Auto, Learner
+
+if TYPE_CHECKING:
+    from cliquewise.data.dataset import Dataset
 
 
 def _check_smoothing(name: str, value: Any) -> object:
     return (
-        choice(name, value, (HIERARCHICAL,)) if isinstance(value, str) else positive_number(name, value, or_zero=True)
+        choice(name, value, (HIERARCHICAL, ADDITIVE))
+        if isinstance(value, str)
+        else positive_number(name, value, or_zero=True)
     )
 
 
@@ -33,7 +40,9 @@ class Settings(Options):
     method: str = option(
         "By default exact where that is quick, else greedy and then annealing.", Auto.name, choices=LEARNERS
     )
-    score: str | None = option("By default bic for data, and entropy for an exact distribution.", choices=SCORES)
+    score: str | None = option(
+        "By default ebic for data, bic with a named method, and entropy for an exact distribution.", choices=SCORES
+    )
     time_limit: float | None = option(
         "Seconds for the whole call. Annealing uses all of them.", typed=float, check=positive_number
     )
@@ -49,7 +58,7 @@ class Settings(Options):
         check=_check_validation,
     )
     smoothing: float | str | None = option(
-        "The size of the flat prior, or hierarchical. By default the score decides.",
+        "The size of the flat prior, hierarchical or additive. By default the score decides.",
         typed="number or text",
         check=_check_smoothing,
     )
@@ -110,8 +119,30 @@ class Settings(Options):
         kinds = [SCORES[self.score]] if self.score else implied or [Predictive] * _is_given(self.validation)
         return self._score(kinds[0]) if kinds else None
 
-    def score_for(self, rows: float | None) -> Score:
-        return self.named_score or self._score(Entropy if rows is None else BIC)
+    def score_for(self, dataset: Dataset) -> Score:
+        if self.named_score or dataset.rows is None:
+            return self.named_score or self._score(Entropy)
+        observed = not dataset.exact and dataset.origin is None
+        return self._score(EBIC if self.method == Auto.name and observed else BIC)
+
+
+def _shared(name: str) -> Any:
+    declared = Settings.declared()[name]
+    return field(default=declared.default, metadata={"option": declared})
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureSettings(Options):
+    classes: int | None = option(
+        "For a mixture: fit one latent class model with so many classes, to be read as segments.",
+        typed=int,
+        check=at_least(1),
+    )
+    treewidth: int | None = _shared("treewidth")
+    time_limit: float | None = _shared("time_limit")
+    seed: int | None = _shared("seed")
+    memory_limit: MemoryLimit = _shared("memory_limit")
+    threads: int | None = _shared("threads")
 
 
 def _is_given(value: Any) -> bool:

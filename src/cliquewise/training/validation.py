@@ -20,7 +20,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
 from cliquewise.scoring.scores import Predictive
 from cliquewise.tables.cases import read_cases
-from cliquewise.tables.options import ReadOptions, TableOptions
+from cliquewise.tables.options import TableOptions, reading_of
 from cliquewise.training.plan import Plan
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import search, settled
@@ -36,27 +36,24 @@ _USUAL_TRIALS = 5
 _TRIAL_EFFORT = 0.12
 
 
-def _weights_of(table: EncodedTable) -> np.ndarray:
-    return np.ones(table.rows) if table.weights is None else table.weights
-
-
 def _divide(dataset: Dataset, settings: Settings, options: TableOptions, seed: int) -> tuple[EncodedTable, np.ndarray]:
     """All the rows that were given, and the part of each one's weight that is held out."""
     table, validation = dataset.table, settings.validation
     if table is None or dataset.exact or settings.sample_size:
         raise CliquewiseError("validation holds out rows, so it needs a table of rows and no sample_size.")
     if isinstance(validation, Real):
-        return table, held_out_weights(table.weights, table.rows, float(validation), np.random.default_rng(seed))
-    reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
-    cases, column = read_cases(validation, table.variables, reading), options.get("weights")
+        return table, held_out_weights(
+            table.weights, table.rows, float(validation), np.random.default_rng(seed), table.design
+        )
+    if table.design is not None:
+        raise CliquewiseError("With a survey's design, validation must be a share of the rows, such as 0.2.")
+    cases, column = read_cases(validation, table.variables, reading_of(options)), options.get("weights")
     if cases.absent or not cases.rows:
         raise CliquewiseError(
             f"The validation table has no {f'column {cases.absent[0]!r}' if cases.absent else 'rows'}."
         )
-    held = cases.weights(column) if isinstance(column, str) else None
-    held = np.ones(cases.rows) if held is None else held
-    whole = replace(table, codes=np.hstack([table.codes, cases.codes]), weights=np.append(_weights_of(table), held))
-    return whole, np.append(np.zeros(table.rows), held)
+    held = cases.weighted({"weights": column if isinstance(column, str) else None})
+    return table.followed_by(held), np.append(np.zeros(table.rows), held.row_weights)
 
 
 def _climb(options: Sequence[Option], start: int, worth: Callable[[Option], float], deadline: Deadline) -> Option:
@@ -124,7 +121,7 @@ def validate(
 ) -> tuple[Dataset, Plan]:
     """All the rows that were given, and the plan to run on them."""
     table, held = _divide(dataset, settings, options, plan.seed)
-    training = table_dataset(replace(table, weights=_weights_of(table) - held))
+    training = table_dataset(replace(table, weights=table.row_weights - held))
     trials = _Trials(training, table.codes[:, held > 0].copy(), held[held > 0], plan, deadline.share(_SHARE_OF_TIME))
     with progress("Trying settings on held-out rows") as show:
 

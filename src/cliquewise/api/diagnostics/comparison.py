@@ -17,7 +17,7 @@ from cliquewise.inference.protocol import Rows
 from cliquewise.model.record import Link
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import thread_limit
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.options import SurveyOptions
 
 
 def _only_in(model: CompiledModel, other: CompiledModel) -> dict[Link, float]:
@@ -72,7 +72,7 @@ def compare(
     *,
     weights: Any = None,
     threads: int | None = None,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[SurveyOptions],
 ) -> Comparison:
     """The links that the second model gains and loses and, given `data`, which model predicts it better.
 
@@ -86,7 +86,7 @@ def compare(
         return result
     shared = _shared_variables(a, b)
     with thread_limit(threads):
-        rows = read_rows(data, shared, weights, reading)
+        rows = read_rows(data, shared, weights, reading, b.record.columns)
         logs = [_log_likelihoods(model, shared, rows.codes) for model in (a, b)]
     difference, error = rows.difference(*logs)
     compared = {variable.name for variable in shared}

@@ -8,7 +8,6 @@ from scipy.special import chdtrc, rel_entr
 from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
 from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import gap_code
-from cliquewise.data.weights import are_repeats
 from cliquewise.errors import TooLargeError
 from cliquewise.export.report.findings import FitCheck, PairMisfit, UnlikelyRow
 from cliquewise.inference.compiled import CompiledModel
@@ -16,7 +15,7 @@ from cliquewise.inference.protocol import Rows
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import whole_number
 from cliquewise.runtime.threads import spans, thread_limit
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.options import SurveyOptions
 
 _MOST_STATES = 10_000  # of all the variables together: every pair's table is a block of a matrix of this side
 _BYTES_A_CELL = 40
@@ -56,9 +55,7 @@ def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple
     firsts, seconds = np.nonzero(np.triu(sizes, 1))
     nats = np.maximum(by_pair(rel_entr(observed, expected))[firsts, seconds], 0)
     freedom = np.maximum(cards[firsts] * cards[seconds] - 1, 1)
-    # Uneven survey weights hold less evidence than their sum (Kish's effective sample size).
-    evidence = nats if are_repeats(rows.counts) else nats * rows.counts.sum() / (rows.counts @ rows.counts)
-    beyond_chance = chdtrc(freedom, 2 * evidence) * nats.size < _ALPHA
+    beyond_chance = chdtrc(freedom, 2 * nats * rows.evidence) * nats.size < _ALPHA
 
     def misfit(at: int) -> PairMisfit:
         a, b = int(firsts[at]), int(seconds[at])
@@ -107,7 +104,7 @@ def check(
     rows: int = 10,
     weights: Any = None,
     threads: int | None = None,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[SurveyOptions],
 ) -> FitCheck:
     """The `pairs` whose tables in the data differ most from the model's, and the `rows` that it finds least likely.
 
@@ -121,7 +118,7 @@ def check(
             raise TooLargeError(f"Pairs are checked for up to {_MOST_STATES:,} states in all, not {states:,}. {advice}")
         require_memory(_BYTES_A_CELL * states**2, inner.budget, "Checking every pair", advice)
     with thread_limit(threads):
-        table = read_rows(data, inner.variables, weights, reading)
+        table = read_rows(data, inner.variables, weights, reading, inner.record.columns)
         logs = inner.engine.log_likelihoods(Rows(table.codes))
         worst, checked, beyond_chance = _worst_pairs(inner, table, pairs) if pairs else ((), 0, 0)
         unlikely = tuple(

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
+from cliquewise.api.diagnostics.evaluation import EvaluationRows, evaluation_rows, read_rows
 from cliquewise.api.options import NOT_FOR_A_SWEEP, split_options
 from cliquewise.chordal.junction import junction_forest, neighbours_of
 from cliquewise.data.dataset import Dataset, table_dataset
@@ -21,12 +21,13 @@ from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
+from cliquewise.tables.cases import read_cases
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.inputs import open_table
-from cliquewise.tables.options import ReadOptions, TableOptions, check_table_options
-from cliquewise.tables.table import Table
-from cliquewise.tables.training import read_weights
+from cliquewise.tables.options import TableOptions, check_table_options, reading_of, role_columns
+from cliquewise.tables.weighting import read_weighting
 from cliquewise.training.plan import choose_limits, make_plan
+from cliquewise.training.resolution import auto_columns
 from cliquewise.training.settings import Settings
 from cliquewise.training.train import train_on
 
@@ -34,28 +35,24 @@ _WIDEST = 12
 _PATIENCE = 2  # widths in a row that are no better than the best
 
 
-def _split(table: Table, share: float, options: TableOptions, seed: int | None) -> tuple[TableOptions, np.ndarray]:
-    """Options under which the held-out rows have no weight, and so no say in bins or labels; and their weights."""
-    column = options.get("weights")
-    weights = read_weights(table, column, options)
+def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Dataset, EvaluationRows]:
+    """Rows that are held out get no weight, and so no say in bins or labels."""
+    named, reading = {role: name for name, role in role_columns(options).items()}, reading_of(options)
+    if not isinstance(held_out, Real):
+        dataset = table_dataset(encode_table(data, options))
+        return dataset, read_rows(held_out, dataset.variables, named.pop("weights", None), {**reading, **named})
+    table = open_table(data, options, None)
+    weights, design = read_weighting(table, options)
     if is_distribution(weights):
         raise CliquewiseError("A sweep holds out rows, and an exact distribution has none.")
-    held = held_out_weights(weights, table.rows, share, generator(seed))
-    exclude = [*options.get("exclude", ()), *([column] if isinstance(column, str) else [])]
-    return {**options, "weights": (1 if weights is None else weights) - held, "exclude": exclude}, held
-
-
-def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Dataset, EvaluationRows]:
-    reading = cast(ReadOptions, {name: value for name, value in options.items() if name in ReadOptions.__annotations__})
-    weights: np.ndarray | str | None
-    if isinstance(held_out, Real):
-        share = positive_number("held_out", held_out, below=1)
-        data = held_out = open_table(data, options, None)
-        options, weights = _split(data, share, options, seed)
-    else:
-        weights = column if isinstance(column := options.get("weights"), str) else None
-    dataset = table_dataset(encode_table(data, options))
-    return dataset, read_rows(held_out, dataset.variables, weights, reading)
+    held = held_out_weights(
+        weights, table.rows, positive_number("held_out", held_out, below=1), generator(seed), design
+    )
+    rest = {"survey_weights" if design else "weights": (1 if weights is None else weights) - held}
+    options = cast(TableOptions, {**options, **rest, "exclude": [*options.get("exclude", ()), *named.values()]})
+    dataset = table_dataset(encode_table(table, options))
+    cases = read_cases(table, dataset.variables, reading)
+    return dataset, evaluation_rows(replace(cases.encoded, weights=held, design=design))
 
 
 def _checked_widths(widths: Any) -> list[int]:
@@ -102,6 +99,8 @@ def sweep(
         raise CliquewiseError(f"A sweep takes no {name}. It has widths, and held_out for the rows to judge on.")
     settings, table_options = split_options(options, ["widths", "held_out"])
     table_options = check_table_options(table_options)
+    if auto_columns(table_options)[0] is not None:
+        raise CliquewiseError("A sweep compares likelihoods, which need the same bins at each width, not bins='auto'.")
     asked = None if widths is None else _checked_widths(widths)
     trials: list[Trial] = []
     row_logs = []

@@ -6,8 +6,8 @@ from cyclopts import Parameter
 
 import cliquewise as cw
 from cliquewise.api.outputs import report_writer
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Threads, print_json
-from cliquewise.cli.table_flags import ReadFlags
+from cliquewise.cli.common import AsJson, Memory, ModelPath, ResultOutput, Threads, print_result
+from cliquewise.cli.table_flags import SurveyFlags
 
 
 def compare(
@@ -17,11 +17,12 @@ def compare(
     /,
     *,
     weights: str | None = None,
+    output: ResultOutput = None,
     report: Path | None = None,
     as_json: AsJson = False,
     threads: Threads = None,
     memory_limit: Memory = None,
-    reading: ReadFlags | None = None,
+    reading: SurveyFlags | None = None,
 ) -> None:
     """Set two models side by side: links gained and lost, and which predicts held-out rows better.
 
@@ -36,14 +37,12 @@ def compare(
     """
     write_report = report_writer(report)
     old, new = (cw.load(path, memory_limit=memory_limit) for path in (first, second))
-    result = cw.compare(old, new, data, weights=weights, threads=threads, **(reading or ReadFlags()).options())
-    if as_json:
-        changes = {
-            change: [{"link": link, "strength": nats} for link, nats in links.items()]
-            for change, links in (("gained", result.gained), ("lost", result.lost))
-        }
-        print_json(asdict(result) | changes)
-    else:
-        print(result)
+    result = cw.compare(old, new, data, weights=weights, threads=threads, **(reading or SurveyFlags()).options())
+    changes = {
+        change: [{"link": link, "strength": nats} for link, nats in links.items()]
+        for change, links in (("gained", result.gained), ("lost", result.lost))
+    }
+    rows = [row | {"change": change} for change, own in changes.items() for row in own]
+    print_result(result, rows, output, as_json, asdict(result) | changes)
     if write_report:
         write_report(new, result)

@@ -35,5 +35,7 @@ def sample(
 
     network = cw.load(model, memory_limit=memory_limit)
     evidence = parse_given(network, given)
-    frame = network.sample(rows, evidence, seed=seed, backend="polars", numbers=numbers, threads=threads)
+    frame = network.sample(
+        rows, evidence, seed=seed, backend="polars", threads=threads, **({"numbers": True} if numbers else {})
+    )
     print_table(frame, output, raw, as_json)

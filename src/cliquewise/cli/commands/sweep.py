@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -6,7 +5,7 @@ from cyclopts import Parameter
 
 import cliquewise as cw
 from cliquewise.api.outputs import check_outputs, report_writer
-from cliquewise.cli.common import AsJson, print_json
+from cliquewise.cli.common import AsJson, ResultOutput, print_result
 from cliquewise.cli.search_flags import SweepFlags, given_options, number_or_text
 from cliquewise.cli.table_flags import TableFlags
 from cliquewise.runtime.progress import announce
@@ -20,6 +19,7 @@ def sweep(
     widths: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
     held_out: str = "0.2",
     plot: Path | None = None,
+    output: ResultOutput = None,
     report: Path | None = None,
     as_json: AsJson = False,
     search: SweepFlags | None = None,
@@ -47,10 +47,7 @@ def sweep(
     options = {**given_options(search), **(table_flags or TableFlags()).options()}
     rounds = options.pop("bootstrap", None) if report else None
     result = cw.sweep(data, widths=widths, held_out=number_or_text(held_out), **options)
-    if as_json:
-        print_json(asdict(result))
-    else:
-        print(result)
+    print_result(result, result.trials, output, as_json)
     if plot:
         result.draw(plot)
         announce(f"Wrote {printable(plot)}")

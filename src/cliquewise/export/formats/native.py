@@ -5,13 +5,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cliquewise.chordal.junction import JunctionForest
 from cliquewise.errors import CliquewiseError
+from cliquewise.export.formats.native_mixture import (
+    StoredMixture,
+    checked_tree,
+    mixture_from_json,
+    mixture_to_json,
+    require,
+)
 from cliquewise.export.formats.native_variables import variable_from_json, variable_to_json
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import Factor, FactorSet, cells_of
 from cliquewise.model.forest import Forest, row_lengths
-from cliquewise.model.record import ModelRecord, Search, Stability
+from cliquewise.model.mixture import Classes
+from cliquewise.model.record import Assessment, Caveats, Deferred, ModelRecord, Search, Stability
 
 FORMAT = "cliquewise"
 VERSION = 2
@@ -45,6 +52,9 @@ class _File(msgspec.Struct, omit_defaults=True):
     cliques: list[_Clique] | None = None
     factors: list[_Factor] | None = None
     directed: bool = False
+    caveats: Caveats | None = None
+    assessment: Assessment | None = None
+    mixture: StoredMixture | None = None
 
 
 def to_json(record: ModelRecord) -> bytes:
@@ -52,46 +62,34 @@ def to_json(record: ModelRecord) -> bytes:
     file = _File(
         FORMAT, VERSION, record.library, variables, record.rows, record.columns, record.search, record.stability
     )
+    file.caveats, file.assessment = record.caveats, record.assessment
     if isinstance(distribution, Forest):
         tables = np.split(distribution.log_table, distribution.ends[1:-1])
         parts = zip(distribution.tree.separators, distribution.tree.residuals, tables)
         file.cliques = [_Clique(separator, residual, table.tolist()) for separator, residual, table in parts]
+    elif isinstance(distribution, Classes):
+        file.mixture = mixture_to_json(distribution)
     else:
         file.factors = [_Factor(factor.scope, factor.values.ravel().tolist()) for factor in distribution.factors]
         file.directed = distribution.directed
     return msgspec.json.encode(file, enc_hook=np.generic.item) + b"\n"
 
 
-def _check(holds: Any, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
-
-
 def _check_table(cards: tuple[int, ...], scope: tuple[int, ...], length: int) -> None:
-    _check(len(set(scope)) == len(scope), "a table names a variable twice")
-    _check(all(0 <= member < len(cards) for member in scope), "a table names a variable that does not exist")
-    _check(cells_of(cards, scope) == length, "a table has the wrong length")
+    require(len(set(scope)) == len(scope), "a table names a variable twice")
+    require(all(0 <= member < len(cards) for member in scope), "a table names a variable that does not exist")
+    require(cells_of(cards, scope) == length, "a table has the wrong length")
 
 
 def _forest(cards: tuple[int, ...], cliques: list[_Clique]) -> Forest:
-    homes: dict[int, int] = {}
-    parents = []
-    for index, clique in enumerate(cliques):
+    for clique in cliques:
         _check_table(cards, clique.separator + clique.residual, len(clique.log_table))
-        parents.append(max((homes.get(member, index) for member in clique.separator), default=-1))
-        parent = cliques[parents[-1]]
-        in_order = parents[-1] < index and set(clique.separator) <= {*parent.separator, *parent.residual}
-        _check(in_order and clique.residual and homes.keys().isdisjoint(clique.residual), "it is no junction forest")
-        homes.update(dict.fromkeys(clique.residual, index))
-    _check(len(homes) == len(cards), "a variable is in no clique")
-    tree = JunctionForest(
-        tuple(clique.separator for clique in cliques), tuple(clique.residual for clique in cliques), tuple(parents)
-    )
+    tree = checked_tree(len(cards), [clique.separator for clique in cliques], [clique.residual for clique in cliques])
     logs = np.concatenate([np.array(clique.log_table, np.float64) for clique in cliques])
     logs[np.isnan(logs)] = -np.inf
     lengths = row_lengths(cards, tree)
     totals = np.add.reduceat(np.exp(np.minimum(logs, 1)), np.cumsum(lengths) - lengths)
-    _check(((totals == 0) | (abs(totals - 1) < 1e-6)).all(), "a conditional table does not sum to 1")
+    require(((totals == 0) | (abs(totals - 1) < 1e-6)).all(), "a conditional table does not sum to 1")
     return Forest(cards, tree, logs)
 
 
@@ -99,28 +97,46 @@ def _factor_set(cards: tuple[int, ...], stored: list[_Factor], directed: bool) -
     factors = []
     for factor in stored:
         _check_table(cards, factor.scope, len(factor.table))
-        _check(min(factor.table) >= 0, "a table has a negative number")
+        require(min(factor.table) >= 0, "a table has a negative number")
         factors.append(Factor(factor.scope, np.reshape(factor.table, [cards[member] for member in factor.scope])))
     factor_set = FactorSet(cards, tuple(factors), directed)
     if directed:
-        _check(sorted(factor.scope[-1] for factor in factors) == list(range(len(cards))), "it is no Bayesian network")
+        require(sorted(factor.scope[-1] for factor in factors) == list(range(len(cards))), "it is no Bayesian network")
         factor_set.parents_first()
     return factor_set
+
+
+def _is_sound(assessment: Assessment, cards: tuple[int, ...]) -> bool:
+    seen, sizes = assessment.seen, assessment.state_rows
+    shaped = len(seen) in (0, len(cards)) and (
+        not sizes or (tuple(map(len, sizes)) == cards and assessment.degrees > 0)
+    )
+    return shaped and all(0 < share <= 1 for share in seen) and all(min(each) > 0 for each in sizes)
 
 
 def _record(file: _File) -> ModelRecord:
     variables = tuple(variable_from_json(each) for each in file.variables)
     cards, names = tuple(len(each.states) for each in variables), {each.name for each in variables}
-    _check(variables and min(cards) and len(names) == len(variables), "its variables are empty or repeated")
-    _check((file.cliques is None) != (file.factors is None), "it must have either cliques or factors")
-    _check(file.library in ("pandas", "polars", "pyarrow"), "it names an unknown frame library")
+    require(variables and min(cards) and len(names) == len(variables), "its variables are empty or repeated")
+    require(
+        [file.cliques, file.factors, file.mixture].count(None) == 2,
+        "it must have either cliques or factors, or a mixture",
+    )
+    require(file.library in ("pandas", "polars", "pyarrow"), "it names an unknown frame library")
     links = [link for step in file.search.steps for link in step.links] if file.search else []
     links += [each.link for each in file.stability.links] if file.stability else []
-    _check(all(names.issuperset(link) for link in links), "a link names a variable that does not exist")
-    distribution = (
-        _factor_set(cards, file.factors or [], file.directed) if file.cliques is None else _forest(cards, file.cliques)
-    )
-    return ModelRecord(variables, distribution, file.search, file.stability, file.columns, file.rows, file.library)
+    links += [each.link for each in file.assessment.effects] if file.assessment else []
+    require(file.assessment is None or _is_sound(file.assessment, cards), "its sample sizes do not fit its variables")
+    require(all(names.issuperset(link) for link in links), "a link names a variable that does not exist")
+    distribution: Forest | FactorSet | Classes
+    if file.mixture is not None:
+        distribution = mixture_from_json(variables, file.mixture)
+    elif file.cliques is not None:
+        distribution = _forest(cards, file.cliques)
+    else:
+        distribution = _factor_set(cards, file.factors or [], file.directed)
+    about = file.search, file.stability, file.columns, file.rows, file.library, file.caveats
+    return ModelRecord(variables, distribution, *about, Deferred(file.assessment) if file.assessment else None)
 
 
 def from_json(content: bytes, name: str) -> ModelRecord:

@@ -31,14 +31,17 @@ def likeliest_cells(table: np.ndarray) -> list[tuple[int, ...]]:
     return list(zip(*(axis.tolist() for axis in np.unravel_index(cells, table.shape))))
 
 
-def bar_chart(variables: Sequence[Variable], table: np.ndarray, prior: np.ndarray | None = None) -> str:
+def bar_chart(
+    variables: Sequence[Variable], table: np.ndarray, prior: np.ndarray | None = None, ends: Sequence[np.ndarray] = ()
+) -> str:
     columns = {"probability": table} if prior is None else {"posterior": table, "prior": prior}
     names = shortened((each.name for each in variables), _NAME_WIDTH)
     short = [shortened(map(each.describe, range(len(each.states))), _NAME_WIDTH) for each in variables]
-    rows = [[*names.values(), *(part for title in columns for part in (title, ""))]]
+    rows = [[*names.values(), *(part for title in columns for part in (title, "")), *["interval"] * bool(ends)]]
     for states in likeliest_cells(table):
         labels = [texts[variable.describe(state)] for texts, variable, state in zip(short, variables, states)]
         rows.append(labels + [show(values[states]) for values in columns.values() for show in (percent, bar)])
+        rows[-1] += [" to ".join(percent(end[states]) for end in ends)] * bool(ends)
     lines = aligned_rows(rows, right=range(len(variables), len(rows[0]), 2), indent="")
     if table.size > _MOST_ROWS:
         lines.append(f"and {table.size - _MOST_ROWS:,} less likely states")

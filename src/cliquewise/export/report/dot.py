@@ -10,7 +10,7 @@ from cliquewise.export.report.scene import Box, Scene
 
 POINTS_AN_INCH = 72
 FONT_SIZE, LINE_HEIGHT, CAPTION_SIZE = 13, 16, 11
-LINE_COLOUR, INK, FAINT_INK = "#71869b", "#17242f", "#55636f"
+LINE_COLOUR, NEGATIVE, INK, FAINT_INK = "#71869b", "#c65400", "#17242f", "#55636f"
 # The fill and the border.
 COLOURS = {"plain": ("#e6f1f9", "#0072b2"), "centre": ("#ffe3ad", "#9a6200"), "separator": ("#f3f4f6", "#c2c9d0")}
 MOST_LINKS_TO_CURVE = 250  # routing around boxes takes cubic time
@@ -42,7 +42,7 @@ def caption_lines(scene: Scene, width: float) -> list[str]:
     return textwrap.wrap(" ".join(scene.caption), int(width / (0.54 * CAPTION_SIZE)))
 
 
-def _edges(scene: Scene) -> list[str]:
+def _edges(scene: Scene, text: bool) -> list[str]:
     widths = {box.key: box_size(box)[0] for box in scene.boxes}
     beside = neighbours_of(max(widths) + 1, (line.ends for line in scene.lines))
     separators = {box.key for box in scene.boxes if box.style == "separator"}
@@ -59,7 +59,9 @@ def _edges(scene: Scene) -> list[str]:
         length = (
             max(slack * separators.isdisjoint(line.ends) + (widths[a] + widths[b]) / 4 + crowd, hub) / POINTS_AN_INCH
         )
-        statements.append(f"n{a} -- n{b} [penwidth={line.width}, len={length:.2f}{', style=dashed' * line.dashed}]")
+        style = ", style=dashed" * line.dashed + f', color="{NEGATIVE}"' * (line.sign == "−")
+        style += f', label="{line.sign}", fontname="Helvetica-Bold", fontcolor="{INK}"' * bool(line.sign and text)
+        statements.append(f"n{a} -- n{b} [penwidth={line.width}, len={length:.2f}{style}]")
     return statements
 
 
@@ -82,4 +84,4 @@ def dot_source(scene: Scene, title: str | None = None, text: bool = True) -> str
         statements.append(
             f'n{box.key} [{label}width={width:.3f}, height={height:.3f}, fillcolor="{fill}", color="{border}"]'
         )
-    return "graph {\n" + "".join(f"  {statement};\n" for statement in statements + _edges(scene)) + "}\n"
+    return "graph {\n" + "".join(f"  {statement};\n" for statement in statements + _edges(scene, text)) + "}\n"

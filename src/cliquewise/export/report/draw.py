@@ -33,10 +33,10 @@ def check_drawable(path: PathLike) -> str:
     return kind
 
 
-def _findings(results: Finding | Iterable[Finding], kind: str) -> list[Finding]:
+def findings_of(results: Finding | Iterable[Finding], kind: str) -> list[Finding]:
     findings = list(results) if isinstance(results, Iterable) else [results]
     if not all(isinstance(finding, Finding) for finding in findings):
-        raise CliquewiseError("results must be what sweep, check or compare returned, or a list of those.")
+        raise CliquewiseError("results must be what sweep, check, compare or audit returned, or a list of those.")
     if findings and kind != "html":
         raise CliquewiseError("Only a report has room for results: end the name in .html.")
     return findings
@@ -53,7 +53,7 @@ def draw(
     results: Finding | Iterable[Finding] = (),
 ) -> None:
     kind = check_drawable(path)
-    findings, centres = _findings(results, kind), model.names.positions(around)
+    findings, centres = findings_of(results, kind), model.names.positions(around)
     if whole_number("radius", radius, 1) > 1 and not centres:
         raise CliquewiseError("radius says how far to go from the variables named by around, so give those too.")
     if len(centres) > MOST_VARIABLES:

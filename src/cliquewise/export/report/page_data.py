@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.export.report.effects import effect_text, link_effects
 from cliquewise.export.report.markup import legible
 from cliquewise.export.report.scene import known_strengths, link_frequencies, short_names
 from cliquewise.export.report.stability import STABLE
@@ -38,9 +39,11 @@ def _rounded(values: np.ndarray) -> list[float]:
 
 def page_data(model: CompiledModel) -> dict[str, Any]:
     strengths, frequencies = known_strengths(model), link_frequencies(model)
-    links, room = [], _MOST_PAIR_CELLS
+    links, room, effects = [], _MOST_PAIR_CELLS, link_effects(model)
     for edge in strengths or model.edges:
         link: dict[str, Any] = {"ends": edge, "frequency": frequencies.get(edge)}
+        if (own := effects.get(edge)) and own.effect:
+            link["effect"] = effect_text(own.effect, own.low, own.high)
         if strengths:
             link["nats"] = float(f"{strengths[edge]:.6g}")
             if (cells := cells_of(model.cards, edge)) <= min(_MOST_CELLS_A_PAIR, room):

@@ -40,11 +40,13 @@ def svg(scene: Scene, title: str | None = None, captioned: bool = True) -> str:
         x, y = numbers(text)
         return round(x - (left + right - width) / 2, 1), round(top - y + above, 1)
 
-    def path(ends: tuple[int, int]) -> str:
-        first, *rest = (
-            "{},{}".format(*point(each)) for each in graph.get_edge(*map("n{}".format, ends)).attr["pos"].split()
-        )
-        return f"M{first}C{' '.join(rest)}"
+    def course(ends: tuple[int, int]) -> tuple[str, tuple[float, float]]:
+        """The path of a line, and its middle."""
+        points = [point(each) for each in graph.get_edge(*map("n{}".format, ends)).attr["pos"].split()]
+        first, *rest = ("{},{}".format(*each) for each in points)
+        piece = points[3 * (len(points) // 6) :][:4]
+        x, y = (round((a + 3 * b + 3 * c + d) / 8, 1) for a, b, c, d in zip(*piece))
+        return f"M{first}C{' '.join(rest)}", (x, y)
 
     caption, below = caption_lines(scene, width - 2 * _MARGIN) if captioned else [], above + top - bottom + _MARGIN
     return render(
@@ -53,7 +55,7 @@ def svg(scene: Scene, title: str | None = None, captioned: bool = True) -> str:
         width=round(width),
         height=round(below + (LINE_HEIGHT * len(caption) + _MARGIN if caption else 0)),
         boxes=[(box, *point(graph.get_node(f"n{box.key}").attr["pos"]), *box_size(box)) for box in scene.boxes],
-        lines=[(line, path(line.ends)) for line in reversed(scene.lines)],
+        lines=[(line, *course(line.ends)) for line in reversed(scene.lines)],
         caption=[(text, round(below + LINE_HEIGHT * (number + 0.8))) for number, text in enumerate(caption)],
         look=dot,
     )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cliquewise.chordal.junction import Edge
+from cliquewise.export.report.effects import effect_text, link_effects
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated, legible, link_text
 from cliquewise.export.report.stability import STABLE, how_often
@@ -40,6 +41,7 @@ class Line:
     width: float
     hint: str
     dashed: bool = False
+    sign: str = ""  # of the partial correlation
 
 
 @dataclass(frozen=True)
@@ -145,16 +147,19 @@ def network_scene(
 ) -> Scene:
     strengths, frequencies = known_strengths(model), link_frequencies(model)
     variables, links, rule = _choose(model, list(strengths or model.edges), centres, radius, strongest)
-    top = strengths[links[0]] if strengths and links else 0.0
+    top, effects = strengths[links[0]] if strengths and links else 0.0, link_effects(model)
 
     def line(edge: Edge) -> Line:
         hint = link_text(model.names.link(edge)) + (f": {strengths[edge]:.3g} nats" if strengths else "")
         hint += f", in {how_often(frequencies[edge])} of resamples" if edge in frequencies else ""
+        effect = effects[edge].effect if edge in effects else None
+        hint += f", partial correlation {effect_text(effect)}" if effect else ""
         return Line(
             edge,
             _width(strengths[edge], top, len(links)) if strengths else 1.5,
             hint,
             frequencies.get(edge, 1) < STABLE,
+            "" if not effect else "+" if effect > 0 else "−",
         )
 
     caption = []
@@ -169,6 +174,8 @@ def network_scene(
     elif links:
         caption.append(f"Thicker lines share more information, up to {top:.3g} nats.")
     lines = [line(edge) for edge in links]
+    if any(each.sign for each in lines):
+        caption.append("+ and − show whether two columns rise together, given their common neighbours.")
     if any(each.dashed for each in lines):
         caption.append(f"Dashed links were found in under {STABLE:.0%} of resamples.")
     boxes = [

@@ -46,7 +46,7 @@ class Section:
 
     def text(self, most_rows: int | None = _MOST_TEXT_ROWS) -> str:
         prose = " ".join(self.sentences).translate(_NO_ISOLATES)
-        lines = [self.title, *textwrap.wrap(prose, _LINE_WIDTH, break_on_hyphens=False)]
+        lines = [self.title.translate(_NO_ISOLATES), *textwrap.wrap(prose, _LINE_WIDTH, break_on_hyphens=False)]
         cells = list(zip(*map(_narrowed, zip(*self.rows[:most_rows]))))
         if cells:
             lines += aligned_rows([self.header, *cells], self.numeric)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cliquewise.export.report.bars import bar
+from cliquewise.export.report.effects import doubts, effect_text, hidden_dependence, link_effects
 from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.stability import doubtful_links, how_often
 from cliquewise.inference.compiled import CompiledModel
@@ -69,18 +70,24 @@ def _link_lines(model: CompiledModel) -> list[str]:
         return []
     stability = model.record.stability
     found = {each.link: f"in {how_often(each.frequency)} of resamples" for each in stability.links} if stability else {}
-    short = shortened(model.names, _NAME_WIDTH)
+    short, effects = shortened(model.names, _NAME_WIDTH), link_effects(model)
+    signed = [effect_text(effects[edge].effect) if edge in effects else "" for edge, _ in strongest]
     rows = [
         [
             " -- ".join(short[name] for name in model.names.of(edge)),
             f"{strength:.3f}",
             bar(strength / max(strongest[0][1], 1e-3), 16),
+            *[effect] * any(signed),
             found.get(model.names.link(edge), ""),
         ]
-        for edge, strength in strongest
+        for (edge, strength), effect in zip(strongest, signed)
     ]
     title = "Links" if len(model.edges) <= _LINKS else f"Strongest {_LINKS} links"
-    return ["", f"{title} (mutual information, nats)", *aligned_rows(rows, right={1})]
+    return [
+        "",
+        f"{title} (mutual information, nats){', with any partial correlation' * any(signed)}",
+        *aligned_rows(rows, right={1}),
+    ]
 
 
 def _clique_lines(model: CompiledModel) -> list[str]:
@@ -91,7 +98,7 @@ def _clique_lines(model: CompiledModel) -> list[str]:
     return ["", title, *(f"  {_names(model.names.of(clique))}" for clique in cliques[:_CLIQUES])]
 
 
-def _data_lines(model: CompiledModel) -> list[str]:
+def data_lines(model: CompiledModel) -> list[str]:
     treated = defaultdict(list)
     for column in sorted(model.record.columns, key=lambda column: column.states > 0):
         if column.treatment:
@@ -104,11 +111,14 @@ def _data_lines(model: CompiledModel) -> list[str]:
         ]
     gaps = {column.name: column.gaps for column in model.record.columns if column.gaps and column.states}
     if gaps:
-        as_state = any(None in variable.states for variable in model.variables)
-        meaning = "a state of their own" if as_state else "unknown values"
+        stated = {variable.name for variable in model.variables if None in variable.states}
+        as_state = stated.issuperset(gaps)
+        meaning = "a state of their own" if as_state else "unknown values" + " or a state, by column" * bool(stated)
         lines.append(f"  {counted(sum(gaps.values()), 'gap')} in {_names(list(gaps), 4)}: taken as {meaning}")
         emptiest = max(gaps, key=gaps.__getitem__)
-        if not as_state and 2 * gaps[emptiest] > (model.record.rows or math.inf):
+        seen = assessment.seen if (assessment := model.record.assessment) else ()
+        share = 1 - seen[model.names.position(emptiest)] if seen else gaps[emptiest] / (model.record.rows or math.inf)
+        if emptiest not in stated and share > 0.5:
             lines.append(f"  {_names([emptiest])} is mostly gaps: if a gap means something, pass --missing state")
     return ["", "What was done to the data", *lines] if lines else []
 
@@ -116,6 +126,8 @@ def _data_lines(model: CompiledModel) -> list[str]:
 def summary(model: CompiledModel) -> str:
     record = model.record
     origin = "" if record.rows is None else f", from {counted(record.rows, 'row')}"
+    if record.rows and record.assessment and record.assessment.degrees:
+        origin = f", from a survey worth {counted(record.rows, 'independent row')}"
     lines = [
         f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}{origin}",
         f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
@@ -126,7 +138,9 @@ def summary(model: CompiledModel) -> str:
     ]
     if unlinked := [name for name, around in zip(model.names, model.neighbours) if not around]:
         lines += ["", f"Unlinked: {_names(unlinked)}"]
-    lines += _data_lines(model)
+    if warnings := [*filter(None, [hidden_dependence(record) * bool(unlinked)]), *doubts(model)]:
+        lines += ["", *map(printable, warnings)]
+    lines += data_lines(model)
     return "\n".join(
         textwrap.fill(line, _LINE_WIDTH, subsequent_indent="    ", break_on_hyphens=False) for line in lines
     )

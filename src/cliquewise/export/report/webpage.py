@@ -5,12 +5,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
 
+from cliquewise.export.report.effects import (
+    AFTER_THE_SEARCH,
+    doubts,
+    effect_text,
+    hidden_dependence,
+    link_effects,
+    p_text,
+)
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated, legible, link_text, render
 from cliquewise.export.report.page_data import MOST_CELLS, is_interactive, page_data
 from cliquewise.export.report.picture import svg
 from cliquewise.export.report.plot import line_plot
-from cliquewise.export.report.scene import Scene
+from cliquewise.export.report.scene import Scene, known_strengths
 from cliquewise.export.report.sections import Finding, Section
 from cliquewise.export.report.stability import stability_sections
 from cliquewise.export.report.summary import search_sentences
@@ -74,7 +82,18 @@ def _course(search: Search, record: ModelRecord) -> Section:
     return Section("How the model was found", sentences, header, rows, {0, 3}, plot, "How it was found")
 
 
-def _columns(columns: Sequence[ColumnReport]) -> Section:
+def _effects(model: CompiledModel) -> Section:
+    effects = link_effects(model)
+    rows = [
+        [link_text(each.link), effect_text(each.effect, each.low, each.high), p_text(each.p_value)]
+        for each in [effects[edge] for edge in known_strengths(model) or model.edges if edge in effects][:_MOST_ROWS]
+    ]
+    about = "Each link is judged on the rows, given its ends' common neighbours. Labels with no order have no sign."
+    header = ["link", "partial correlation (95%)", "p-value"]
+    return Section("How strong, and how sure", [about, AFTER_THE_SEARCH], header, rows, {1, 2}, entry="Effects")
+
+
+def column_section(columns: Sequence[ColumnReport]) -> Section:
     """Many columns that were treated alike share a row, below those that stand out."""
     alike = defaultdict(list)
     for at, column in enumerate(columns):
@@ -100,8 +119,9 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
     record = model.record
     sections = [section for finding in findings for section in finding._sections()]
     sections += stability_sections(record.stability) if record.stability else []
+    sections += [_effects(model)] if record.assessment and record.assessment.effects else []
     sections += [_course(record.search, record)] if record.search else []
-    sections += [_columns(record.columns)] if record.columns else []
+    sections += [column_section(record.columns)] if record.columns else []
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
     return render(
         "report.html.jinja",
@@ -113,6 +133,8 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
         interactive=is_interactive(model),
         too_large=model.cells > MOST_CELLS and f"{MOST_CELLS:,}",
         independences=_independences(model),
+        hidden=hidden_dependence(record),
+        doubts=[legible(sentence).replace("`", "") for sentence in doubts(model)],
         sections=sections,
         data=page_data(model),
         styles=_asset("report.css"),

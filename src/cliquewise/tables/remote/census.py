@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.ranks import ranked
 from cliquewise.data.remote import RemoteSource
 from cliquewise.data.weights import is_distribution
 from cliquewise.errors import CliquewiseError, TooLargeError, listing
@@ -16,7 +17,10 @@ from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Tally, typed_series
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.schema.decide import decide_columns
-from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, weight_position
+from cliquewise.tables.schema.values import Values
+from cliquewise.tables.table import Table
+from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, training_codes
+from cliquewise.tables.weighting import role_position
 
 _BYTES_A_VALUE = 100  # at the peak of merging tallies and cutting bins
 _VALUES_ALWAYS_ALLOWED = 1_000_000
@@ -44,6 +48,7 @@ class Census:
     rows: int
     mass: float
     exact: bool  # the weights are probabilities
+    ranked: tuple[Variable, ...] = ()  # the variables, with numbers as levels of rank
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -73,6 +78,10 @@ class RemoteTable(ABC):
     def source(self, census: Census, unit: float) -> RemoteSource:
         """For a table without gaps. Each unit of weight counts `unit`."""
 
+    @abstractmethod
+    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
+        """Random rows with about so many cells, or all if they are fewer; and the number of all."""
+
     def in_memory(self, census: Census) -> EncodedTable | None:
         """The codes of all rows, if they fit."""
         return None
@@ -80,7 +89,7 @@ class RemoteTable(ABC):
     def chosen(self, names: Sequence[str]) -> list[str]:
         check_not_empty(names, 1)
         if isinstance(weights := self.options.get("weights"), str):
-            weight_position(names, weights)
+            role_position(names, weights)
         return [names[position] for position in choose_columns(names, self.options)]
 
     def require_named_weights(self) -> None:
@@ -97,7 +106,16 @@ class RemoteTable(ABC):
         tallies = [replace(tally, counts=tally.counts * scale) for tally in summary.tallies]
         decisions = decide_columns(tallies, self.options, exact=exact, keep_weightless=not repeats)
         variables, reports = kept_variables(decisions, self.options), column_reports(names, decisions, self.options)
-        return Census(variables, reports, summary.rows, summary.mass, exact)
+        finer = [_ranked(each.variable, each.values, tally) for each, tally in zip(decisions, tallies) if each.variable]
+        return Census(variables, reports, summary.rows, summary.mass, exact, tuple(finer))
+
+
+def _ranked(variable: Variable, values: Values, tally: Tally) -> Variable:
+    if variable.bins is None:
+        return variable
+    return ranked(
+        variable, np.bincount(training_codes(values, variable, np.uint16), tally.counts, len(variable.states))
+    )
 
 
 def bad_weights(name: str) -> CliquewiseError:

@@ -16,7 +16,8 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Summary, bad_weights, compact
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.table import Table
-from cliquewise.tables.training import encode_rows, weight_column
+from cliquewise.tables.training import encode_rows
+from cliquewise.tables.weighting import weight_column
 
 
 def chunk_weights(table: Table, options: TableOptions) -> np.ndarray | None:

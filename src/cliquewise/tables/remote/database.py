@@ -34,15 +34,17 @@ from cliquewise.tables.databases.syntax import (
     union,
     whole,
 )
-from cliquewise.tables.inputs import refuse_file_options
-from cliquewise.tables.options import TableOptions
+from cliquewise.tables.inputs import open_table, refuse_file_options
+from cliquewise.tables.options import TableOptions, role_columns
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
 from cliquewise.tables.remote.sql_counts import Coding, SQLSource
 from cliquewise.tables.remote.table import SQLTable
 from cliquewise.tables.schema.values import Values
+from cliquewise.tables.table import Table
 from cliquewise.tables.training import training_codes
 
 _MOST_RUNS = 200_000
+_PRIME = 2**31 - 1
 _SLOT_TYPES = ("BIGINT", "DOUBLE", "TEXT")  # the branches of a union must agree in type, so each type has a column
 
 
@@ -57,6 +59,7 @@ class DatabaseTable(RemoteTable):
         relation = find_relation(table.table, database)
         self._names = tuple(relation.kinds)
         self._chosen = self.chosen(self._names)
+        self._needed = [*self._chosen, *(name for name in role_columns(options) if name in self._names)]
         self._relation = with_long_decimals(relation, self._chosen, database)
         self._keys: dict[str, list[Any]] = {}  # each column's distinct keys, in the database's own order
         self._tallies: dict[str, Tally] = {}
@@ -72,13 +75,36 @@ class DatabaseTable(RemoteTable):
         """The rows, if they may leave and fit. One pass to fetch them beats the many passes of a search."""
         if self._fetch is False:
             return None
-        relation, weights = self._relation, self.options.get("weights")
-        needed = [*self._chosen, weights] if isinstance(weights, str) else self._chosen
-        size = self._row_count * len(needed) * self._database.bytes_a_fetched_cell
+        size = self._row_count * len(self._needed) * self._database.bytes_a_fetched_cell
         if self._fetch is None and size > self.budget:
             return None
         require_memory(size, self.budget, "Fetching this table", "Without fetch=True it is counted in the database.")
-        keys = self._database.columns(relation.statement(relation.select([relation.key(name) for name in needed])))
+        return self._frame(self._relation.select([self._relation.key(name) for name in self._needed]))
+
+    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
+        """The rows' numbers are scrambled, since no seed rules the random numbers of all three databases."""
+        if self._fetch is False:
+            raise CliquewiseError(
+                "This needs the rows, or a sample of them, and fetch=False keeps them in the database."
+            )
+        share, slots = (
+            min(cells / (max(self._row_count, 1) * len(self._needed)), 1),
+            [f"c{at}" for at in range(len(self._needed))],
+        )
+        keys = [named(self._relation.key(name), slot) for name, slot in zip(self._needed, slots)]
+        numbered = self._relation.select([*keys, named(exp.Window(this=exp.RowNumber()), "n")])
+        scrambled = (
+            exp.paren(
+                exp.paren(exp.column("n") % _PRIME) * int(rng.integers(_PRIME // 4, _PRIME)) + int(rng.integers(_PRIME))
+            )
+            % _PRIME
+        )
+        query = exp.select(*map(exp.column, slots)).from_(numbered.subquery("s")).where(scrambled < int(share * _PRIME))
+        return open_table(self._frame(query), {}, None), self._row_count
+
+    def _frame(self, query: Node) -> pl.DataFrame:
+        relation, needed = self._relation, self._needed
+        keys = self._database.columns(relation.statement(query))
         columns = {name: from_keys(series, relation.kinds[name]) for name, series in zip(needed, keys)}
         columns |= {
             name: columns[name].cast(pl.Enum(relation.levels[name])) for name in columns.keys() & relation.levels

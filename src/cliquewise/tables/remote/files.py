@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import gettempdir, mkdtemp
 
 import numpy as np
 import polars as pl
 
 from cliquewise.data.encoded import EncodedTable, code_type
+from cliquewise.data.ranks import points_of_levels, states_of_levels
 from cliquewise.data.remote import RemoteSource, changed_rows
 from cliquewise.data.rows import pack
 from cliquewise.data.source import Members, padded
@@ -51,7 +54,7 @@ class ChunkSource(RemoteSource):
                     np.save(files[field], array)
                 except OSError as error:
                     raise CliquewiseError(
-                        f"Cannot keep the packed rows in {self._folder.parent}: {error}. TMPDIR names another folder."
+                        f"Cannot keep the packed rows in {gettempdir()}: {error}. TMPDIR names another folder."
                     ) from error
                 self.bytes_on_disk += array.nbytes
         self._chunks.append((rows._replace(**dict.fromkeys(files)), files))  # type: ignore[arg-type]
@@ -131,23 +134,36 @@ class FileSet(RemoteTable):
                 parts = [merge_summaries(parts, self.most_values)]
         return self.settle(names, merge_summaries(parts, self.most_values))
 
+    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
+        rows, parts = sum(table.rows for table in self._tables()), list[Table]()
+        for table in self._tables():
+            frame = table.to_polars().filter(rng.random(table.rows) < cells / (max(rows, 1) * len(table.names)))
+            parts.append(replace(table, native=frame, library="polars", weights=None))
+        joined = pl.concat([part.native for part in parts], how="diagonal_relaxed")
+        return replace(parts[0], native=joined, untyped=any(part.untyped for part in parts)), rows
+
     def in_memory(self, census: Census) -> EncodedTable | None:
         dtype, weighted = code_type(max(census.cards)), "weights" in self.options
         planes = sum(card - 1 for card in census.cards if card <= MOST_PACKED_STATES) / 8
-        row_bytes = len(census.cards) * dtype().nbytes
+        binned = [at for at, variable in enumerate(census.ranked) if variable != census.variables[at]]
+        row_bytes = (len(census.cards) + len(binned)) * dtype().nbytes
         # Weights and gaps each make copies of the codes.
         row_bytes = 3 * row_bytes + 24 if weighted or census.gapped else row_bytes
         if census.rows * (row_bytes + planes) > self.budget // 2:
             return None
         codes, all_weights, done = np.empty((len(census.cards), census.rows), dtype), [], 0
         for table, weights in self._chunks_again(census):
-            codes[:, done : done + table.rows] = encode_chunk(table, census.variables, weights)
+            codes[:, done : done + table.rows] = encode_chunk(table, census.ranked, weights)
             all_weights += [] if weights is None else [weights]
             done += table.rows
-        return EncodedTable(census.variables, codes, np.concatenate(all_weights) if weighted else None, census.columns)
+        points = {at: points_of_levels(census.ranked[at], codes[at].copy()) for at in binned}
+        for at in binned:
+            codes[at] = states_of_levels(census.variables[at], census.ranked[at], codes[at])
+        weights = np.concatenate(all_weights) if weighted else None
+        return EncodedTable(census.variables, codes, weights, census.columns, raw_points=points)
 
     def source(self, census: Census, unit: float) -> ChunkSource:
-        source = ChunkSource(census, unit, self.budget, self._folder)
+        source = ChunkSource(census, unit, self.budget, Path(mkdtemp(dir=self._folder)))
         for table, weights in self._chunks_again(census):
             source.add(pack(complete_codes(table, census.variables, weights), source.cards, weights, 1.0))
         return source

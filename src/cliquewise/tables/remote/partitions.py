@@ -21,7 +21,7 @@ from cliquewise.tables.inputs import open_table, refuse_file_options
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, summarise
-from cliquewise.tables.table import column_names
+from cliquewise.tables.table import Table, column_names
 
 _PARTS_A_MERGE = 16
 
@@ -100,12 +100,19 @@ class DaskTable(RemoteTable):
         needed = {*self._chosen, options.get("weights")}
         if tuple(frame.columns) != self._names:
             frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
+        self._frame = frame
         self._partitions = frame[[name for name in self._names if name in needed]].to_delayed()
 
     def census(self) -> Census:
         work = partial(_summarise, self._chosen, self.options)
         merge = partial(merge_summaries, most_values=self.most_values)
         return self.settle(self._names, _reduced(merge, [_task(work, each) for each in self._partitions]))
+
+    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
+        rows = len(self._frame)
+        share = min(cells / (max(rows, 1) * len(self._names)), 1)
+        frame = self._frame if share == 1 else self._frame.sample(frac=share, random_state=int(rng.integers(2**31)))
+        return open_table(frame.compute(), {}, None), rows
 
     def source(self, census: Census, unit: float) -> PartitionSource:
         work = partial(_pack, census, self.options)

@@ -23,6 +23,7 @@ function linkList(links, choose, from) {
     const bar = element("span", { class: "bar" });
     bar.style.setProperty("--share", (link.nats ?? 0) / strongest);
     const label = element("span", { class: "label" }, first, ...(second ? [" – ", second] : []));
+    if (link.effect) label.append(element("small", { class: "effect" }, ` ${link.effect.split(" ")[0]}`));
     if (link.unstable) label.append(element("small", {}, ` unstable: found ${found(link)}`));
     const value = element("span", { class: "value" }, link.nats === undefined ? "" : nats(link));
     const ends = from === undefined ? link.ends : [from, link.ends.find((end) => end !== from)];
@@ -119,7 +120,8 @@ export function linkDetails(link, choose) {
     link.frequency === null
       ? ""
       : `The link is ${link.unstable ? "unstable" : "stable"}: it was found in ${found(link)} of resamples.`;
-  const parts = [element("h2", {}, first, " – ", second), element("p", {}, strength, stability)];
+  const effect = link.effect ? `Given their common neighbours, their partial correlation is ${link.effect}. ` : "";
+  const parts = [element("h2", {}, first, " – ", second), element("p", {}, strength, effect, stability)];
   if (!link.table) {
     const cells = count(model.states[link.ends[0]].length * model.states[link.ends[1]].length);
     return [...parts, element("p", { class: "note" }, `This page has no room for their table of ${cells} cells.`)];

@@ -1,0 +1,116 @@
+"""Columns as levels of rank, and the features that stand for them in a correlation.
+
+A number is cut into far more levels than it has bins. Those levels say nearly all that its ranks do, and a database
+can count them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.data.points import RawPoints, state_points
+from cliquewise.model.variable import Variable
+
+_NORMAL = NormalDist()
+_LEVEL_SHARES = np.array([_NORMAL.cdf(z) for z in np.linspace(-3.3, 3.3, 63)])
+_FEWEST_ROWS = 5  # of a state with an indicator
+_MOST_INDICATORS = 32
+
+
+def has_trend(variable: Variable) -> bool:
+    """Whether a trend says less than its table. Between two states there is no difference."""
+    return variable.ordered and len(variable.states) - (variable.states[-1] is None) >= 3 - (variable.bins is not None)
+
+
+def ranked(variable: Variable, counts: np.ndarray) -> Variable:
+    """A binned variable with each bin cut finer, given its rows in each bin. The cuts are even in normal scores."""
+    bins = variable.bins
+    if bins is None or not bins.profiles or len(bins) > _LEVEL_SHARES.size:
+        return variable
+    ends = np.cumsum([0, *counts[: len(bins)]]) / max(counts[: len(bins)].sum(), 1e-300)
+    cuts = set(bins.cuts)
+    for state in np.flatnonzero(np.diff(ends) > 0).tolist():
+        shares = (_LEVEL_SHARES - ends[state]) / (ends[state + 1] - ends[state])
+        # Rounding keeps the last bit of a sum, which depends on its order, from moving a cut across a value.
+        inner = bins.quantiles(state, shares[(shares > 0) & (shares < 1)].round(9))
+        cuts.update(inner[inner > bins.lows[state]].tolist())
+    if bins.step:
+        cuts = {float(np.ceil(cut / bins.step) * bins.step) for cut in cuts}
+    lows = (bins.lows[0], *sorted(cuts))
+    finer = replace(bins, cuts=lows[1:], lows=lows, highs=lows, medians=lows, profiles=())
+    states = (*(f"level {level}" for level in range(len(finer))), *variable.states[len(bins) :])
+    return replace(variable, states=states, bins=finer)
+
+
+def level_codes(table: EncodedTable, position: int) -> tuple[np.ndarray, int]:
+    """Each row's level, and their number. An unknown value has that number."""
+    variable, codes = table.variables[position], table.codes[position]
+    count, gaps = len(variable.states), codes == gap_code(codes)
+    if position in table.raw_points and (finer := ranked(variable, np.bincount(codes, table.weights, count))).bins:
+        raw, count = table.raw_points[position], len(finer.states)
+        cuts, known = np.array(finer.bins.cuts), raw.values == raw.values
+        levels = np.where(known, np.searchsorted(cuts, raw.values, "right"), count).astype(codes.dtype)
+        levels = levels if raw.index is None else levels.take(raw.index)
+        if not known.all():  # a gap that was filled with a bin, or that has a state
+            by_state = np.searchsorted(cuts, state_points(variable), "right")
+            by_state[len(variable.bins or ()) :] = count - 1
+            levels = np.where(levels == count, by_state.take(codes, mode="clip"), levels).astype(codes.dtype)
+        codes = levels
+    return np.where(gaps, codes.dtype.type(count), codes), count
+
+
+def points_of_levels(finer: Variable, levels: np.ndarray) -> RawPoints:
+    """Points that have these levels, for rows whose own values are not kept."""
+    values = np.full(gap_code(levels) + 1, np.nan)
+    values[: len(finer.states)] = state_points(finer)
+    return RawPoints(values, levels)
+
+
+def states_of_levels(variable: Variable, finer: Variable, levels: np.ndarray) -> np.ndarray:
+    states = np.full(gap_code(levels) + 1, gap_code(levels), levels.dtype)
+    states[: len(finer.states)] = np.searchsorted(
+        variable.bins.cuts if variable.bins else (), state_points(finer), "right"
+    )
+    states[: len(finer.states)] += np.isnan(state_points(finer))  # the gaps' state follows the last bin
+    return states.take(levels)
+
+
+def mid_ranks(counts: np.ndarray) -> np.ndarray:
+    """Of each level, as a share of the rows and one."""
+    return np.asarray((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
+
+
+def normal_scores(counts: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(_NORMAL.inv_cdf, mid_ranks(counts).tolist()), float)
+
+
+def orthonormal(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Columns of a value for each level, centred, and each made uncorrelated with those before it.
+
+    One that adds nothing is dropped.
+    """
+    shares, kept = counts / max(counts.sum(), 1e-300), np.ones((counts.size, 1))
+    for term in terms.T:
+        rest = term - kept @ (kept.T @ (shares * term))
+        if (variance := shares @ rest**2) > 1e-9 * (shares @ term**2):
+            kept = np.column_stack([kept, rest / np.sqrt(variance)])
+    return kept[:, 1:]
+
+
+def level_features(variable: Variable, counts: np.ndarray, curves: int = 2) -> np.ndarray:
+    """(levels, features). For a trend: the normal score, then curves in the rank, then a mark of the gaps' state."""
+    if not has_trend(variable):
+        common = np.argsort(-counts.round(6), kind="stable")[:_MOST_INDICATORS]
+        common = common[(counts[common] >= _FEWEST_ROWS) | (np.count_nonzero(counts) == 2)]
+        return orthonormal((np.arange(counts.size)[:, None] == common).astype(float), counts)
+    valued = counts.size - (variable.states[-1] is None)
+    terms, own = np.zeros((counts.size, curves + 2)), counts[:valued]
+    centred = 2 * mid_ranks(own) - 1
+    for column, term in enumerate([normal_scores(own), *(centred ** (2 + power) for power in range(curves))]):
+        terms[:valued, column] = term - term @ own / max(own.sum(), 1e-300)
+    terms[valued:, -1] = 1
+    return orthonormal(terms, counts)

@@ -1,0 +1,175 @@
+"""Fit one run of a mixture by EM. Every class is shrunk toward what the classes have in common."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.inference.mixture.batches import Batches
+from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.mixture.runs import child_spans, families_of, gaussians, group_lengths
+from cliquewise.kernels.class_em import Layout, Listed, Prior, Sums, expect, fit_tables
+from cliquewise.kernels.gaussians import gaussian_scratch
+from cliquewise.model.mixture import Classes, Run, Setting
+
+_LEAST_VARIANCE = 1e-5  # of a score, given the others
+_ROWS_FOR_A_CENTRE = 0.05  # imagined, at the middle of the table
+_ROUNDS_A_COMPLETION = 3
+
+
+def roughly_filled(rows: Scored, rng: np.random.Generator) -> Scored:
+    """Each gap among the levels gets the value of a random row. A score stays unknown."""
+    levels = rows.levels.copy()
+    for column in levels.T:
+        if (gaps := column < 0).any():
+            column[gaps] = rng.choice(column[~gaps], gaps.sum()) if not gaps.all() else 0
+    return replace(rows, levels=levels)
+
+
+class RunFit:
+    """Gaps among the labels are skipped where that is exact, and are otherwise drawn afresh every few rounds."""
+
+    def __init__(
+        self, classes: Classes, rows: Scored, weights: np.ndarray, tree: JunctionForest, shrinkage: Setting, seed: int
+    ) -> None:
+        self._classes, self._rows, self._weights, self._tree, self._shrinkage = classes, rows, weights, tree, shrinkage
+        self._rng, self._families = np.random.default_rng(seed), families_of(tree, classes.levels)
+        gaps = rows.levels < 0
+        needed = [*classes.shifters, *{member for clique in tree.cliques if len(clique) > 1 for member in clique}]
+        self._open = np.flatnonzero(gaps[:, needed].any(axis=1))
+        self._filled = roughly_filled(rows, self._rng) if self._open.size else rows
+        self._list()
+        self.rounds, self.log_likelihood = 0, -np.inf
+
+    @property
+    def exact(self) -> bool:
+        """Whether no gap is drawn, so that the likelihood settles."""
+        return not self._open.size
+
+    def _list(self) -> None:
+        families, count = self._families, len(self._rows)
+        columns, total = np.ascontiguousarray(self._filled.levels.T), int(families.starts[-1])
+        cells, counts = np.empty(columns.shape, np.int32), np.empty(total)
+        commonest, spans = np.empty(len(cells), np.int64), child_spans(families)
+        shares = np.empty(total)
+        for family, (own, start, stop) in enumerate(zip(cells, families.starts.tolist(), families.starts[1:].tolist())):
+            first, *rest = families.members[family, : families.sizes[family]].tolist()
+            own[:] = columns[first]
+            for member in rest:
+                own *= np.int32(families.cards[member])
+                own += columns[member]
+            counts[start:stop] = np.bincount(own + 1, self._weights, stop - start + 1)[1:]
+            commonest[family] = start + counts[start:stop].argmax()
+            child = counts[start:stop].reshape(-1, spans[family]).sum(axis=0) + min(self._shrinkage.states, 0.5)
+            shares[start:stop].reshape(-1, spans[family])[:] = child / child.sum()
+            own[:] = np.where(own < 0, total + family, own + start)
+        lengths = group_lengths(families)
+        pooled = counts + shares * (borrowed := min(self._shrinkage.states, 1.0) * np.repeat(lengths, lengths) ** 0.5)
+        pooled /= np.repeat(np.add.reduceat(counts, np.cumsum(lengths) - lengths), lengths) + borrowed
+        self._layout, self._pooled = Layout(families.starts, spans, commonest, shares), pooled
+        listed = (cells != commonest[:, None]).T
+        ends = np.zeros(count + 1, np.int64)
+        np.cumsum(listed.sum(axis=1), out=ends[1:])
+        terms = self._filled.terms(self._classes)
+        self._listed = Listed(ends, cells.T[listed].astype(np.uint32), self._weights, self._rows.scores, terms)
+
+    def cycles(self, count: int) -> float:
+        """Roughly what one round with so many classes costs. It paces the search without reading a clock."""
+        numbers, rows = self._rows.scores.shape[1], len(self._rows)
+        unknown = np.isnan(self._rows.scores[:1000]).sum(axis=1).mean() if numbers else 0
+        lanes = (
+            self._listed.cells.size / rows * 0.35 + 8 + numbers * (numbers + 2 * len(self._classes.shifters) + 6) * 0.3
+        )
+        lanes += unknown * (numbers + unknown**2 / 4) * 0.5 + 30 * bool(unknown)
+        each = (count + 24) * lanes + 12 * (numbers**2 + unknown**3)
+        fixed = count * (
+            self._families.starts[-1] * 45 + 40 * (numbers + self._classes.first_terms[-1]) ** 2 * bool(numbers)
+        )
+        return float((rows + 3 * self._open.size) * each + fixed + 5e5)
+
+    def _blank_sums(self, count: int) -> Sums:
+        numbers, cells = self._rows.scores.shape[1], int(self._families.starts[-1]) + len(self._classes.cards)
+        side = (int(self._classes.first_terms[-1]) + numbers) * bool(numbers)
+        arrays = np.zeros(count), np.zeros((cells, count), np.float32), np.zeros((count, side, side))
+        return Sums(*arrays, np.empty(count, np.float32), np.empty(count), np.empty(numbers))
+
+    def start(self, count: int, pooled: Run | None = None) -> None:
+        """Each class starts near a random row, with the spread and the shifts of the `pooled` run of one class."""
+        sums, listed, numbers = self._blank_sums(count), self._listed, self._rows.scores.shape[1]
+        distinct = count <= np.count_nonzero(self._weights)
+        centres = self._rng.choice(len(self._rows), count, not distinct, self._weights / self._weights.sum())
+        sums.sizes[:] = pull = 0.4 * max(self._shrinkage.states, 1)
+        for lane, row in enumerate(centres.tolist()):
+            sums.counts[listed.cells[listed.ends[row] : listed.ends[row + 1]], lane] = pull
+        spans, shrinkage = self._layout.spans, self._shrinkage
+        rows = float(shrinkage.states), 2 * min(shrinkage.states, 1.0), float(shrinkage.tables)
+        self._prior = Prior(
+            self._pooled.copy(), np.ones((spans.sum(), count)), *rows, np.empty((3, spans.max() + 1, count))
+        )
+        gentle, self._prior = (
+            self._prior,
+            self._prior._replace(rows_for_tilts=max(rows[0], 1.0), rows_for_tables=max(rows[2], 4.0)),
+        )
+        self._fit_tables(sums)
+        self._prior, self._prior.odds[:] = gentle, self._pooled
+        self._means = np.zeros((self._classes.first_terms[-1], numbers, count))
+        self._roots = np.repeat(np.eye(numbers)[..., None], count, axis=2)
+        if pooled is not None and numbers:
+            self._means, self._roots = self._means + pooled.means, np.repeat(pooled.roots.astype(float), count, axis=2)
+            shifted = pooled.means[listed.terms[centres], :, 0].sum(axis=1)
+            self._means[0] += np.nan_to_num(listed.scores[centres] - shifted).T
+
+    def _fit_tables(self, sums: Sums) -> None:
+        self._sizes = sums.sizes + min(self._shrinkage.states, 0.5)
+        self._usual, self._changes = np.log(self._sizes / self._sizes.sum()), np.empty_like(sums.counts)
+        fit_tables(self._layout, sums, self._prior, self._usual, self._changes)
+        self._tables = sums.counts[: self._families.starts[-1]]
+
+    def _fit_numbers(self, products: np.ndarray) -> None:
+        terms, numbers, rows = int(self._classes.first_terms[-1]), self._rows.scores.shape[1], self._shrinkage.numbers
+        products = products + np.tril(products, -1).mT
+        sizes = products[:, 0, 0]
+        within = (products - products[:, :, :1] * products[:, :1] / (sizes[:, None, None] + 1e-9)).sum(axis=0)
+        shared = np.zeros((terms, numbers))
+        shared[1:] = np.linalg.solve(within[1:terms, 1:terms] + np.eye(terms - 1), within[1:terms, terms:])
+        ridge = np.diag([min(_ROWS_FOR_A_CENTRE, rows), *[rows] * (terms - 1)])
+        means = np.linalg.solve(products[:, :terms, :terms] + ridge, products[:, :terms, terms:] + ridge @ shared)
+        mixing = np.concatenate([-means, np.broadcast_to(np.eye(numbers), (len(means), numbers, numbers))], axis=1)
+        scatter = mixing.mT @ products @ mixing + (means - shared).mT @ ridge @ (means - shared)
+        pooled = scatter.sum(axis=0) / max(sizes.sum() - len(sizes), sizes.sum() / 2)
+        pooled += (np.diag(pooled.diagonal()) - pooled) * (numbers / (numbers + sizes.sum())) ** 2
+        covariances = (scatter + rows * pooled) / (np.maximum(sizes - min(rows, 1), 0) + rows)[:, None, None]
+        covariances = covariances * (np.eye(numbers) if self._shrinkage.apart else 1) + _LEAST_VARIANCE * np.eye(
+            numbers
+        )
+        self._means = np.moveaxis(means, 0, -1)
+        self._roots = np.moveaxis(np.linalg.cholesky(np.linalg.inv(covariances)), 0, -1)
+
+    def step(self) -> None:
+        count, numbers = self._sizes.size, self._rows.scores.shape[1]
+        sums, law = self._blank_sums(count), gaussians(self._means, self._roots)
+        self.log_likelihood = expect(
+            self._listed, self._usual, self._changes, law, gaussian_scratch(numbers, count), sums
+        )
+        self._fit_tables(sums)
+        if numbers:
+            self._fit_numbers(sums.products)
+        self.rounds += 1
+        if self._open.size and self.rounds % _ROUNDS_A_COMPLETION == 1:
+            batches = Batches(replace(self._classes, runs=(self.run(),)))
+            self._filled.levels[self._open] = batches.completed(self._rows.take(self._open), self._rng).levels
+            self._list()
+            # The changes were counted from the cells that were commonest before.
+            moved = self._changes[self._layout.commonest]
+            self._usual += moved.sum(axis=0)
+            self._changes -= moved[
+                np.repeat([*range(len(moved))] * 2, [*np.diff(self._families.starts), *[1] * len(moved)])
+            ]
+
+    def run(self, least: float = 0.0) -> Run:
+        """Without the classes that have fewer rows than `least`."""
+        kept = np.flatnonzero(self._sizes >= min(least, self._sizes.max()))
+        arrays = self._sizes / self._sizes[kept].sum(), self._tables, self._means, self._roots
+        return Run(self._tree, *(each.take(kept, axis=-1).astype(np.float32) for each in arrays))

@@ -1,0 +1,139 @@
+"""Many rows under a mixture. A row with gaps in the shifters is spelt out, and its parts are summed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.mixture.runs import compiled_runs
+from cliquewise.model.mixture import Classes
+from cliquewise.runtime.threads import parallel_map
+
+Result = TypeVar("Result")
+
+_CELLS_A_BLOCK, _MOST_ROWS_A_BLOCK = 400_000, 2048
+_REACH = 25.0  # nats behind a row's likeliest class, past which a class is left out of a number's posterior
+
+
+class Parts(NamedTuple):
+    """A number's posterior for some rows, as a list of normal laws and shared values."""
+
+    owners: np.ndarray
+    weights: np.ndarray  # those of a row sum to one
+    kinds: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+
+
+def _by_owner(owners: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(owners, prepend=-1))
+
+
+def log_sums(logs: np.ndarray) -> np.ndarray:
+    """Over the last axis."""
+    peaks = logs.max(axis=-1)
+    return np.asarray(peaks + np.log(np.exp(logs - peaks[..., None]).sum(axis=-1)))
+
+
+def pick(logs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A column for each row, drawn in proportion to exp(logs)."""
+    reached = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+    return np.asarray((reached < rng.random((len(logs), 1)) * reached[:, -1:]).sum(axis=1))
+
+
+class Batches:
+    def __init__(self, classes: Classes) -> None:
+        self.classes, self.runs = classes, compiled_runs(classes)
+        widest = max(max(run.classes for run in classes.runs), int(classes.levels.sum()) // 4)
+        self._block = min(max(_CELLS_A_BLOCK // widest, 16), _MOST_ROWS_A_BLOCK)
+
+    def each(self, rows: Scored, work: Callable[[Scored, slice], Result], more: Sequence[int] = ()) -> list[Result]:
+        """`work` on blocks of rows that are spelt out, with their owners counted from the block's first."""
+        members = [*self.classes.shifters, *more] if more or not np.isnan(rows.scores).all() else []
+
+        def run(span: slice) -> Result:
+            part = replace(rows.take(span), owners=np.arange(span.stop - span.start))
+            return work(part.spelt_out(self.classes, members), span)
+
+        return parallel_map(run, rows.blocks(self.classes, members, self._block))
+
+    def log_likelihoods(self, rows: Scored) -> np.ndarray:
+        def work(part: Scored, _: slice) -> np.ndarray:
+            logs = np.column_stack([log_sums(run.weigh(part).logs) for run in self.runs])
+            return np.logaddexp.reduceat(log_sums(logs), _by_owner(part.owners))
+
+        return np.concatenate([np.empty(0), *self.each(rows, work)])
+
+    def memberships(self, rows: Scored) -> np.ndarray:
+        def work(part: Scored, _: slice) -> np.ndarray:
+            logs = np.logaddexp.reduceat(np.hstack([run.weigh(part).logs for run in self.runs]), _by_owner(part.owners))
+            return np.asarray(np.exp(logs - log_sums(logs)[:, None]))
+
+        return np.concatenate([np.empty((0, sum(run.classes for run in self.classes.runs))), *self.each(rows, work)])
+
+    def beliefs(self, rows: Scored, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's posterior of these slots, and its log-likelihood."""
+
+        def work(part: Scored, _: slice) -> np.ndarray:
+            totals, beliefs = np.full(len(part), -np.inf), np.zeros((len(part), slots.size))
+            for run in self.runs:
+                logs = run.weigh(part).logs
+                before, totals = totals, np.logaddexp(totals, log_sums(logs))
+                beliefs *= np.exp(before - totals)[:, None]
+                beliefs += run.beliefs(part, np.exp(logs - totals[:, None]))[:, slots]
+            starts = _by_owner(part.owners)
+            logs = np.logaddexp.reduceat(totals, starts)
+            return np.column_stack(
+                [np.add.reduceat(beliefs * np.exp(totals - logs[part.owners])[:, None], starts), logs]
+            )
+
+        found = np.concatenate([np.empty((0, slots.size + 1)), *self.each(rows, work)])
+        return found[:, :-1], found[:, -1]
+
+    def of_number(self, rows: Scored, position: int, work: Callable[[Parts, slice], np.ndarray]) -> list[np.ndarray]:
+        """`work` on the posterior of a number that every row lacks, a block at a time."""
+        number = list(self.classes.scales).index(position)
+
+        def block(part: Scored, span: slice) -> np.ndarray:
+            found, peaks = [], np.full(span.stop - span.start, -np.inf)
+            for run in self.runs:
+                logs, means, covariances = run.weigh(part, [number], reach=_REACH)
+                np.maximum.at(peaks, part.owners, logs.max(axis=1))
+                kept = np.nonzero(logs >= peaks[part.owners, None] - _REACH)
+                found.append((kept[0], logs[kept], means[*kept, 0], covariances[*kept, 0, 0]))
+            places, logs, means, variances = map(np.concatenate, zip(*found))
+            near = np.flatnonzero(logs >= peaks[part.owners[places]] - _REACH)
+            owners, kinds = part.owners[places[near]], part.levels[places[near], position]
+            weights = np.exp(logs[near] - peaks[owners])
+            weights /= np.bincount(owners, weights)[owners]
+            return work(Parts(owners, weights, kinds, means[near], np.sqrt(variances[near])), span)
+
+        return self.each(rows, block, [position])
+
+    def completed(self, rows: Scored, rng: np.random.Generator) -> Scored:
+        """With each row's gaps drawn together from their posterior."""
+        runs, seed = self.runs, int(rng.integers(2**62))
+
+        def work(part: Scored, span: slice) -> Scored:
+            own, totals, lanes = np.random.default_rng([seed, span.start]), [], []
+            for run in runs:
+                logs = run.weigh(part).logs
+                totals.append(log_sums(logs))
+                lanes.append(pick(logs, own))
+            noisy = np.column_stack(totals) + own.gumbel(size=(len(part), len(runs)))
+            best = np.lexsort((-noisy.max(axis=1), part.owners))[_by_owner(part.owners)]
+            chosen, done = noisy[best].argmax(axis=1), part.take(best)
+            for at in np.unique(chosen).tolist():
+                some = done.take(places := np.flatnonzero(chosen == at))
+                runs[at].fill(some, lanes[at][best[places]], own)
+                done.levels[places], done.scores[places] = some.levels, some.scores
+            return done
+
+        parts = self.each(rows, work) or [rows]
+        return Scored(
+            np.vstack([each.levels for each in parts]), np.vstack([each.scores for each in parts]), rows.owners
+        )

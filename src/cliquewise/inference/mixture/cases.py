@@ -1,0 +1,83 @@
+"""Rows as a mixture reads them: a level for each variable, and a normal score for each number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cliquewise.data.encoded import code_type, gap_code
+from cliquewise.inference.protocol import Rows
+from cliquewise.model.mixture import ORDINARY, Classes, Scale
+
+FURTHEST = 1e6  # a score past this says no more
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    levels: np.ndarray  # int32 (rows, variables); -1 for a gap
+    scores: np.ndarray  # (rows, numbers); NaN for a gap, and for a shared value
+    owners: np.ndarray  # the row that each was made from, ascending
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def take(self, rows: np.ndarray | slice) -> Scored:
+        return Scored(
+            np.ascontiguousarray(self.levels[rows]), np.ascontiguousarray(self.scores[rows]), self.owners[rows]
+        )
+
+    def terms(self, classes: Classes) -> np.ndarray:
+        """Each row's terms of the means. A shifter may be unknown only where no number matters."""
+        shifts = classes.first_terms[:-1] + np.maximum(self.levels[:, list(classes.shifters)], 0)
+        return np.ascontiguousarray(np.column_stack([np.zeros(len(self), np.int64), shifts]))
+
+    def spelt_out(self, classes: Classes, members: Iterable[int]) -> Scored:
+        """A row for each way to fill the gaps in these members."""
+        rows = self
+        for member in dict.fromkeys(members):
+            if (gaps := rows.levels[:, member] < 0).any():
+                copies = np.where(gaps, classes.levels[member], 1)
+                rows = rows.take(sources := np.repeat(np.arange(len(rows)), copies))
+                states = np.arange(sources.size) - (np.cumsum(copies) - copies)[sources]
+                rows.levels[:, member] = np.where(gaps[sources], states, rows.levels[:, member])
+        return rows
+
+    def blocks(self, classes: Classes, members: Iterable[int], most: int) -> Iterator[slice]:
+        """Spans of rows that come to about so many when they are spelt out."""
+        members = list(dict.fromkeys(members))
+        ends = np.cumsum(np.where(self.levels[:, members] < 0, classes.levels[members], 1).prod(axis=1))
+        cuts = np.unique([0, *np.searchsorted(ends, np.arange(most, ends[-1] if ends.size else 0, most)), len(self)])
+        return map(slice, cuts[:-1].tolist(), cuts[1:].tolist())
+
+
+def scored(classes: Classes, rows: Rows) -> tuple[Scored, np.ndarray]:
+    """Also what each row's log-density gains by the change from scores to values."""
+    count = rows.codes.shape[1]
+    levels = np.where(rows.codes == gap_code(rows.codes), np.int32(-1), rows.codes).T.astype(np.int32, order="C")
+    scores, stretch = np.full((count, len(classes.scales)), np.nan), np.zeros(count)
+    for number, (position, scale) in enumerate(classes.scales.items()):
+        points = rows.points.get(position, np.full(count, np.nan))
+        blank = scale.gap_state & (levels[:, position] == classes.cards[position] - 1)
+        levels[:, position] = np.where(blank, scale.kinds - 1, np.where(np.isnan(points), -1, scale.kinds_of(points)))
+        own, slopes = scale.scored(points[ordinary := levels[:, position] == ORDINARY])
+        scores[ordinary, number] = own.clip(-FURTHEST, FURTHEST)
+        stretch[ordinary] += np.log(slopes)
+    return Scored(levels, scores, np.arange(count)), stretch
+
+
+def unscored(classes: Classes, rows: Scored) -> Rows:
+    """Of rows with no gap."""
+    codes, points = rows.levels.T.astype(code_type(max(classes.cards)), order="C"), {}
+    for number, (position, scale) in enumerate(classes.scales.items()):
+        kinds = rows.levels[:, position]
+        shared = np.array([np.nan, *scale.atoms, np.nan])[kinds]
+        points[position] = np.where(kinds == ORDINARY, scale.on_grid(scale.valued(rows.scores[:, number])), shared)
+        codes[position] = states_of(scale, points[position])
+    return Rows(codes, points)
+
+
+def states_of(scale: Scale, points: np.ndarray) -> np.ndarray:
+    """NaN is the state of gaps."""
+    return np.asarray(np.searchsorted(scale.bins.cuts, points, "right") + np.isnan(points))

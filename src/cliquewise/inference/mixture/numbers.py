@@ -1,0 +1,113 @@
+"""What the posterior of a number says of its bins, its mean, its quantiles and a value's oddness."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from cliquewise.inference.mixture.batches import Parts
+from cliquewise.model.mixture import ORDINARY, Scale
+
+_CENTRES, _LOG_SPREADS = np.linspace(-8, 8, 801), np.linspace(np.log(0.003), np.log(8), 40)
+_HALVINGS = 22
+_SLIGHT = 1e-6  # of a row's weight: such parts do not move a quantile
+
+
+class Number:
+    def __init__(self, scale: Scale) -> None:
+        self._scale, self._shared = scale, np.array([np.nan, *scale.atoms, np.nan])
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        """The mean value for each centre and spread of a score. The line is a sum of hinges, whose means are known."""
+        scale, spreads = self._scale, np.exp(_LOG_SPREADS)
+        bends, table = np.diff(1 / scale.slopes, prepend=0, append=0), np.empty((_CENTRES.size, spreads.size))
+        for column, spread in enumerate(spreads):
+            past = (_CENTRES[:, None] - scale.scores) / spread
+            table[:, column] = spread * (past * ndtr(past) + np.exp(-past * past / 2) / np.sqrt(2 * np.pi)) @ bends
+        return np.asarray((scale.values[0] + table).clip(scale.bins.lows[0], scale.bins.highs[-1]))
+
+    def chances(self, parts: Parts, rows: int) -> np.ndarray:
+        """(rows, states)."""
+        scale, ordinary = self._scale, parts.kinds == ORDINARY
+        states = len(scale.bins) + scale.gap_state
+        cells = parts.owners * states + scale.bins_of_kinds[parts.kinds]
+        table = np.bincount(cells, parts.weights * ~ordinary, rows * states).reshape(rows, states)
+        below = [
+            np.bincount(parts.owners, parts.weights * ordinary * ndtr((border - parts.means) / parts.spreads), rows)
+            for border in scale.bin_borders
+        ]
+        table[:, : len(scale.bins)] += np.diff(below, axis=0).T
+        return table
+
+    def _valued(self, parts: Parts, least: float = 0.0) -> Parts:
+        """Given that the cell is no gap."""
+        weights = parts.weights * (parts.kinds <= self._scale.atoms.size)
+        weights /= np.bincount(parts.owners, weights).clip(1e-300)[parts.owners]
+        return Parts(*(each[weights > least] for each in parts._replace(weights=weights)))
+
+    def means(self, parts: Parts, rows: int) -> np.ndarray:
+        parts, places = self._valued(parts), []
+        for grid, values in ((_CENTRES, parts.means), (_LOG_SPREADS, np.log(parts.spreads))):
+            place = ((values - grid[0]) / (grid[1] - grid[0])).clip(0, grid.size - 1.001)
+            places.append((place.astype(np.int64), place % 1))
+        ((down, lower), (across, wider)), table = places, self._means
+        left, right = (table[down, at] * (1 - lower) + table[down + 1, at] * lower for at in (across, across + 1))
+        values = np.where(parts.kinds == ORDINARY, left + wider * (right - left), self._shared[parts.kinds])
+        return np.bincount(parts.owners, parts.weights * values, rows)
+
+    def filling(self, parts: Parts, rows: int) -> np.ndarray:
+        """The mean on the column's grid; or a shared value, or NaN for the state of gaps, that is likelier than not."""
+        kinds = self._scale.kinds
+        chances = np.bincount(parts.owners * kinds + parts.kinds, parts.weights, rows * kinds).reshape(rows, kinds)
+        likeliest = np.where(chances.max(axis=1) > 0.5, chances.argmax(axis=1), ORDINARY)
+        return np.where(
+            likeliest == ORDINARY, self._scale.bins.rounded(self.means(parts, rows)), self._shared[likeliest]
+        )
+
+    def _below(self, parts: Parts, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For each row, the chance of an ordinary value below its score, or of a shared one up to its value."""
+        chances = ndtr((scores[parts.owners] - parts.means) / parts.spreads)
+        if self._scale.atoms.size:
+            chances = np.where(parts.kinds == ORDINARY, chances, self._shared[parts.kinds] <= values[parts.owners])
+        return np.bincount(parts.owners, parts.weights * chances, scores.size)
+
+    def quantiles(self, parts: Parts, rows: int, shares: Sequence[float]) -> list[np.ndarray]:
+        scale, parts, found = self._scale, self._valued(parts, _SLIGHT), []
+        # Values are searched by their place among the knots and the shared values, which may lie past the ends.
+        stops = np.unique([*scale.values, *scale.atoms])
+        for share in shares:
+            low, width = np.zeros(rows), float(stops.size - 1)
+            for _ in range(_HALVINGS):
+                values = np.interp(low + (width := width / 2), np.arange(stops.size), stops)
+                scores = np.where(
+                    values < scale.values[0],
+                    -np.inf,
+                    np.where(values > scale.values[-1], np.inf, scale.scored(values)[0]),
+                )
+                low += width * (self._below(parts, scores, values) < share)
+            values = np.interp(low + width, np.arange(stops.size), stops)
+            for atom in scale.atoms:
+                values[np.abs(low - np.searchsorted(stops, atom)) <= 2 * width] = atom
+            found.append(values.clip(scale.bins.lows[0], scale.bins.highs[-1]))
+        return found
+
+    def tails(self, parts: Parts, points: np.ndarray) -> np.ndarray:
+        """For each row, twice the chance of a value at least so far out on the nearer side."""
+        scale, parts = self._scale, self._valued(parts)
+        half, shared, ordinary = (
+            (scale.bins.grain or scale.bins.step) / 2,
+            self._shared[parts.kinds],
+            parts.kinds == ORDINARY,
+        )
+        sides = []
+        for sign in (1, -1):
+            scores, own = scale.scored(points + sign * half)[0][parts.owners], points[parts.owners]
+            # What lies past an end counts as at that end, where a shared value may lie further still.
+            reach = np.where(sign * (own - scale.values[0 if sign < 0 else -1]) >= -half, sign * np.inf, scores)
+            chances = np.where(ordinary, ndtr(sign * (reach - parts.means) / parts.spreads), sign * (own - shared) >= 0)
+            sides.append(np.bincount(parts.owners, parts.weights * chances, points.size))
+        return np.asarray(np.minimum(2 * np.minimum(*sides), 1))

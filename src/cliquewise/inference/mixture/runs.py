@@ -1,0 +1,129 @@
+"""One run of a mixture, made ready for the kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.data.source import padded
+from cliquewise.inference.mixture.cases import Scored
+from cliquewise.kernels.class_forest import ClassTables, Families, ForestScratch, draw_in_classes, weigh_classes
+from cliquewise.kernels.gaussians import Gaussians, Wanted, gaussian_scratch, weigh_scores
+from cliquewise.model.mixture import ORDINARY, Classes, Run
+from cliquewise.runtime.threads import spans
+
+NO_LIKELIHOODS = np.empty(0)
+_NO_BELIEFS = np.empty((0, 0))
+_CELLS_A_BLOCK = 2_000_000
+
+
+def families_of(tree: JunctionForest, levels: np.ndarray) -> Families:
+    members = padded((*parents, child) for child, parents in tree.families())
+    sizes, cells = (members >= 0).sum(axis=1), np.where(members >= 0, levels[members], 1).prod(axis=1)
+    homes = np.argsort(members[np.arange(len(members)), sizes - 1])
+    return Families(members, sizes, np.cumsum([0, *cells]), levels.astype(np.int64), homes, np.cumsum([0, *levels]))
+
+
+def child_spans(families: Families) -> np.ndarray:
+    return np.asarray(families.cards[families.members[np.arange(families.sizes.size), families.sizes - 1]])
+
+
+def group_lengths(families: Families) -> np.ndarray:
+    """For each joint state of each family's parents, the child's states."""
+    return np.repeat(child_spans(families), np.diff(families.starts) // child_spans(families))
+
+
+def gaussians(means: np.ndarray, roots: np.ndarray) -> Gaussians:
+    lower = np.moveaxis(roots, -1, 0).astype(np.float64)
+    precision = np.ascontiguousarray(np.moveaxis(lower @ lower.mT, 0, -1))
+    constants = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)
+    return Gaussians(np.ascontiguousarray(means, np.float64), precision, constants)
+
+
+class Weighed(NamedTuple):
+    logs: np.ndarray  # (rows, classes): of the class and the row together
+    means: np.ndarray  # of the scores that were asked for
+    covariances: np.ndarray
+
+
+class CompiledRun:
+    def __init__(self, classes: Classes, run: Run, total_weight: float) -> None:
+        self.classes, self.run, self.families = classes, run, families_of(run.tree, classes.levels)
+        lengths, chances = group_lengths(self.families), run.tables.astype(np.float64, order="C")
+        chances /= np.repeat(np.add.reduceat(chances, np.cumsum(lengths) - lengths), lengths, axis=0)
+        self._tables = ClassTables(chances, np.log(chances), NO_LIKELIHOODS)
+        self.log_weights, self.law = (
+            np.log(run.weights.astype(np.float64) / total_weight),
+            gaussians(run.means, run.roots),
+        )
+
+    @cached_property
+    def covariance_roots(self) -> np.ndarray:
+        """(classes, numbers, numbers)."""
+        return np.linalg.cholesky(np.linalg.inv(np.moveaxis(self.law.precision, -1, 0)))
+
+    def _scratch(self) -> ForestScratch:
+        starts, count = self.families.starts, self.run.classes
+        pool, messages = (np.empty((cells, count)) for cells in (starts[-1], np.diff(starts).max()))
+        return ForestScratch(pool, messages, np.zeros((3, count)), np.zeros((5, starts.size - 1), np.int64))
+
+    def label_logs(self, rows: Scored, likelihoods: np.ndarray = NO_LIKELIHOODS) -> np.ndarray:
+        logs, tables = np.tile(self.log_weights, (len(rows), 1)), self._tables._replace(likelihoods=likelihoods)
+        weigh_classes(self.families, tables, rows.levels, self._scratch(), logs, _NO_BELIEFS)
+        return logs
+
+    def weigh(
+        self, rows: Scored, numbers: Sequence[int] = (), likelihoods: np.ndarray = NO_LIKELIHOODS, reach: float = np.inf
+    ) -> Weighed:
+        logs, count = self.label_logs(rows, likelihoods), len(numbers)
+        wanted = Wanted(
+            np.array(numbers, np.int64), reach, np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count))
+        )
+        if count or not np.isnan(rows.scores).all():
+            scratch = gaussian_scratch(rows.scores.shape[1], self.run.classes)
+            weigh_scores(self.law, rows.scores, rows.terms(self.classes), scratch, logs, wanted)
+        return Weighed(logs, wanted.means, wanted.covariances)
+
+    def beliefs(self, rows: Scored, weights: np.ndarray, likelihoods: np.ndarray = NO_LIKELIHOODS) -> np.ndarray:
+        """(rows, slots): each level's posterior in each class, summed with these weights."""
+        out, tables = np.zeros((len(rows), self.families.slots[-1])), self._tables._replace(likelihoods=likelihoods)
+        weigh_classes(self.families, tables, rows.levels, self._scratch(), np.ascontiguousarray(weights), out)
+        return out
+
+    def centres(self, rows: Scored, chosen: np.ndarray) -> np.ndarray:
+        """(rows, numbers): the means in each row's own class."""
+        return np.asarray(self.law.means[rows.terms(self.classes), :, chosen[:, None]].sum(axis=1))
+
+    def fill(
+        self, rows: Scored, chosen: np.ndarray, rng: np.random.Generator, likelihoods: np.ndarray = NO_LIKELIHOODS
+    ) -> None:
+        """Draw the gaps of each row from its own class, in place."""
+        tables, count = self._tables._replace(likelihoods=likelihoods), rows.scores.shape[1]
+        draw_in_classes(self.families, tables, rows.levels, chosen, rng.random(rows.levels.shape), self._scratch())
+        ordinary = rows.levels[:, list(self.classes.scales)] == ORDINARY
+        wanting = np.flatnonzero((np.isnan(rows.scores) & ordinary).any(axis=1))
+        for start, stop in spans(wanting.size, max(_CELLS_A_BLOCK // max(count, 1) ** 2, 1)):
+            part, own = rows.take(places := wanting[start:stop]), chosen[places]
+            gaps, centres, noise = (
+                np.isnan(part.scores),
+                self.centres(part, own),
+                rng.normal(size=(*part.scores.shape, 1)),
+            )
+            if gaps.all():
+                offsets = self.covariance_roots[own] @ noise
+            else:  # a known score gets a row of the identity, so that all rows are solved alike
+                precision = np.moveaxis(self.law.precision, -1, 0)[own]
+                pulls = precision @ np.where(gaps, 0, part.scores - centres)[..., None]
+                precision = np.where(gaps[:, :, None] & gaps[:, None], precision, np.eye(count))
+                offsets = np.linalg.solve(precision, np.linalg.cholesky(precision) @ noise - pulls)
+            drawn = np.where(gaps, centres + offsets[..., 0], part.scores)
+            rows.scores[places] = np.where(ordinary[places], drawn, np.nan)
+
+
+def compiled_runs(classes: Classes) -> list[CompiledRun]:
+    total = sum(float(run.weights.sum(dtype=np.float64)) for run in classes.runs)
+    return [CompiledRun(classes, run, total) for run in classes.runs]

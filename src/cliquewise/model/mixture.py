@@ -1,0 +1,137 @@
+"""A mixture: a hidden class, and in each class a junction forest on the labels and a normal law on the numbers.
+
+A number is a normal score, by its `Scale`. In the forest it stands as its kind: an ordinary value, one of the values
+that many rows share, or the state of gaps. A few labels, the shifters, also move the numbers' means.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cliquewise.chordal.junction import JunctionForest
+from cliquewise.model.bins import Bins
+
+ORDINARY = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A rising, broken line from a number's ordinary values to normal scores. It goes on straight past both ends."""
+
+    values: np.ndarray
+    scores: np.ndarray
+    atoms: np.ndarray  # the shared values, ascending
+    gap_state: bool
+    bins: Bins
+
+    @property
+    def kinds(self) -> int:
+        return 1 + self.atoms.size + self.gap_state
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        return np.asarray(np.diff(self.scores) / np.diff(self.values))
+
+    def scored(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, and the line's slope there."""
+        piece = np.clip(np.searchsorted(self.values, points, "right") - 1, 0, self.slopes.size - 1)
+        with np.errstate(over="ignore"):
+            return self.scores[piece] + (points - self.values[piece]) * self.slopes[piece], self.slopes[piece]
+
+    def valued(self, scores: np.ndarray) -> np.ndarray:
+        """Back again, but never past the ends."""
+        return np.asarray(np.interp(scores, self.scores, self.values).clip(self.bins.lows[0], self.bins.highs[-1]))
+
+    def on_grid(self, points: np.ndarray) -> np.ndarray:
+        """Ordinary values, at the column's own step."""
+        ends = self.bins.rounded(self.values[[0, -1]] + np.array([0.01, -0.01]) * (self.bins.grain or self.bins.step))
+        return np.asarray(self.bins.rounded(points).clip(*ends))
+
+    def borders(self, points: np.ndarray, above: bool = False) -> np.ndarray:
+        """The scores just below these values, or just above. What lies past an end counts as at that end."""
+        if grain := self.bins.grain or self.bins.step:
+            points = (np.floor(points / grain + 1e-7) + 0.5 if above else np.ceil(points / grain - 1e-7) - 0.5) * grain
+        slack = 1e-6 * (grain or 0.0)
+        scores = np.where(points <= self.values[0] + slack, -np.inf, self.scored(points)[0])
+        return np.where(points >= self.values[-1] - slack, np.inf, scores)
+
+    @cached_property
+    def bin_borders(self) -> np.ndarray:
+        return np.array([-np.inf, *self.borders(np.array(self.bins.cuts)), np.inf])
+
+    @cached_property
+    def bins_of_kinds(self) -> np.ndarray:
+        """For each kind but the ordinary one, its state."""
+        return np.array([0, *np.searchsorted(self.bins.cuts, self.atoms, "right"), len(self.bins)])
+
+    def kinds_of(self, points: np.ndarray) -> np.ndarray:
+        """For points that are known."""
+        kinds = np.zeros(points.size, np.int32)
+        for kind, atom in enumerate(self.atoms.tolist(), 1):
+            kinds[points == atom] = kind
+        return kinds
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Classes that share one forest. Each array has the classes on its last axis, and is kept in single precision."""
+
+    tree: JunctionForest
+    weights: np.ndarray  # in proportion to the classes' shares of the whole mixture
+    tables: np.ndarray  # for each of the tree's families in turn, P(child | parents), the child's state fastest
+    means: np.ndarray  # (terms, numbers): a constant, and then what each state of each shifter adds
+    roots: np.ndarray  # (numbers, numbers): the lower Cholesky factor of the scores' precision
+
+    @property
+    def classes(self) -> int:
+        return int(self.weights.size)
+
+    @property
+    def size(self) -> int:
+        return int(self.tables.size + self.means.size + self.roots.size)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How one run is fitted. Each shrinkage is in imagined rows."""
+
+    classes: int
+    width: int
+    states: float = 8.0  # of how much commoner a state is in a class
+    tables: float = 64.0  # of how a class's conditionals differ beyond that
+    numbers: float = 8.0  # of a class's covariance and shifts
+    rounds: int = 16
+    apart: bool = False  # the numbers are independent within a class
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """How a mixture was learned. Likelihoods are in nats a row."""
+
+    setting: Setting
+    log_likelihood: float | None = None  # of the training rows, for one latent class model
+    parameters: int | None = None  # the same
+    sampled_from: int | None = None  # the rows of a table that was too large to hold
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    cards: tuple[int, ...]  # of the variables, a number's being its bins
+    scales: Mapping[int, Scale]  # by position, ascending
+    shifters: tuple[int, ...]
+    runs: tuple[Run, ...] = ()
+    fit: MixtureFit = MixtureFit(Setting(1, 0))
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """Each variable's states in the forests."""
+        return np.array([self.scales[at].kinds if at in self.scales else card for at, card in enumerate(self.cards)])
+
+    @cached_property
+    def first_terms(self) -> np.ndarray:
+        """Each shifter's first term of the means, and then the number of terms."""
+        return np.cumsum([1, *self.levels[list(self.shifters)]]).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Effects, tests and intervals, from the rows themselves."""

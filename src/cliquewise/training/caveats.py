@@ -1,0 +1,78 @@
+"""What may be wrong with a graph that was found: links by chance, and links that had no room."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from cliquewise.chordal.editable import EditableGraph
+from cliquewise.chordal.junction import Edge, JunctionForest
+from cliquewise.errors import notify
+from cliquewise.kernels.rules import Rule
+from cliquewise.model.factors import cells_of
+from cliquewise.model.record import Caveats
+from cliquewise.search.problem import Problem
+from cliquewise.training.structure import Outcome
+
+_MORE_ROOM, _MOST_ROOM = 64, 2_000_000  # times `max_cells`; cells
+_MANY_BY_CHANCE = 10
+
+
+def chi_squared_tail(statistic: float, freedom: int) -> float:
+    """Exact for one degree of freedom, and else by Wilson and Hilferty's cube root."""
+    if freedom == 1:
+        return math.erfc(math.sqrt(statistic / 2))
+    spread = 2 / (9 * freedom)
+    return math.erfc(((statistic / freedom) ** (1 / 3) - 1 + spread) / math.sqrt(2 * spread)) / 2
+
+
+def _chance_links(rule: Rule, free: np.ndarray) -> float:
+    kinds, expected = Counter(free[free > 0].tolist()), 0.0
+    for a, b in combinations_with_replacement(kinds, 2):
+        pairs = math.comb(kinds[a], 2) if a == b else kinds[a] * kinds[b]
+        expected += pairs * chi_squared_tail(2 * (rule.parameter_cost * a * b + rule.link_cost), a * b)
+    return expected
+
+
+def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
+    """The links that would gain, best first, if cliques could have larger tables."""
+    limit, cards = problem.limits.max_cells, problem.cards
+    tight = [clique for clique in tree.cliques if cells_of(cards, clique) * max(cards) > limit]
+    if not tight or problem.scorer.remote or limit >= _MOST_ROOM or problem.deadline.interrupted:
+        return []
+    roomy = replace(problem, limits=replace(problem.limits, max_cells=min(_MORE_ROOM * limit, _MOST_ROOM)))
+    graph, near = EditableGraph(roomy.bounds, edges := tree.edges()), {vertex for clique in tight for vertex in clique}
+    around = [graph.additions_around(a, b).copy() for a, b in edges if a in near and b in near]
+    links = np.unique(np.concatenate([graph.blank_links(0), *around]), axis=0)
+    cells = np.where(links >= 0, problem.scorer.cards[links], 1).prod(axis=1)
+    if problem.objective.parameters is None:  # a table that the rows cannot pay for need not be counted
+        cells[cells > 8 * problem.scorer.total] = 0
+    links = links[cells > limit]
+    worth = roomy.worth(links) if len(links) else np.empty(0)
+    return [(a, b) for a, b in links[np.argsort(-worth)[: (worth > problem.objective.floor).sum()], :2].tolist()]
+
+
+def caveats_of(outcome: Outcome, tree: JunctionForest) -> Caveats | None:
+    """None where links are not judged from a sample, at a cost that is known."""
+    dataset, plan, problem, found = outcome
+    objective, rule = problem.objective, problem.objective.rule
+    if rule is None or dataset.exact:
+        return None
+    if not objective.decomposable:
+        rule = Rule(0.0, objective.least_gain)
+    elif rule.prior:  # BDeu charges about what BIC does
+        rule = Rule(math.log(dataset.size) / 2)
+    free = problem.scorer.cards - 1 if objective.parameters is None else objective.parameters
+    chance = _chance_links(rule, free) if objective.decomposable and objective.priced is None else 0.0
+    if min(chance, len(found.edges)) >= _MANY_BY_CHANCE and 2 * chance >= len(found.edges) and not plan.choices:
+        notify(
+            f"With score={plan.score.name!r}, about {chance:,.0f} pairs of unrelated columns would earn a link by "
+            f"chance, and the model has {len(found.edges):,} links. score='ebic' allows for the number of pairs."
+        )
+    trends = objective.parameters is not None
+    crowded = tuple(map(dataset.names.link, _crowded_out(problem, tree)))
+    return Caveats(rule.parameter_cost + rule.link_cost, rule.parameter_cost, trends, chance, crowded)
