@@ -21,6 +21,7 @@ PARTS = (
     "estimating",
     "surety",
     "mixtures",
+    "synthetic",
     "remote",
 )
 

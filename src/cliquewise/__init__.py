@@ -8,6 +8,7 @@ from cliquewise.runtime import forking as _forking  # noqa: F401 - it must see e
 
 if TYPE_CHECKING:
     from cliquewise.api.building import from_factors, load
+    from cliquewise.api.diagnostics.audit import audit
     from cliquewise.api.diagnostics.comparison import compare
     from cliquewise.api.diagnostics.misfit import check
     from cliquewise.api.diagnostics.testing import differences, independence_test
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from cliquewise.api.mixture import Mixture, learn_mixture
     from cliquewise.api.network import MarkovNetwork
     from cliquewise.api.ranges import between
+    from cliquewise.api.synthesize import synthesize
     from cliquewise.tables.remote.table import SQLTable
 
 __version__ = "0.1.0"
@@ -31,6 +33,7 @@ __all__ = [
     "Notice",
     "SQLTable",
     "TooLargeError",
+    "audit",
     "between",
     "check",
     "compare",
@@ -43,6 +46,7 @@ __all__ = [
     "learn_mixture",
     "load",
     "sweep",
+    "synthesize",
 ]
 
 # Imported on first use, so that the command starts without numba or polars.
@@ -61,6 +65,8 @@ _HOMES = {
     "learn": "api.learn",
     "Mixture": "api.mixture",
     "learn_mixture": "api.mixture",
+    "audit": "api.diagnostics.audit",
+    "synthesize": "api.synthesize",
     "load": "api.building",
     "sweep": "api.diagnostics.widths",
 }

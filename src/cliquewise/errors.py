@@ -25,12 +25,12 @@ class Notice(UserWarning):
 
 
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
-_silent: ContextVar[bool] = ContextVar("silent", default=False)
+_silent: ContextVar[tuple[str, ...]] = ContextVar("silent", default=())
 
 
 def notify(message: str) -> None:
     said = _said.get()
-    if _silent.get() or message in (said or ()):
+    if message.startswith(_silent.get()) or message in (said or ()):
         return
     if said is not None:
         said.add(message)
@@ -48,9 +48,9 @@ def notices_once() -> Iterator[None]:
 
 
 @contextmanager
-def no_notices() -> Iterator[None]:
-    """For a trial or a resample: what is true of it may not be true of the result."""
-    token = _silent.set(True)
+def no_notices(about: str = "") -> Iterator[None]:
+    """For a trial or a resample: what is true of it may not be true of the result. `about` is how they begin."""
+    token = _silent.set((*_silent.get(), about))
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""A classifier, an imputer and a density estimator for scikit-learn.
+"""A classifier, a regressor, an imputer and a density estimator for scikit-learn.
 
 Each takes an array or a frame as it is, with text, numbers and gaps, and keeps what it learned in `model_`.
 """
@@ -8,20 +8,28 @@ from typing import Any, Self
 import numpy as np
 
 from cliquewise.api.learn import learn
+from cliquewise.api.mixture import learn_mixture
 from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.inputs import open_table
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, OneToOneFeatureMixin, TransformerMixin
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        DensityMixin,
+        OneToOneFeatureMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
     from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("The estimators need scikit-learn. Install it with: pip install 'cliquewise[sklearn]'") from error
 
-__all__ = ["MarkovNetworkClassifier", "MarkovNetworkDensity", "MarkovNetworkImputer"]
+__all__ = ["MarkovNetworkClassifier", "MarkovNetworkDensity", "MarkovNetworkImputer", "MixtureRegressor"]
 
 
 def _seed(random_state: Any) -> int:
@@ -29,7 +37,10 @@ def _seed(random_state: Any) -> int:
 
 
 class _Learner(BaseEstimator):
-    """The parameters are those of `learn`, whose `score` is `criterion` here. `options` is a dict of any others."""
+    """The parameters are those of `learn`, whose `score` is `criterion` here. `options` is a dict of any others.
+
+    With `mixture=True` they are those of `learn_mixture`.
+    """
 
     def __init__(
         self,
@@ -45,7 +56,9 @@ class _Learner(BaseEstimator):
         random_state: Any = 0,
         threads: int | None = None,
         options: dict[str, Any] | None = None,
+        mixture: bool = False,
     ) -> None:
+        self.mixture = mixture
         self.treewidth = treewidth
         self.method = method
         self.criterion = criterion
@@ -82,7 +95,7 @@ class _Learner(BaseEstimator):
     def _options(self, rows: int, sample_weight: Any) -> dict[str, Any]:
         options = self.get_params(deep=False)
         others = options.pop("options") or {}
-        options |= {"score": options.pop("criterion"), "seed": _seed(options.pop("random_state"))}
+        options |= {"score": options.pop("criterion", None), "seed": _seed(options.pop("random_state"))}
         if sample_weight is not None:
             options["weights"] = checked_weights(sample_weight, rows, "sample_weight")
             # To `learn`, weights that sum to 1 are an exact distribution. Boosting passes them for a sample.
@@ -91,11 +104,34 @@ class _Learner(BaseEstimator):
             raise CliquewiseError(f"options may not hold {repeated[0]!r}, which the estimator sets itself.")
         return options | others
 
+    def _learn(self, table: Any, options: dict[str, Any]) -> Any:
+        if not options.pop("mixture", True):
+            return learn(table, **options)
+        unset = {"method": "auto", "score": None, "smoothing": None, "validation": None}
+        if given := [name for name, default in unset.items() if options.pop(name, default) != default]:
+            raise CliquewiseError(f"{given[0].replace('score', 'criterion')} is for a network, not a mixture.")
+        return learn_mixture(table, **options)
+
+    def _with_target(self, table: Any, target: np.ndarray) -> Any:
+        if isinstance(table, np.ndarray):
+            return self._named(table) | {self.target_: target}
+        return open_table(table, {}, None).with_column(self.target_, target)
+
+    def _learn_with_target(self, table: Any, target: np.ndarray, name: str, kind: str, sample_weight: Any) -> Any:
+        self.target_ = unused_name(name, self._names())
+        options = self._options(len(target), sample_weight)
+        types = options.get("types") or {}
+        types = dict.fromkeys(self._names(), types) if isinstance(types, str) else types
+        options["types"] = {**types, self.target_: kind}
+        if "columns" in options:
+            options["columns"] = [*options["columns"], self.target_]
+        return self._learn(self._with_target(table, target), options)
+
 
 class _Unsupervised(_Learner):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         table = self._table(X, reset=True)
-        self.model_ = learn(table, **self._options(len(table), sample_weight))
+        self.model_ = self._learn(table, self._options(len(table), sample_weight))
         return self
 
 
@@ -108,27 +144,14 @@ class MarkovNetworkClassifier(ClassifierMixin, _Learner):
         check_consistent_length(table, y)
         check_classification_targets(y)
         self.classes_, classes = np.unique(y, return_inverse=True)
-        self.target_ = unused_name("class", self._names())
-
-        options = self._options(len(y), sample_weight)
-        types = options.get("types") or {}
-        types = dict.fromkeys(self._names(), types) if isinstance(types, str) else types
-        options["types"] = {**types, self.target_: "label"}
-        if "columns" in options:
-            options["columns"] = [*options["columns"], self.target_]
-        self.model_ = learn(self._with_classes(table, classes), **options)
+        self.model_ = self._learn_with_target(table, classes, "class", "label", sample_weight)
         return self
-
-    def _with_classes(self, table: Any, classes: np.ndarray) -> Any:
-        if isinstance(table, np.ndarray):
-            return self._named(table) | {self.target_: classes}
-        return open_table(table, {}, None).with_column(self.target_, classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`. A row that is impossible, as it can be with no smoothing, gets the prior."""
         table = self._table(X)
         # With a blank class column, the table matches the model even if every feature was left out of it.
-        blank = self._with_classes(table, np.full(len(table), np.nan))
+        blank = self._with_target(table, np.full(len(table), np.nan))
         known = np.asarray(self.model_.predict_proba(blank, self.target_, threads=self.threads))
         chances = np.zeros((len(table), len(self.classes_)))
         prior = self.model_.query(self.target_)
@@ -138,6 +161,47 @@ class MarkovNetworkClassifier(ClassifierMixin, _Learner):
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+class MixtureRegressor(RegressorMixin, _Learner):
+    """Learn one mixture of the features and the target, and estimate the target from whichever cells a row has."""
+
+    def __init__(
+        self,
+        *,
+        treewidth: int | None = None,
+        missing: str = "unknown",
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        threads: int | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.treewidth = treewidth
+        self.missing = missing
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.threads = threads
+        self.options = options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table = self._table(X, reset=True)
+        y = check_array(column_or_1d(y, warn=True), dtype=np.float64, ensure_2d=False, input_name="y")
+        check_consistent_length(table, y)
+        self.model_ = self._learn_with_target(table, y, "target", "number", sample_weight)
+        return self
+
+    def _estimate(self, X: Any, interval: float | None) -> Any:
+        table = self._table(X)
+        blank = self._with_target(table, np.full(len(table), np.nan))
+        return self.model_.estimate(blank, self.target_, interval, threads=self.threads)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.asarray(self._estimate(X, None))
+
+    def predict_interval(self, X: Any, interval: float = 0.9) -> np.ndarray:
+        """For each row, the low and the high end of a prediction interval."""
+        found = self._estimate(X, interval)
+        return np.column_stack([found["low"], found["high"]])
 
 
 class MarkovNetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):

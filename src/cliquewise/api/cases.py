@@ -10,6 +10,7 @@ from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, listing, no_notices, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Completions, Rows
+from cliquewise.inference.surprise import surprises
 from cliquewise.model.mixture import Classes
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
@@ -90,6 +91,10 @@ def estimates(model: CompiledModel, cases: Cases, target: int, interval: float |
         variable.bins.kind if variable.bins else "number",
     )
     return {name: points_series(np.ascontiguousarray(column), kind) for name, column in zip(names, table.T)}
+
+
+def surprise(model: CompiledModel, cases: Cases) -> Any:
+    return cases.like_the_table(surprises(model, Rows(cases.codes, dict(cases.points)), cases.unseen))
 
 
 def memberships(model: CompiledModel, cases: Cases) -> tuple[Variable, np.ndarray]:

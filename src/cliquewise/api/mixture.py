@@ -5,11 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Unpack
 
+from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given
 from cliquewise.api.model import Model
 from cliquewise.api.network import MarkovNetwork
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import NEEDS_A_GRAPH, CompiledModel
+from cliquewise.model.names import OneOrMany
 from cliquewise.runtime.files import PathLike
 from cliquewise.runtime.memory import MemoryLimit
 from cliquewise.runtime.threads import thread_limit
@@ -39,6 +41,12 @@ class Mixture(Model):
         from cliquewise.export.report.mixtures import bic
 
         return bic(self._model)
+
+    def query(self, variables: OneOrMany, given: Given = None, *, interval: float | None = None) -> Distribution:
+        """The posterior of one variable, or the joint posterior of several. A number's is over its bins."""
+        if interval is not None:
+            raise CliquewiseError("Only a MarkovNetwork, from learn or fit, has intervals for its probabilities.")
+        return super().query(variables, given)
 
     def _require_segments(self, what: str) -> None:
         if self.bic is None:

@@ -182,6 +182,16 @@ class Model:
         with thread_limit(threads):
             return cases.impute(self._model, cases.read(self._model, data, reading), draws, seed)
 
+    def surprise(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
+        """A frame shaped as `data`: for each cell, -ln of the chance of a value at least so odd, given its row.
+
+        A cell that is very odd is hidden while the others of its row are judged. A gap has no surprise.
+        """
+        from cliquewise.api import cases
+
+        with thread_limit(threads):
+            return cases.surprise(self._model, cases.read(self._model, data, reading))
+
     def sample(
         self,
         n: int,

@@ -74,7 +74,7 @@ def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: 
 
 
 def write_details(network: MarkovNetwork, output: Path, *, steps: bool, columns: bool) -> None:
-    """The links, unless the steps or the columns are asked for."""
+    """The links or a mixture's profiles, unless the steps or the columns are asked for."""
     if steps and network.search:
         trace = network.search.steps
         rows = [
@@ -85,6 +85,8 @@ def write_details(network: MarkovNetwork, output: Path, *, steps: bool, columns:
         write_rows(rows, output)
     elif columns:
         write_rows(network.columns, output)
+    elif hasattr(network, "profiles"):
+        write_frame(network.profiles(), output, raw=False)
     else:
         write_frame(link_frame(network._model, "polars"), output, raw=False)
 

@@ -1,17 +1,19 @@
 """Print a model, for people or for scripts."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import Any
 
+import cliquewise as cw
 from cliquewise.cli.common import print_json
 
-if TYPE_CHECKING:
-    from cliquewise.api.network import MarkovNetwork
 
-
-def print_model(network: "MarkovNetwork", as_json: bool) -> None:
+def print_model(network: Any, as_json: bool) -> None:
     if not as_json:
         print(network)
+        return
+    if isinstance(network, cw.Mixture):
+        columns = [asdict(column) for column in network.columns]
+        print_json({"variables": network.variables, "states": network.states, "bic": network.bic, "columns": columns})
         return
     from cliquewise.api.links import link_rows
 

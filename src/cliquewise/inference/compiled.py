@@ -64,6 +64,8 @@ class CompiledModel:
 
     @cached_property
     def cells(self) -> int:
+        if isinstance(classes := self.record.distribution, Classes):
+            return sum(run.size for run in classes.runs)
         return sum(cells_of(self.cards, clique) for clique in self.tree.cliques)
 
     @cached_property

@@ -10,8 +10,7 @@ import numpy as np
 from cliquewise.kernels.gaussians import Gaussians, GaussianScratch, condition, moments
 from cliquewise.kernels.jit import helper, kernel
 
-_REACH = 12.0  # nats behind a row's likeliest class, past which a class gets none of it
-_LEAST_SHARE = 1e-3  # of a row, for the sums of its numbers
+_REACH = 10.0  # nats behind a row's likeliest class, past which a class gets none of it
 
 
 class Listed(NamedTuple):
@@ -29,11 +28,13 @@ class Sums(NamedTuple):
     lanes: np.ndarray  # float32 (classes)
     logs: np.ndarray
     filled: np.ndarray  # (numbers)
+    owed: np.ndarray  # (classes): small shares of rows add up here, and the row that passes `least` stands for them all
+    least: float
 
 
 @helper
 def _add_numbers(rows: Listed, index: int, unknown: int, scratch: GaussianScratch, sums: Sums, lane: int) -> None:
-    products, filled, terms, weight = sums.products[lane], sums.filled, rows.terms[index], np.float64(sums.lanes[lane])
+    products, filled, terms, weight = sums.products[lane], sums.filled, rows.terms[index], sums.owed[lane]
     first = products.shape[0] - filled.size
     if unknown:
         moments(scratch, unknown, lane)
@@ -92,8 +93,10 @@ def expect(
         for number in range(sums.filled.size):
             sums.filled[number] = rows.scores[index, number]
         for lane in range(classes if sums.filled.size else 0):
-            if lanes[lane] > _LEAST_SHARE * weight:
+            sums.owed[lane] += lanes[lane]
+            if lanes[lane] > 0 and sums.owed[lane] > sums.least:
                 _add_numbers(rows, index, unknown, scratch, sums, lane)
+                sums.owed[lane] = 0.0
     return total
 
 

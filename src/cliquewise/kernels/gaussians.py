@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.jit import helper, kernel
+from cliquewise.kernels.jit import helper, inlined, kernel
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -23,9 +23,9 @@ class GaussianScratch(NamedTuple):
     pulls: np.ndarray
     factor: (
         np.ndarray
-    )  # (numbers, numbers, classes): Cholesky's, of the unknown scores' precision; the diagonal inverted
-    lanes: np.ndarray
-    order: np.ndarray  # the unknown numbers, and after them the known
+    )  # (numbers, numbers, classes): Cholesky's, of the unknown scores' precision, its diagonal inverted
+    lanes: np.ndarray  # (2, classes): room, and the constant of the known scores' density
+    order: np.ndarray  # the unknown numbers, after them the known, and last how many are unknown
     mean: np.ndarray  # of the unknown scores, in one class
     covariance: np.ndarray
     inverse: np.ndarray
@@ -33,65 +33,89 @@ class GaussianScratch(NamedTuple):
 
 def gaussian_scratch(numbers: int, classes: int) -> GaussianScratch:
     wide, square = (numbers, classes), (numbers, numbers)
-    shapes = wide, wide, (*square, classes), classes, numbers, numbers, square, square
-    return GaussianScratch(*(np.empty(shape, np.int64 if at == 4 else np.float64) for at, shape in enumerate(shapes)))
+    shapes = wide, wide, (*square, classes), (2, classes), None, numbers, square, square
+    return GaussianScratch(*(np.full(numbers + 1, -1) if shape is None else np.empty(shape) for shape in shapes))
 
 
-@helper
+@inlined
 def _add_products(out: np.ndarray, left: np.ndarray, right: np.ndarray, sign: float) -> None:
     for lane in range(out.size):
         out[lane] += sign * left[lane] * right[lane]
 
 
 @helper
-def condition(law: Gaussians, scores: np.ndarray, terms: np.ndarray, scratch: GaussianScratch, logs: np.ndarray) -> int:
-    """Add the log-density of the known scores to `logs`, and return how many are unknown."""
-    offsets, pulls, factor, lanes, order = scratch.offsets, scratch.pulls, scratch.factor, scratch.lanes, scratch.order
-    count, unknown, known = scores.size, 0, scores.size
-    for number in range(count):
-        own, gap = offsets[number], math.isnan(scores[number])
-        own[:] = 0.0 if gap else scores[number]
-        for term in terms:
-            means, sign = law.means[term, number], 1.0 if gap else -1.0
-            for lane in range(own.size):
-                own[lane] += sign * means[lane]
-        known -= not gap
-        order[unknown if gap else known] = number
-        unknown += gap
-    for at in range(unknown, count):
-        number, lanes[:] = order[at], 0.0
-        _add_products(lanes, law.precision[number, number], offsets[number], 0.5)
-        for other in order[unknown:at]:
-            _add_products(lanes, law.precision[number, other], offsets[other], 1.0)
-        _add_products(logs, lanes, offsets[number], -1.0)
-    lanes[:] = 1.0
+def _factorise(law: Gaussians, scratch: GaussianScratch, unknown: int) -> None:
+    factor, order, product, constants = scratch.factor, scratch.order, scratch.lanes[0], scratch.lanes[1]
+    for lane in range(product.size):
+        product[lane], constants[lane] = 1.0, law.constants[lane] - (len(factor) - unknown) * _HALF_LOG_TWO_PI
     for at in range(unknown):
-        pull = pulls[at]
-        pull[:] = 0.0
-        for other in order[unknown:]:
-            _add_products(pull, law.precision[order[at], other], offsets[other], 1.0)
         for before in range(at + 1):
-            entry, source = factor[at, before], law.precision[order[at], order[before]]
+            entry, source, pivot = factor[at, before], law.precision[order[at], order[before]], factor[before, before]
             for lane in range(entry.size):
                 entry[lane] = source[lane]
             for inner in range(before):
                 _add_products(entry, factor[at, inner], factor[before, inner], -1.0)
-            if before < at:
-                pivot = factor[before, before]
-                for lane in range(entry.size):
-                    entry[lane] *= pivot[lane]
-                _add_products(pull, entry, pulls[before], -1.0)
+            for lane in range(entry.size if before < at else 0):
+                entry[lane] *= pivot[lane]
         pivot = factor[at, at]
         for lane in range(pivot.size):
             pivot[lane] = 1 / math.sqrt(pivot[lane])
+            product[lane] *= pivot[lane]
+        for lane in range(product.size if at + 1 == unknown or at % 32 == 31 else 0):
+            constants[lane], product[lane] = constants[lane] + math.log(product[lane]), 1.0
+
+
+@helper
+def condition(law: Gaussians, scores: np.ndarray, terms: np.ndarray, scratch: GaussianScratch, logs: np.ndarray) -> int:
+    """Add the log-density of the known scores to `logs`, and return how many are unknown.
+
+    A row with the gaps of the row before it costs less.
+    """
+    offsets, pulls, factor, lanes, order = (
+        scratch.offsets,
+        scratch.pulls,
+        scratch.factor,
+        scratch.lanes[0],
+        scratch.order,
+    )
+    count, unknown, known, same = scores.size, 0, scores.size, True
+    for number in range(count):
+        own, gap, constant = offsets[number], math.isnan(scores[number]), law.means[0, number]
+        start, sign = 0.0 if gap else scores[number], 1.0 if gap else -1.0
+        for lane in range(own.size):
+            own[lane] = start + sign * constant[lane]
+        for term in terms[1:]:
+            means = law.means[term, number]
+            for lane in range(own.size):
+                own[lane] += sign * means[lane]
+        known -= not gap
+        same &= order[unknown if gap else known] == number
+        order[unknown if gap else known] = number
+        unknown += gap
+    if not same or order[count] != unknown:
+        order[count] = unknown
+        _factorise(law, scratch, unknown)
+    for at in range(unknown, count):
+        number = order[at]
+        own, diagonal = offsets[number], law.precision[number, number]
+        for lane in range(lanes.size):
+            lanes[lane] = 0.5 * diagonal[lane] * own[lane]
+        for other in order[unknown:at]:
+            _add_products(lanes, law.precision[number, other], offsets[other], 1.0)
+        _add_products(logs, lanes, own, -1.0)
+    for at in range(unknown):
+        pull, pivot = pulls[at], factor[at, at]
+        pull[:] = 0.0
+        for other in order[unknown:count]:
+            _add_products(pull, law.precision[order[at], other], offsets[other], 1.0)
+        for before in range(at):
+            _add_products(pull, factor[at, before], pulls[before], -1.0)
+        for lane in range(pull.size):
             pull[lane] *= pivot[lane]
-            lanes[lane] *= pivot[lane]
-        _add_products(logs, pull, pull, 0.5)
-        if at + 1 == unknown or at % 32 == 31:
-            for lane in range(logs.size):
-                logs[lane], lanes[lane] = logs[lane] + math.log(lanes[lane]), 1.0
+            logs[lane] += 0.5 * pull[lane] * pull[lane]
+    constants = scratch.lanes[1]
     for lane in range(logs.size):
-        logs[lane] += law.constants[lane] - (count - unknown) * _HALF_LOG_TWO_PI
+        logs[lane] += constants[lane]
     return unknown
 
 

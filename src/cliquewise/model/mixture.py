@@ -104,7 +104,7 @@ class Setting:
     states: float = 8.0  # of how much commoner a state is in a class
     tables: float = 64.0  # of how a class's conditionals differ beyond that
     numbers: float = 8.0  # of a class's covariance and shifts
-    rounds: int = 16
+    rounds: int = 16  # of EM; 0 for as many as it takes
     apart: bool = False  # the numbers are independent within a class
 
 

@@ -19,6 +19,7 @@ from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
 from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of, from_polars
 from cliquewise.tables.frames.fill import Fill, Repair
+from cliquewise.tables.frames.results import result_frame
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.limits import MAX_STATES
 from cliquewise.tables.options import ReadOptions, check_read_options
@@ -103,6 +104,29 @@ class Cases:
     @property
     def rows(self) -> int:
         return self._table.rows
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        """Which cells hold a label that the model has never seen."""
+        unseen = np.zeros(self.codes.shape, bool)
+        for row, match in self._matches.items():
+            unseen[row] = match.column.spread(match.states == UNSEEN)
+        return unseen
+
+    def cell(self, variable: int, row: int) -> Any:
+        """As the table has it."""
+        column = self._matches[variable].column
+        return column.values[row if column.index is None else int(column.index[row])]
+
+    def like_the_table(self, values: np.ndarray) -> Any:
+        """From (variables, rows): a number for each cell of the table, and a gap in any column that the model lacks."""
+        matrix = np.full((len(self.names), self.rows), np.nan)
+        matrix[[match.position for match in self._matches.values()]] = values[list(self._matches)]
+        if self._table.library == "numpy":
+            return matrix.T
+        frame = result_frame({}, dict(zip(self.names, matrix)), self.library)
+        native = self._table.native
+        return frame.set_axis(native.index).set_axis(native.columns, axis=1) if self.library == "pandas" else frame
 
     @property
     def names(self) -> Sequence[str]:

@@ -9,11 +9,12 @@ import numpy as np
 from cliquewise.api.diagnostics.evaluation import read_rows
 from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import code_type, gap_code
-from cliquewise.errors import CliquewiseError
+from cliquewise.errors import CliquewiseError, notify
 from cliquewise.export.report.findings import Comparison, Profile
 from cliquewise.export.report.scene import known_strengths
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
+from cliquewise.model.mixture import Classes
 from cliquewise.model.record import Link
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import thread_limit
@@ -48,20 +49,29 @@ def _shared_variables(first: CompiledModel, second: CompiledModel) -> list[Varia
     return shared
 
 
-def _log_likelihoods(model: CompiledModel, shared: list[Variable], codes: np.ndarray) -> np.ndarray:
+def _log_likelihoods(model: CompiledModel, shared: list[Variable], rows: Rows, binned: bool) -> np.ndarray:
     """Of rows that were read for the shared variables. The model's other variables are summed out."""
+    codes, points = rows.codes, dict[int, np.ndarray]()
     own = np.empty((len(model.cards), codes.shape[1]), code_type(max(model.cards)))
     own[:] = gap_code(own)
-    for variable, column in zip(shared, codes):
+    for at, (variable, column) in enumerate(zip(shared, codes)):
         position = model.names.position(variable.name)
         read, held = (np.argsort(_labels(each), kind="stable") for each in (variable, model.variables[position]))
         translation = np.full(gap_code(codes) + 1, gap_code(own))
         translation[read] = held
         own[position] = translation[column]
-    return model.engine.log_likelihoods(Rows(own))
+        points |= {position: rows.points[at]} if variable.bins and model.engine.keeps_numbers else {}
+    if binned and points:
+        from cliquewise.inference.mixture.binned import binned_log_likelihoods
+
+        notify("The mixture is scored on the network's bins by an estimate from drawn classes, which is a little low.")
+        return binned_log_likelihoods(model.engine.batches, Rows(own, points))  # type: ignore[attr-defined]
+    return model.engine.log_likelihoods(Rows(own, points))
 
 
 def _profile(model: CompiledModel) -> Profile:
+    if isinstance(classes := model.record.distribution, Classes):
+        return Profile(len(model.cards), 0, classes.fit.setting.width, model.cells, None)
     return Profile(len(model.cards), len(model.edges), model.tree.width, model.cells, None)
 
 
@@ -79,15 +89,17 @@ def compare(
     `data` should be rows that neither model was learned from. `weights` is a column's name, or one number a row.
     """
     a, b = compiled(first, "first"), compiled(second, "second")
-    result = Comparison(_profile(a), _profile(b), _only_in(b, a), _only_in(a, b), None, None, ())
+    mixtures = sum(isinstance(model.record.distribution, Classes) for model in (a, b))
+    gained, lost = ({}, {}) if mixtures else (_only_in(b, a), _only_in(a, b))
+    result = Comparison(_profile(a), _profile(b), gained, lost, None, None, (), graphs=not mixtures)
     if data is None:
         if weights is not None or reading:
             raise CliquewiseError("weights and the options for reading need data: the rows to compare the models on.")
         return result
     shared = _shared_variables(a, b)
     with thread_limit(threads):
-        rows = read_rows(data, shared, weights, reading, b.record.columns)
-        logs = [_log_likelihoods(model, shared, rows.codes) for model in (a, b)]
+        rows = read_rows(data, shared, weights, reading, b.record.columns)[0]
+        logs = [_log_likelihoods(model, shared, rows.rows, binned=mixtures == 1) for model in (a, b)]
     difference, error = rows.difference(*logs)
     compared = {variable.name for variable in shared}
     return replace(

@@ -90,9 +90,9 @@ def read_rows(
     weights: Any,
     options: Mapping[str, Any],
     columns: Sequence[ColumnReport] = (),
-) -> EvaluationRows:
+) -> tuple[EvaluationRows, Cases]:
     options = {**check_survey_options(options), **({} if weights is None else {"weights": weights})}
     cases = read_cases(data, variables, reading_of(options))
     if options.keys().isdisjoint(ROW_ROLES):
         options = _own_design(cases, columns)
-    return evaluation_rows(cases.weighted(options) if cases.rows else cases.encoded)
+    return evaluation_rows(cases.weighted(options) if cases.rows else cases.encoded), cases

@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from cliquewise.api.diagnostics.evaluation import EvaluationRows, read_rows
+from cliquewise.api.diagnostics.odd_cells import oddest_cells
 from cliquewise.api.model import Model, compiled
-from cliquewise.data.encoded import gap_code
+from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.errors import TooLargeError
 from cliquewise.export.report.findings import FitCheck, PairMisfit, UnlikelyRow
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.protocol import Rows
+from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.inference.surprise import surprises
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import whole_number
 from cliquewise.runtime.threads import spans, thread_limit
@@ -21,6 +23,7 @@ _MOST_STATES = 10_000  # of all the variables together: every pair's table is a 
 _BYTES_A_CELL = 40
 _CELLS_A_BLOCK = 4_000_000
 _ALPHA = 0.05
+_MOST_DRAWN_CELLS = 10_000_000
 
 
 def _data_pairs(rows: EvaluationRows, owners: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -45,7 +48,16 @@ def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple
     cards, ends = np.array(model.cards), np.cumsum([0, *model.cards])
     owners = np.repeat(np.arange(cards.size), cards)
     states = np.arange(owners.size) - ends[owners]
-    observed, expected = _data_pairs(rows, owners, states), _model_pairs(model, owners, states, rows.codes)
+    observed, evidence = _data_pairs(rows, owners, states), rows.evidence
+    if model.engine.keeps_numbers:  # the bins of two numbers have no closed form, so rows are drawn
+        count = int(np.clip(20 * rows.counts.sum() * evidence, 20_000, _MOST_DRAWN_CELLS // cards.size))
+        drawn = EncodedTable(
+            model.variables, model.engine.draw(count, NO_EVIDENCE, np.random.default_rng(0)).codes, None
+        )
+        expected = (_data_pairs(EvaluationRows(drawn, np.arange(count)), owners, states) + 0.1) / count
+        evidence /= 1 + rows.counts.sum() * evidence / count
+    else:
+        expected = _model_pairs(model, owners, states, rows.codes)
 
     def by_pair(cells: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.add.reduceat(cells, ends[:-1], axis=1), ends[:-1], axis=0)
@@ -55,7 +67,7 @@ def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple
     firsts, seconds = np.nonzero(np.triu(sizes, 1))
     nats = np.maximum(by_pair(rel_entr(observed, expected))[firsts, seconds], 0)
     freedom = np.maximum(cards[firsts] * cards[seconds] - 1, 1)
-    beyond_chance = chdtrc(freedom, 2 * nats * rows.evidence) * nats.size < _ALPHA
+    beyond_chance = chdtrc(freedom, 2 * nats * evidence) * nats.size < _ALPHA
 
     def misfit(at: int) -> PairMisfit:
         a, b = int(firsts[at]), int(seconds[at])
@@ -64,7 +76,7 @@ def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple
         i, j = np.unravel_index(np.argmax(rel_entr(seen, due) - seen + due), seen.shape)
         return PairMisfit(
             pair=model.names.link((a, b)),
-            linked=b in model.neighbours[a],
+            linked=not model.engine.keeps_numbers and b in model.neighbours[a],
             divergence=float(nats[at] / sizes[a, b]),
             distance=float(np.abs(seen - due).sum() / (2 * sizes[a, b])),
             beyond_chance=bool(beyond_chance[at]),
@@ -78,8 +90,12 @@ def _worst_pairs(model: CompiledModel, rows: EvaluationRows, most: int) -> tuple
     return tuple(map(misfit, ranked.tolist())), nats.size, int(beyond_chance.sum())
 
 
-def _unlikely_row(model: CompiledModel, row: np.ndarray, number: int, log_likelihood: float) -> UnlikelyRow:
-    """The most surprising cell is the one whose hiding makes the row likeliest."""
+def _unlikely_row(model: CompiledModel, case: Rows, number: int, log_likelihood: float) -> UnlikelyRow:
+    """The most surprising cell is the one whose hiding makes the row likeliest. Densities do not compare so."""
+    row = case.codes[:, 0]
+    if model.engine.keeps_numbers:
+        member = int(np.nanargmax(surprises(model, case, np.zeros((row.size, 1), bool))[:, 0]))
+        return _row_with(model, case, member, number, log_likelihood)
     gap = gap_code(row)
     cells = np.flatnonzero(row != gap)
     trials = np.repeat(row[:, None], cells.size, axis=1)
@@ -90,8 +106,13 @@ def _unlikely_row(model: CompiledModel, row: np.ndarray, number: int, log_likeli
         # No one cell is to blame, so take the first that is impossible after those before it.
         trials[np.arange(row.size)[:, None] > cells] = gap
         best = int(np.isfinite(model.engine.log_likelihoods(Rows(trials))).sum()) - 1
-    variable, state = model.variables[cells[best]], row[cells[best]]
-    chances = model.engine.posteriors(Rows(trials[:, [best]].copy()), [int(cells[best])])[0][0]
+    trials[cells[best], best] = row[cells[best]]
+    return _row_with(model, Rows(trials[:, [best]].copy()), int(cells[best]), number, log_likelihood)
+
+
+def _row_with(model: CompiledModel, case: Rows, member: int, number: int, log_likelihood: float) -> UnlikelyRow:
+    variable, state = model.variables[member], case.codes[member, 0]
+    chances = model.engine.posteriors(case.hiding(member), [member])[0][0]
     label, likeliest = variable.states[state], variable.states[int(chances.argmax())]
     return UnlikelyRow(number, log_likelihood, variable.name, label, float(chances[state]), likeliest)
 
@@ -106,7 +127,7 @@ def check(
     threads: int | None = None,
     **reading: Unpack[SurveyOptions],
 ) -> FitCheck:
-    """The `pairs` whose tables in the data differ most from the model's, and the `rows` that it finds least likely.
+    """The `pairs` whose tables in the data differ most from the model's, and the least likely `rows` and cells.
 
     Every pair is checked, linked or not. `weights` is a column's name, or one number a row.
     """
@@ -118,11 +139,12 @@ def check(
             raise TooLargeError(f"Pairs are checked for up to {_MOST_STATES:,} states in all, not {states:,}. {advice}")
         require_memory(_BYTES_A_CELL * states**2, inner.budget, "Checking every pair", advice)
     with thread_limit(threads):
-        table = read_rows(data, inner.variables, weights, reading, inner.record.columns)
-        logs = inner.engine.log_likelihoods(Rows(table.codes))
+        table, cases = read_rows(data, inner.variables, weights, reading, inner.record.columns)
+        logs = inner.engine.log_likelihoods(table.rows)
         worst, checked, beyond_chance = _worst_pairs(inner, table, pairs) if pairs else ((), 0, 0)
         unlikely = tuple(
-            _unlikely_row(inner, table.codes[:, at], int(table.numbers[at]), float(logs[at]))
+            _unlikely_row(inner, table.rows.take(np.array([at])), int(table.numbers[at]), float(logs[at]))
             for at in np.argsort(logs, kind="stable")[:rows]
         )
-    return FitCheck(worst, unlikely, checked, beyond_chance, table.mean(logs))
+        cells = oddest_cells(inner, cases, table, logs, rows) if rows else ()
+    return FitCheck(worst, unlikely, checked, beyond_chance, table.mean(logs), cells)

@@ -40,7 +40,7 @@ def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) 
     named, reading = {role: name for name, role in role_columns(options).items()}, reading_of(options)
     if not isinstance(held_out, Real):
         dataset = table_dataset(encode_table(data, options))
-        return dataset, read_rows(held_out, dataset.variables, named.pop("weights", None), {**reading, **named})
+        return dataset, read_rows(held_out, dataset.variables, named.pop("weights", None), {**reading, **named})[0]
     table = open_table(data, options, None)
     weights, design = read_weighting(table, options)
     if is_distribution(weights):

@@ -1,3 +1,4 @@
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,8 @@ def learn(
     data: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     /,
     *,
+    mixture: bool = False,
+    classes: int | None = None,
     marginals: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     tolerance: float = 1e-4,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
@@ -28,12 +31,16 @@ def learn(
     table_flags: TableFlags | None = None,
     source_flags: SourceFlags | None = None,
 ) -> None:
-    """Learn a network from a table, or from another model.
+    """Learn a network from a table or from another model, or a mixture from a table.
 
     Parameters
     ----------
     data
         A table file, - for standard input, a folder or glob of tables, a database URL, or a model file.
+    mixture
+        Learn a mixture, to predict and impute with, in place of a network to read.
+    classes
+        Learn one latent class model with so many classes, to be read as segments.
     marginals
         In place of DATA, overlapping tables of marginals, each with its counts in the last column or in --weights.
     tolerance
@@ -54,12 +61,21 @@ def learn(
 
         print_dry_run(source, table_options, getattr(search, "memory_limit", None))
         return
-    check_outputs(model=output, picture=report)
+    check_outputs(model=output, picture=None if mixture or classes else report)
+    if (mixture or classes) and output and not output.name.lower().endswith((".json", ".json.gz")):
+        raise cw.CliquewiseError(f"Cannot write {output}: only our format, .json, holds a mixture.")
     search_options = given_options(search)
     if data is None:
         reading: dict[str, Any] = dict(table_options)  # an option that only tables of rows take is refused by name
         source, table_options = cw.from_marginals(marginals or [], tolerance=tolerance, **reading), {}
-    network = cw.learn(source, **search_options, **table_options)
+    if mixture or classes is not None:
+        if extra := [name for name in search_options if name not in signature(cw.learn_mixture).parameters]:
+            raise cw.CliquewiseError(
+                f"--{extra[0].replace('_', '-')} is for a network, and a mixture does not take it."
+            )
+        network: Any = cw.learn_mixture(source, classes=classes, **search_options, **table_options)
+    else:
+        network = cw.learn(source, **search_options, **table_options)
     if output:
         network.save(output)
     print_model(network, as_json)

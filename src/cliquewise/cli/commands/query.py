@@ -106,7 +106,7 @@ def _print_posteriors(
             return [network.query(names, given, **more)]
         return [answer for name, answer in network.marginals(given).items() if name not in evidence]
 
-    pairs = list(zip(ask(evidence, interval=interval), ask({})))
+    pairs = list(zip(ask(evidence, **({"interval": interval} if interval else {})), ask({})))
     if output and names:
         write_frame(pairs[0][0].to_frame(), output, raw=False)
     elif output:

@@ -116,6 +116,15 @@ class UnlikelyRow:
     likeliest: Label  # what the other cells would suggest
 
 
+@dataclass(frozen=True)
+class OddCell:
+    row: int  # counted from 1, below the header
+    variable: str
+    value: Label
+    surprise: float  # in nats, as `surprise` gives it
+    expected: Label  # from the rest of its row: the likeliest label, or a number's mean
+
+
 @dataclass(frozen=True, repr=False)
 class FitCheck(Finding):
     """Where a model and a table disagree most."""
@@ -125,8 +134,20 @@ class FitCheck(Finding):
     pairs_checked: int
     pairs_beyond_chance: int
     log_likelihood: float  # in nats a row
+    cells: tuple[OddCell, ...] = ()
 
     def _sections(self) -> list[Section]:
+        cells = [
+            [
+                f"{each.row:,}",
+                isolated(each.variable),
+                _label(each.value),
+                _label(each.expected),
+                f"{each.surprise:,.1f}",
+            ]
+            for each in self.cells
+        ]
+        about_cells = ["Surprise is -ln of the chance of a value at least so odd, given the rest of its row."]
         pairs = [
             [
                 link_text(each.pair),
@@ -162,6 +183,14 @@ class FitCheck(Finding):
         sections = [
             Section("Pairs that fit worst", about_pairs, pair_header, pairs, {2, 4, 5}, entry="Fit"),
             Section("Least likely rows", about_rows, row_header, rows, {0, 1, 3}, entry="Unlikely rows"),
+            Section(
+                "Oddest cells",
+                about_cells,
+                ["row", "column", "value", "expected", "surprise"],
+                cells,
+                {0, 4},
+                entry="Odd cells",
+            ),
         ]
         return [section for section in sections if section.rows] or [Section("Fit", about_rows[:1])]
 
@@ -171,9 +200,9 @@ class Profile:
     """One side of a comparison."""
 
     variables: int
-    links: int
+    links: int  # 0 for a mixture
     treewidth: int
-    cells: int
+    cells: int  # a mixture's parameters
     log_likelihood: float | None  # in nats a row
 
 
@@ -188,6 +217,7 @@ class Comparison(Finding):
     difference: float | None  # of log-likelihood a row: the second's less the first's
     standard_error: float | None
     left_out: tuple[str, ...]  # of the likelihood, because the models do not give them the same states
+    graphs: bool = True  # false if either is a mixture, which has no links to gain or lose
 
     def _verdict(self) -> list[str]:
         difference, error = self.difference, self.standard_error
@@ -232,9 +262,10 @@ class Comparison(Finding):
         listed = [
             [link_text(link), change, "" if math.isnan(nats) else f"{nats:.4f}"] for change, link, nats in changes
         ]
-        return [
+        sections = [
             Section(
                 "Two models side by side", self._verdict(), ["", "first", "second"], rows, {1, 2}, entry="Comparison"
             ),
             Section("Links gained and lost", [tally], ["link", "change", "nats"], listed, {2}),
         ]
+        return sections if self.graphs else sections[:1]

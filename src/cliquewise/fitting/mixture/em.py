@@ -17,6 +17,7 @@ from cliquewise.model.mixture import Classes, Run, Setting
 _LEAST_VARIANCE = 1e-5  # of a score, given the others
 _ROWS_FOR_A_CENTRE = 0.05  # imagined, at the middle of the table
 _ROUNDS_A_COMPLETION = 3
+_SHARES_A_CLASS = 1500  # of rows, that the sums of its numbers are made from
 
 
 def roughly_filled(rows: Scored, rng: np.random.Generator) -> Scored:
@@ -41,6 +42,7 @@ class RunFit:
         self._open = np.flatnonzero(gaps[:, needed].any(axis=1))
         self._filled = roughly_filled(rows, self._rng) if self._open.size else rows
         self._list()
+        self._rough = shrinkage.rounds > 0  # a run that goes on until it settles needs exact sums
         self.rounds, self.log_likelihood = 0, -np.inf
 
     @property
@@ -79,11 +81,12 @@ class RunFit:
         """Roughly what one round with so many classes costs. It paces the search without reading a clock."""
         numbers, rows = self._rows.scores.shape[1], len(self._rows)
         unknown = np.isnan(self._rows.scores[:1000]).sum(axis=1).mean() if numbers else 0
+        changes = np.diff(np.isnan(self._rows.scores[:1000]), axis=0).any(axis=1).sum() / min(rows, 1000)
         lanes = (
-            self._listed.cells.size / rows * 0.35 + 8 + numbers * (numbers + 2 * len(self._classes.shifters) + 6) * 0.3
+            self._listed.cells.size / rows * 0.55 + 12 + numbers * (numbers + 2 * len(self._classes.shifters) + 6) * 0.5
         )
-        lanes += unknown * (numbers + unknown**2 / 4) * 0.5 + 30 * bool(unknown)
-        each = (count + 24) * lanes + 12 * (numbers**2 + unknown**3)
+        lanes += unknown * numbers * 0.5 + changes * (unknown**3 / 8 + 12 * unknown + 40 * bool(unknown))
+        each = (count + 32) * lanes + 15 * (numbers**2 + unknown**3) + 300 * bool(numbers)
         fixed = count * (
             self._families.starts[-1] * 45 + 40 * (numbers + self._classes.first_terms[-1]) ** 2 * bool(numbers)
         )
@@ -92,8 +95,11 @@ class RunFit:
     def _blank_sums(self, count: int) -> Sums:
         numbers, cells = self._rows.scores.shape[1], int(self._families.starts[-1]) + len(self._classes.cards)
         side = (int(self._classes.first_terms[-1]) + numbers) * bool(numbers)
+        least = (
+            min(self._weights.mean() * len(self._rows) / count / _SHARES_A_CLASS, self._weights.mean()) * self._rough
+        )
         arrays = np.zeros(count), np.zeros((cells, count), np.float32), np.zeros((count, side, side))
-        return Sums(*arrays, np.empty(count, np.float32), np.empty(count), np.empty(numbers))
+        return Sums(*arrays, np.empty(count, np.float32), np.empty(count), np.empty(numbers), np.zeros(count), least)
 
     def start(self, count: int, pooled: Run | None = None) -> None:
         """Each class starts near a random row, with the spread and the shifts of the `pooled` run of one class."""

@@ -5,14 +5,16 @@ import io
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, nullcontext
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
-from cliquewise.errors import CliquewiseError, TooLargeError, not_found, notify
+from cliquewise.errors import CliquewiseError, TooLargeError, no_notices, not_found, notify
 from cliquewise.runtime.files import PathLike, replacing
 from cliquewise.runtime.text import printable
 from cliquewise.tables.inputs import open_table
@@ -61,8 +63,43 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
         if extension in _WRITERS:
             _WRITERS[extension](frame, scratch)
         else:
-            with gzip.open(scratch, "wb", 6) if extension.endswith(".gz") else scratch.open("wb") as file:
+            with _opened(scratch, extension) as file:
                 file.writelines(_csv_blocks(frame, _SEPARATORS[extension]))
+
+
+def write_blocks(frames: Iterable[Any], path: PathLike | None, raw: bool = False) -> None:
+    """The same for a table that comes in parts. As text or as Parquet, only one part is in memory at a time."""
+    extension, parts = table_format(path), (open_table(frame, {}, None).to_polars() for frame in frames)
+    if extension == ".parquet" and path is not None:
+        with replacing(path) as scratch, TemporaryDirectory(dir=scratch.parent) as folder:
+            files: list[Path] = []
+            for part in parts:
+                files.append(Path(folder, f"{len(files)}.parquet"))
+                _write_parquet(part, files[-1])
+            try:
+                pl.concat(
+                    [pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed", parallel=False
+                ).sink_parquet(scratch)
+            except pl.exceptions.PolarsError as error:
+                raise CliquewiseError(f"Cannot write {path}: {error}") from error
+    elif extension not in _SEPARATORS or (path in (None, "-") and sys.stdout.isatty()):
+        write_table(pl.concat(parts, how="vertical_relaxed"), path, raw)
+    else:
+        with ExitStack() as stack:
+            file: Any = sys.stdout.buffer
+            if path is not None and path != "-":
+                scratch = stack.enter_context(replacing(path))
+                file = stack.enter_context(_opened(scratch, extension))
+            for at, part in enumerate(parts):
+                with no_notices() if at else nullcontext():
+                    part = _flat(part, as_cells=False)
+                    file.writelines(
+                        _csv_blocks(part if raw else _without_formulas(part), _SEPARATORS[extension], not at)
+                    )
+
+
+def _opened(path: Path, extension: str) -> Any:
+    return gzip.open(path, "wb", 6) if extension.endswith(".gz") else path.open("wb")
 
 
 def _flat(frame: pl.DataFrame, as_cells: bool) -> pl.DataFrame:
@@ -122,12 +159,14 @@ def _print_csv(frame: pl.DataFrame) -> None:
     sys.stdout.flush()
 
 
-def _csv_blocks(frame: pl.DataFrame, separator: str) -> Iterator[bytes]:
+def _csv_blocks(frame: pl.DataFrame, separator: str, header: bool = True) -> Iterator[bytes]:
     """For Python's own streams, so that a closed pipe or a full disk is the usual OSError."""
     for start in range(0, max(frame.height, 1), 50_000):
         # Without an exponent, polars writes a whole float as 22 and not 22.0, which is how it was read.
         block = frame.slice(start, 50_000)
-        yield block.write_csv(include_header=start == 0, separator=separator, float_scientific=False).encode()
+        yield block.write_csv(
+            include_header=header and start == 0, separator=separator, float_scientific=False
+        ).encode()
 
 
 def _sheet_rows(frame: pl.DataFrame) -> Any:

@@ -29,10 +29,12 @@ class Sample:
 
     @classmethod
     def of(cls, rows: Scored, weights: np.ndarray) -> Sample:
-        """Equal rows become one."""
+        """Equal rows become one or, with numbers, rows that lack the same ones follow each other."""
         rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
         if rows.scores.size:
-            return cls(rows, weights)
+            patterns = np.isnan(rows.scores) @ np.random.default_rng(0).integers(2**50, size=rows.scores.shape[1])
+            order = np.argsort(patterns, kind="stable")
+            return cls(rows.take(order), weights[order])
         keys = rows.levels @ np.random.default_rng(0).integers(2**63, size=rows.levels.shape[1])
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         return cls(rows.take(firsts), np.bincount(places, weights))

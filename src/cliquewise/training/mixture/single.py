@@ -32,7 +32,7 @@ _NEARLY_NO_ROWS = 1e-3
 def latent_classes(runs: Runs, count: int, width: int, deadline: Deadline, show: Callable[[str], None]) -> Run:
     """The likeliest of many starts, with almost no shrinkage at width 0. The largest class comes first."""
     slight = _NEARLY_NO_ROWS if width == 0 else 1.0
-    setting, total = Setting(count, width, slight, 4 * slight, 1.0, apart=width == 0), runs.sample.weights.sum()
+    setting, total = Setting(count, width, slight, 4 * slight, 1.0, 0, width == 0), runs.sample.weights.sum()
 
     def climb(fit: RunFit, rounds: int) -> RunFit:
         for _ in range(rounds):

@@ -36,7 +36,7 @@ from cliquewise.training.settings import MixtureSettings
 _MOST_NUMBERS = 500
 _BYTES_A_CELL, _BYTES_A_CELL_A_THREAD = 24, 12
 _BYTES_A_PARAMETER = 60
-_CYCLES, _AT_CELLS, _GROWTH = 1.3e10, 4e5, 0.5  # the effort without a time limit, and how it grows with the table
+_CYCLES, _AT_CELLS, _GROWTH = 2.2e10, 4e5, 0.5  # the effort without a time limit, and how it grows with the table
 _FEWEST_PARAMETERS, _PARAMETERS_A_CELL, _MOST_PARAMETERS = 3_000_000, 8, 30_000_000
 _HELD_SHARE, _MOST_HELD = 0.2, 6000
 _FEWEST_TO_TUNE = 20

@@ -18,7 +18,7 @@ from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
 WIDTHS = (0, 1, 2, 3, 4, 6, 8, 11, 15)
 _ROWS_A_CLASS, _MOST_CLASSES = 4, 1024
 _SHARE_TO_SEARCH = 0.45
-_FEWEST_RUNS, _MOST_RUNS = 6, 200
+_FEWEST_RUNS, _MOST_RUNS = 4, 200
 _WORTH_OF_MORE_RUNS = 1.5  # what many runs gain over two, as a multiple of what two gain over one
 
 

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cliquewise.api.outputs import writes_text
+from cliquewise.cli.common import GivenTexts, Memory, Raw, TableOutput, TablePath, Threads
+from cliquewise.cli.table_flags import TableFlags
+
+
+def synthesize(
+    data: TablePath,
+    /,
+    rows: Annotated[int | None, Parameter(name=["--rows", "-n"])] = None,
+    *,
+    rules: Annotated[list[str] | None, Parameter(name=["--rules", "--rule"], consume_multiple=True)] = None,
+    given: GivenTexts = None,
+    output: TableOutput = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+    raw: Raw = False,
+    threads: Threads = None,
+    memory_limit: Memory = None,
+    table_flags: TableFlags | None = None,
+) -> None:
+    """Make a table like this one. It is no guarantee of privacy.
+
+    Parameters
+    ----------
+    rows
+        How many; by default as many as the table has.
+    rules
+        SQL that must hold in every row, such as 'departure >= arrival' or 'total = net + tax'.
+    seed
+        Another seed gives other rows.
+    time_limit
+        Seconds for learning.
+    """
+    from cliquewise.api.synthesize import MixtureSettings, synthetic_blocks, write_blocks
+
+    writes_text(output, False)
+    settings, options = (
+        MixtureSettings(None, None, time_limit, seed, memory_limit, threads),
+        (table_flags or TableFlags()).options(),
+    )
+    write_blocks(synthetic_blocks(data, rows, rules or (), given or [], settings, options, whole=False), output, raw)
