@@ -22,6 +22,7 @@ PARTS = (
     "surety",
     "mixtures",
     "synthetic",
+    "large",
     "remote",
 )
 

@@ -21,7 +21,7 @@ from cliquewise.model.columns import ColumnReport
 from cliquewise.tables.options import TableOptions
 
 HERE = Path(__file__).parent
-INTERNAL = ("ModelRecord", "Caveats", "Assessment", "LinkEffect")
+INTERNAL = ("ModelRecord", "Caveats", "Assessment", "LinkEffect", "Smoothing")
 
 
 def described(name, thing):

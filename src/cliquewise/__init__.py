@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cliquewise.api.mixture import Mixture, learn_mixture
     from cliquewise.api.network import MarkovNetwork
     from cliquewise.api.ranges import between
+    from cliquewise.api.sections import SectionedNetwork, join
     from cliquewise.api.synthesize import synthesize
     from cliquewise.tables.remote.table import SQLTable
 
@@ -32,6 +33,7 @@ __all__ = [
     "Mixture",
     "Notice",
     "SQLTable",
+    "SectionedNetwork",
     "TooLargeError",
     "audit",
     "between",
@@ -42,6 +44,7 @@ __all__ = [
     "from_factors",
     "from_marginals",
     "independence_test",
+    "join",
     "learn",
     "learn_mixture",
     "load",
@@ -67,6 +70,8 @@ _HOMES = {
     "learn_mixture": "api.mixture",
     "audit": "api.diagnostics.audit",
     "synthesize": "api.synthesize",
+    "SectionedNetwork": "api.sections",
+    "join": "api.sections",
     "load": "api.building",
     "sweep": "api.diagnostics.widths",
 }

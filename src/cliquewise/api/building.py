@@ -7,17 +7,19 @@ import numpy as np
 
 from cliquewise.api.mixture import Mixture
 from cliquewise.api.network import MarkovNetwork
+from cliquewise.api.sections import SectionedNetwork
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.export.formats.registry import is_model, read_model
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor, FactorSet, checked_table
 from cliquewise.model.mixture import Classes
 from cliquewise.model.record import ModelRecord
+from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Label, Variable, declared_variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
 # The class that users hold, for each kind of distribution that is not a network.
-_CLASSES: dict[type, Any] = {Classes: Mixture}
+_CLASSES: dict[type, Any] = {Classes: Mixture, Sections: SectionedNetwork}
 
 
 def load(path: Any, *, memory_limit: MemoryLimit = None) -> Any:
@@ -30,6 +32,7 @@ def training_data(data: Any, memory_limit: MemoryLimit) -> Any:
     """What training takes in place of a model or its file. Other data stays as it is."""
     if is_model(data):
         data = load(data, memory_limit=memory_limit)
+    data = data.merge() if isinstance(data, SectionedNetwork) else data
     if isinstance(data, Mixture):
         raise CliquewiseError("A network cannot be learned from a mixture itself. Draw rows from it with sample.")
     if not isinstance(data, MarkovNetwork):

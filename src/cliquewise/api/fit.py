@@ -1,5 +1,6 @@
 """`fit`: parameters for a structure that the user gives."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from cliquewise.api.building import training_data
@@ -20,7 +21,7 @@ from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import TableOptions, check_option_names
 from cliquewise.training.assessment import assessed
-from cliquewise.training.parameters import fit_tree
+from cliquewise.training.parameters import Counting, fit_tree
 from cliquewise.training.plan import choose_estimator, chordal_cover, links_within, structure_of
 from cliquewise.training.reading import open_dataset
 from cliquewise.training.resolution import Resolution, auto_columns, fine_smoothing
@@ -74,9 +75,10 @@ def fit(
         if triangulate:
             edges = chordal_cover(names, cards, links_within(groups), "The given links")
             tree = junction_forest(neighbours_of(len(cards), edges))
-            fitted: Forest | FactorSet = fit_tree(dataset, tree, estimator, budget, Deadline())
+            fitted: Forest | FactorSet = fit_tree(dataset, tree, counting := Counting(estimator), budget, Deadline())
         else:
             fitted = _fit_interactions(dataset, groups, estimator, budget)
         record = ModelRecord(dataset.variables, fitted, None, None, dataset.columns, dataset.rows, dataset.library)
+        record = replace(record, smoothing=counting.smoothing if triangulate and dataset.rows else None)
         record = assessed(record, dataset, check_now=False)
     return MarkovNetwork(CompiledModel(record, memory_limit))

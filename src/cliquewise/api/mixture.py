@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Unpack
 
+from cliquewise.api import network as _network  # noqa: F401 - so that its methods are known to be another kind's
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given
 from cliquewise.api.model import Model
-from cliquewise.api.network import MarkovNetwork
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import NEEDS_A_GRAPH, CompiledModel
 from cliquewise.model.names import OneOrMany
@@ -18,17 +18,10 @@ from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import ReadOptions, TableOptions, check_option_names
 
 
-class _NeedsAGraphError(CliquewiseError, AttributeError):
-    """Also an AttributeError, so that `hasattr` works."""
-
-
 class Mixture(Model):
     """A model with a hidden class, in which numbers stay numbers. Make one with `learn_mixture` or `load`."""
 
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(MarkovNetwork, name):
-            raise _NeedsAGraphError(f"A mixture has no {name}. {NEEDS_A_GRAPH}")
-        raise AttributeError(f"'Mixture' object has no attribute {name!r}")
+    _lacks = NEEDS_A_GRAPH
 
     def __repr__(self) -> str:
         from cliquewise.export.report.mixtures import mixture_summary

@@ -18,6 +18,10 @@ from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import ReadOptions
 
 
+class _OtherKindError(CliquewiseError, AttributeError):
+    """Also an AttributeError, so that `hasattr` works."""
+
+
 class Model:
     """An immutable model.
 
@@ -25,8 +29,18 @@ class Model:
     from `between`, a set of allowed labels, or a dict of a likelihood for each state.
     """
 
+    _lacks = (
+        "That is for another kind of model: a Mixture, or a SectionedNetwork."  # what to say of another kind's method
+    )
+
     def __init__(self, model: CompiledModel) -> None:
         self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        others = (kind for kind in Model.__subclasses__() if hasattr(kind, name))
+        if not name.startswith("_") and not hasattr(type(self), name) and any(others):
+            raise _OtherKindError(f"A {type(self).__name__} has no {name}. {self._lacks}")
+        return object.__getattribute__(self, name)
 
     # What it is
 

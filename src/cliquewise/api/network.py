@@ -1,19 +1,28 @@
 """The network that users hold: a thin face on the rooms below. Each is imported when it is first needed."""
 
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given, read_evidence
+from cliquewise.api.interventions import intervened
 from cliquewise.api.model import Model
+from cliquewise.chordal.arrows import moral_ancestry
+from cliquewise.chordal.junction import Neighbours
 from cliquewise.chordal.separation import connecting_path, smallest_separator
+from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.names import OneOrMany
 from cliquewise.model.record import Search, Stability
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.files import PathLike
 from cliquewise.runtime.options import positive_number
+from cliquewise.tables.options import SurveyOptions
 
 if TYPE_CHECKING:
+    from cliquewise.api.sections import SectionedNetwork
     from cliquewise.api.sql import SQLModel
 
 
@@ -78,11 +87,16 @@ class MarkovNetwork(Model):
 
         return link_frame(self._model, self._model.record.library)
 
-    def query(self, variables: OneOrMany, given: Given = None, *, interval: float | None = None) -> Distribution:
+    def query(
+        self, variables: OneOrMany, given: Given = None, *, interval: float | None = None, do: Given = None
+    ) -> Distribution:
         """The exact posterior of one variable, or the joint posterior of several.
 
         With an `interval` such as 0.95 it also has `low` and `high`, for the uncertainty of the tables given the graph.
+        In a network with arrows, `do` sets variables from outside, where `given` only sees them.
         """
+        if do:
+            return MarkovNetwork(intervened(self._model, do)).query(variables, given, interval=interval)
         answer = super().query(variables, given)
         if interval is None:
             return answer
@@ -92,13 +106,42 @@ class MarkovNetwork(Model):
         ends = answer_interval(self._model, self._some(variables), evidence, answer.table, level)
         return Distribution(answer._variables, answer.table, self._model.record.library, ends)
 
+    def marginals(self, given: Given = None, *, do: Given = None) -> dict[str, Distribution]:
+        """Every variable's posterior, from one pass."""
+        return MarkovNetwork(intervened(self._model, do)).marginals(given) if do else super().marginals(given)
+
+    # Other models from this one
+
+    def update(
+        self, data: Any, *, weights: Any = None, sample_size: float | None = None, **options: Unpack[SurveyOptions]
+    ) -> MarkovNetwork:
+        """A model with the same links and bins that has seen these rows too. A new label becomes a new state.
+
+        `sample_size` is the number of rows that this model stands for, if it does not know.
+        """
+        from cliquewise.training.updating import updated
+
+        record = updated(self._model, data, {**options, "weights": weights}, sample_size)
+        return MarkovNetwork(CompiledModel(record, self._model.memory_limit))
+
+    def split(self, sections: int | Mapping[str, Iterable[str]]) -> SectionedNetwork:
+        """The same distribution in sections: so many, with small interfaces, or each with the variables named."""
+        from cliquewise.api.sections import split
+
+        return split(self._model, sections)
+
     # Questions that the graph answers
+
+    def _graph_for(self, members: Iterable[int]) -> Neighbours:
+        """With arrows, the graph in which separation among these variables is d-separation."""
+        network = self._model.network.bayesian_network
+        return moral_ancestry(network.parents, members) if network else self._model.neighbours
 
     def connecting_path(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | None = None) -> tuple[str, ...] | None:
         """A shortest chain of links from a to b that avoids `given`, or None if they are independent."""
         blocked = set(self._model.names.positions(given))
         sources, targets = ([each for each in self._some(end) if each not in blocked] for end in (a, b))
-        path = connecting_path(self._model.neighbours, sources, set(targets), blocked)
+        path = connecting_path(self._graph_for([*sources, *targets, *blocked]), sources, set(targets), blocked)
         return None if path is None else self._model.names.of(path)
 
     def independent(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | None = None) -> bool:
@@ -112,9 +155,9 @@ class MarkovNetwork(Model):
     def separator(self, a: str, b: str) -> tuple[str, ...] | None:
         """A smallest set of variables given which a and b are independent, or None if they are linked."""
         first, second = self._model.names.positions([a, b])
-        if second in self._model.neighbours[first]:
+        if second in (graph := self._graph_for([first, second]))[first]:
             return None
-        return self._model.names.of(smallest_separator(self._model.neighbours, first, second))
+        return self._model.names.of(smallest_separator(graph, first, second))
 
     def independences(self, limit: int | None = 100) -> list[Independence]:
         """The independences that the model states, simplest first. Each prints as a sentence."""
@@ -149,7 +192,7 @@ class MarkovNetwork(Model):
 
     def to_sql(
         self, connection: Any = None, *, name: str = "cliquewise", replace: bool = False, dialect: str | None = None
-    ) -> "SQLModel":
+    ) -> SQLModel:
         """Store the model in four tables whose names start with `name`, and return a writer of SQL that uses them.
 
         `connection` is one of sqlite3, duckdb or psycopg, or a URL. With a `dialect` in its place ("sqlite", "duckdb"

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from cliquewise.api.interventions import intervened
 from cliquewise.api.model import Model
 from cliquewise.api.ranges import Between
 from cliquewise.errors import CliquewiseError, not_found
@@ -81,3 +82,7 @@ def parse_given(model: Model, texts: list[str] | None) -> dict[str, Any]:
             raise CliquewiseError(f"{name!r} is given twice. For any of several states, write {name}=A,B.")
         given[name] = _parse_value(variables[name], text[len(name) + 1 :])
     return given
+
+
+def with_interventions(model: Model, texts: list[str]) -> Any:
+    return type(model)(intervened(model._model, parse_given(model, texts)))

@@ -65,7 +65,7 @@ def _attempt(neighbours: Neighbours, cards: Sequence[int], cost: Cost) -> tuple[
     return sum(math.prod(cards[member] for member in clique) for clique in cliques), cliques
 
 
-def _shaken(cost: Cost, seed: int) -> Cost:
+def shaken(cost: Cost, seed: int) -> Cost:
     rng = random.Random(seed)
     return lambda graph, vertex: cost(graph, vertex) * rng.uniform(1, 1.5)
 
@@ -84,6 +84,6 @@ def triangulate(neighbours: Neighbours, cards: Sequence[int], avoid: Collection[
             break
         rule = rules[attempt % 2]
         cells, cliques = min(
-            (cells, cliques), _attempt(neighbours, cards, _shaken(rule, attempt) if attempt > 1 else rule)
+            (cells, cliques), _attempt(neighbours, cards, shaken(rule, attempt) if attempt > 1 else rule)
         )
     return neighbours_of(len(cards), [(clique[0], other) for clique in cliques for other in clique[1:]])

@@ -8,11 +8,12 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.inference.information import pair_information
 from cliquewise.inference.planner import Planner
 from cliquewise.inference.protocol import NO_EVIDENCE, Engine
-from cliquewise.model.factors import FactorSet, cells_of
+from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.mixture import Classes
 from cliquewise.model.names import Names
 from cliquewise.model.record import ModelRecord
+from cliquewise.model.sections import Sections
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
 # For each kind of distribution, the engine that is made from it and a budget. Named, to be imported on first use.
@@ -20,12 +21,14 @@ ENGINES: dict[type, str] = {
     Forest: "cliquewise.inference.planner:Planner",
     FactorSet: "cliquewise.inference.planner:Planner",
     Classes: "cliquewise.inference.mixture.engine:MixtureEngine",
+    Sections: "cliquewise.inference.sections.engine:SectionEngine",
 }
 
 NEEDS_A_GRAPH = (
     "This needs a model with one graph: a MarkovNetwork, from learn, fit or load. A mixture has many forests, and "
     "their union would state independences that do not hold."
 )
+NEEDS_MERGING = "This needs one MarkovNetwork, not sections: call merge(), or run cliquewise convert with --merge."
 
 
 class CompiledModel:
@@ -46,6 +49,8 @@ class CompiledModel:
     @property
     def network(self) -> Planner:
         """The engine, for what needs a graph, as all that follows does."""
+        if isinstance(self.record.distribution, Sections):
+            raise CliquewiseError(NEEDS_MERGING)
         if not isinstance(self.engine, Planner):
             raise CliquewiseError(NEEDS_A_GRAPH)
         return self.engine
@@ -66,7 +71,7 @@ class CompiledModel:
     def cells(self) -> int:
         if isinstance(classes := self.record.distribution, Classes):
             return sum(run.size for run in classes.runs)
-        return sum(cells_of(self.cards, clique) for clique in self.tree.cliques)
+        return self.network.cells
 
     @cached_property
     def strengths(self) -> dict[Edge, float]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.model.factors import FactorSet
 from cliquewise.runtime.options import whole_number
 
 
@@ -24,12 +25,24 @@ class Independence:
         return f"{claim} {_phrase(self.others)}" + (f", given {_phrase(self.given, 12)}" if self.given else "")
 
 
+def _by_arrows(model: CompiledModel, network: FactorSet) -> list[Independence]:
+    """Given its parents, a variable is independent of all that come before it. Together these imply all the others."""
+    statements, earlier = [], set[int]()
+    for *parents, child in (factor.scope for factor in network.parents_first()):
+        if others := earlier.difference(parents):
+            statements.append(Independence(*(model.names.of(sorted(part)) for part in ([child], others, parents))))
+        earlier.add(child)
+    return sorted(statements, key=lambda each: (len(each.given), -len(each.others)))
+
+
 def stated_independences(model: CompiledModel, most: int | None) -> list[Independence]:
     """One statement for each branch of the junction forest; for a chordal graph, together they imply all the others.
 
     Those with the fewest conditions come first, and among them those that set most variables apart.
     """
     most = None if most is None else whole_number("limit", most, 0)
+    if network := model.network.bayesian_network:
+        return _by_arrows(model, network)[:most]
     tree, count = model.tree, len(model.cards)
     children: list[list[int]] = [[] for _ in tree.parents]
     sizes = [len(residual) for residual in tree.residuals]

@@ -14,14 +14,21 @@ from cliquewise.chordal.triangulation import triangulate
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, TooLargeError
 from cliquewise.inference.estimates import binned_estimates, binned_tails
 from cliquewise.inference.forward import draw_forward
+from cliquewise.inference.local import LocalEngine
 from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, Rows
 from cliquewise.inference.sizes import plan_refusal
-from cliquewise.model.factors import FactorSet, logarithm
+from cliquewise.model.factors import FactorSet, cells_of, entropy, logarithm
 from cliquewise.model.forest import Forest
 from cliquewise.model.variable import Variable
 
 if TYPE_CHECKING:
     from cliquewise.inference.forest_engine import ForestEngine
+
+_SMALL_VARIABLES, _SMALL_TABLES, _SMALL_CELLS = 100, 30_000, 100_000  # such a network is always compiled whole
+_SECONDS_TO_TRIANGULATE = 2e-3  # a variable
+_SECONDS_A_CELL, _SECONDS_A_CLIQUE, _COMPILING_IN_QUESTIONS = 1.2e-8, 1e-6, 30
+_CELLS_FOR_ALL_MARGINALS = 30_000_000
+_MOST_CELLS_UNASKED = 2_000_000
 
 
 class Planner:
@@ -74,11 +81,51 @@ class Planner:
     def log_partition(self) -> float:
         return self._compiled[1]
 
+    @cached_property
+    def cells(self) -> int:
+        return sum(cells_of(self.cards, clique) for clique in self.tree.cliques)
+
+    @cached_property
+    def _local(self) -> LocalEngine:
+        assert self.factor_set is not None
+        return LocalEngine(self.factor_set, self.budget)
+
+    @cached_property
+    def _small(self) -> bool:
+        tables = sum(factor.values.size for factor in self.factor_set.factors) if self.factor_set else 0
+        small = len(self.cards) <= _SMALL_VARIABLES and tables <= _SMALL_TABLES and self.cells <= _SMALL_CELLS
+        return small and not self.refusal
+
+    def _locally(self, evidence: Evidence) -> bool:
+        """Whether to use only the tables that matter. The whole is compiled once that would have paid for itself."""
+        if self.factor_set is None or evidence.factors or self._small:
+            return False
+        local, compiled = self._local, "_compiled" in vars(self)
+        if not compiled and local.seconds < _SECONDS_TO_TRIANGULATE * len(self.cards):
+            return True
+        if self.refusal or self.cells > _MOST_CELLS_UNASKED:
+            return bool(self.refusal or self.bayesian_network or not compiled)
+        each = _SECONDS_A_CELL * self.cells + _SECONDS_A_CLIQUE * len(self.cards)
+        if compiled:
+            return bool(self.bayesian_network) and each > 1e-3 and local.seconds <= each * local.questions
+        return local.seconds < each * (local.questions + _COMPILING_IN_QUESTIONS)
+
+    @cached_property
+    def _local_partition(self) -> float:
+        return 0.0 if self.bayesian_network else self._local.log_mass({})
+
     def log_evidence(self, evidence: Evidence) -> float:
+        if self._locally(evidence):
+            return self._local.log_mass(evidence.likelihoods) - self._local_partition
         engine, mass = self.whole.times(evidence.factors)
         return mass + engine.log_evidence(evidence.likelihoods)
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
+        wide = (
+            self.bayesian_network and not evidence.factors and (self.refusal or self.cells > _CELLS_FOR_ALL_MARGINALS)
+        )
+        if wide and "_compiled" not in vars(self):
+            return [self._local.posterior([member], evidence.likelihoods) for member in range(len(self.cards))]
         engine = self.whole.times(evidence.factors)[0]
         beliefs = engine.marginals(evidence.likelihoods)
         return [beliefs[engine.slots(member)] for member in range(len(self.cards))]
@@ -87,6 +134,8 @@ class Planner:
         return self.whole.times(evidence.factors)[0].given(evidence.likelihoods)
 
     def posterior(self, members: Sequence[int], evidence: Evidence) -> np.ndarray:
+        if self._locally(evidence):
+            return self._local.posterior(members, evidence.likelihoods)
         from cliquewise.inference.joints import posterior
 
         return posterior(self.whole.times(evidence.factors)[0], members, evidence.likelihoods)
@@ -97,11 +146,16 @@ class Planner:
         return SummingOut(self._given(evidence), members, self.budget).engine()
 
     def entropy(self, members: Sequence[int], evidence: Evidence) -> float:
+        if cells_of(self.cards, members) <= _SMALL_CELLS and self._locally(evidence):
+            return entropy(self.posterior(members, evidence))
         return self._marginal(members, evidence).entropy()
 
     def most_likely(self, members: Sequence[int] | None, evidence: Evidence) -> list[int]:
         if members is None:
             return self.whole.times(evidence.factors)[0].most_likely(evidence.likelihoods)
+        if cells_of(self.cards, members) <= _SMALL_CELLS and self._locally(evidence):
+            table = self.posterior(members, evidence)
+            return [int(state) for state in np.unravel_index(table.argmax(), table.shape)]
         return self._marginal(members, evidence).most_likely({})
 
     def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -74,6 +75,11 @@ class FactorSet:
     factors: tuple[Factor, ...]
     # A Bayesian network: each variable is the last of one factor's scope, and that factor is its conditional table.
     directed: bool = False
+
+    @cached_property
+    def parents(self) -> list[tuple[int, ...]]:
+        """Of each variable of a Bayesian network."""
+        return [factor.scope[:-1] for factor in sorted(self.factors, key=lambda factor: factor.scope[-1])]
 
     def parents_first(self) -> list[Factor]:
         """A Bayesian network's tables, each after those of its parents. A cycle raises `graphlib.CycleError`."""

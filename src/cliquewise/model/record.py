@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.mixture import Classes
+from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Variable
 
 Link = tuple[str, str]
@@ -133,9 +136,18 @@ class Deferred:
 
 
 @dataclass(frozen=True, eq=False)
+class Smoothing:
+    """How the tables were made from the counts, so that they can be made again with more."""
+
+    kind: str  # "flat", "hierarchical" or "additive"
+    size: float  # of the flat prior, or the scale of the interactions
+    counts: np.ndarray | None = None  # of the cliques, where the tables do not give them back
+
+
+@dataclass(frozen=True, eq=False)
 class ModelRecord:
     variables: tuple[Variable, ...]
-    distribution: Forest | FactorSet | Classes
+    distribution: Forest | FactorSet | Classes | Sections
     search: Search | None = None
     stability: Stability | None = None
     columns: tuple[ColumnReport, ...] = ()
@@ -143,6 +155,7 @@ class ModelRecord:
     library: str = "polars"
     caveats: Caveats | None = None
     assess: Deferred | None = None
+    smoothing: Smoothing | None = None
 
     @property
     def assessment(self) -> Assessment | None:

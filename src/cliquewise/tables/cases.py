@@ -13,8 +13,8 @@ import polars as pl
 from cliquewise.data.encoded import EncodedTable, code_type
 from cliquewise.data.points import Points, RawPoints, state_points
 from cliquewise.errors import CliquewiseError, listing, notify
-from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
-from cliquewise.model.variable import Variable
+from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS, as_text, composed, folded
+from cliquewise.model.variable import Label, Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
 from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of, from_polars
@@ -112,6 +112,21 @@ class Cases:
         for row, match in self._matches.items():
             unseen[row] = match.column.spread(match.states == UNSEEN)
         return unseen
+
+    def new_labels(self, row: int) -> list[Label]:
+        """Those that the model has never seen, typed as the variable's own are."""
+        variable, match = self.variables[row], self._matches.get(row)
+        if match is None or variable.bins is not None:
+            return []
+        places = np.flatnonzero((match.states == UNSEEN) & (match.column.counts(None) > 0))
+        if variable.numeric and places.size:
+            numbers = np.unique(self._raw_points[row].values[places]).tolist()
+            whole = all(isinstance(state, int | None) for state in variable.states)
+            return [int(each) if whole and each.is_integer() else each for each in numbers if each == each]
+        texts = sorted({composed(as_text(cell).strip()) for cell in match.column.values.gather(places)})
+        return (
+            [*texts] if _is_text(variable) else list(dict.fromkeys(BOOLEANS.get(text.lower(), text) for text in texts))
+        )
 
     def cell(self, variable: int, row: int) -> Any:
         """As the table has it."""

@@ -6,13 +6,35 @@ from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.dataset import Dataset
 from cliquewise.fitting.em import expectation_maximisation
 from cliquewise.fitting.gaps import GappedTable
+from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.inference.sizes import require_room
 from cliquewise.model.forest import Forest
+from cliquewise.model.record import Smoothing
 from cliquewise.runtime.clock import Deadline
+from cliquewise.scoring.scores import ADDITIVE, HIERARCHICAL
 
 # Each shrunk fit is a search of its own, too dear to repeat until EM has settled.
 _SHRUNK_ROUNDS = 5
+
+
+class Counting:
+    """An estimator that adds earlier counts to those that it is given, and remembers the sum."""
+
+    def __init__(self, estimator: Estimator, earlier: np.ndarray | float = 0.0) -> None:
+        self.estimator, self._earlier = estimator, earlier
+
+    def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
+        self._counts = counts + self._earlier
+        return self.estimator(cards, tree, self._counts)
+
+    @property
+    def smoothing(self) -> Smoothing:
+        if isinstance(self.estimator, FlatPrior):
+            return Smoothing("flat", self.estimator.size)
+        if isinstance(self.estimator, Hierarchical):
+            return Smoothing(HIERARCHICAL, self.estimator.interaction, self._counts)
+        return Smoothing(ADDITIVE, 1.0, self._counts)
 
 
 def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budget: int, deadline: Deadline) -> Forest:
@@ -24,5 +46,5 @@ def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budge
     start = dataset.own_source or table.completed(table.independent_model(), np.random.default_rng(0))
     if deadline.passed():  # the completion is a fit already, if a noisier one
         return estimator(dataset.cards, tree, start.counts(tree.cliques))
-    rounds = 0 if isinstance(estimator, FlatPrior) else _SHRUNK_ROUNDS
+    rounds = 0 if isinstance(getattr(estimator, "estimator", estimator), FlatPrior) else _SHRUNK_ROUNDS
     return expectation_maximisation(table, tree, start, estimator, deadline, rounds).forest

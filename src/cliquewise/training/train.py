@@ -16,7 +16,7 @@ from cliquewise.training.assessment import assessed
 from cliquewise.training.bootstrap import check_resampling, link_stability
 from cliquewise.training.caveats import caveats_of
 from cliquewise.training.from_models import divergence
-from cliquewise.training.parameters import fit_tree
+from cliquewise.training.parameters import Counting, fit_tree
 from cliquewise.training.plan import Plan, choose_estimator, make_plan
 from cliquewise.training.reading import open_dataset
 from cliquewise.training.record import search_record
@@ -62,12 +62,13 @@ def train_on(
     if resolution is not None:
         fitted = resolution.dataset(resolution.refined(resolution.counts, tree))
         estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))
-    forest = fit_tree(fitted, tree, estimator, plan.budget, deadline)
+    forest = fit_tree(fitted, tree, counting := Counting(estimator), plan.budget, deadline)
     search = replace(search, divergence=divergence(dataset, forest, plan.seed))
     stability = link_stability(outcome, settings.bootstrap, whole) if settings.bootstrap else None
     record = ModelRecord(
         fitted.variables, forest, search, stability, fitted.columns, fitted.rows, fitted.library, caveats
     )
+    record = replace(record, smoothing=counting.smoothing if fitted.rows else None)
     return assessed(record, fitted, check_now=settings.method == Auto.name and not whole.interrupted)
 
 

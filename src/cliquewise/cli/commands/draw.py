@@ -42,9 +42,9 @@ def draw(
     check_outputs(picture=output)
     network = cw.load(model, memory_limit=memory_limit)
     centres = split_names(network, around)
-    if isinstance(network, cw.Mixture) and not (centres or strongest or cliques):
+    if not isinstance(network, cw.MarkovNetwork) and not (centres or strongest or cliques):
         network.draw(output, title=title)
     else:
-        network.edges  # noqa: B018 - a mixture says that it has no graph
+        network.edges  # noqa: B018 - any other model says that it has no one graph
         network.draw(output, around=centres, radius=radius, strongest=strongest, cliques=cliques, title=title)
     announce(f"Wrote {printable(output)}")

@@ -66,7 +66,7 @@ def independent(
         condition = f", given {', '.join(known)}" if known else ""
         lines = [f"{'No' if path else 'Yes'}: {a} and {b} are {'not ' if path else ''}independent{condition}."]
         lines += [f"They are connected by {' -- '.join(path)}."] if path else []
-        lines += [f"They would be, given {', '.join(separator)}."] if separator else []
+        lines += [f"They would be, given {', '.join(separator) or 'nothing'}."] if separator is not None else []
     if not (b and path) and (caveat := independence_caveat(network)):
         lines += [*caveat.splitlines(), *["To test it on the rows, add --data FILE."] * bool(b and not data)]
     if data is not None and a is not None and b is not None:

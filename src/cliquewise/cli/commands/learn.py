@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import cliquewise as cw
 from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.common import AsJson
-from cliquewise.cli.describing import print_model
+from cliquewise.cli.describing import save_and_print
 from cliquewise.cli.search_flags import LearnFlags, given_options
 from cliquewise.cli.source_flags import SourceFlags
 from cliquewise.cli.table_flags import TableFlags
@@ -76,11 +76,7 @@ def learn(
         network: Any = cw.learn_mixture(source, classes=classes, **search_options, **table_options)
     else:
         network = cw.learn(source, **search_options, **table_options)
-    if output:
-        network.save(output)
-    print_model(network, as_json)
-    if output:
-        announce(f"Saved {printable(output)}")
+    save_and_print(network, output, as_json)
     if report:
         network.draw(report)
         announce(f"Wrote {printable(report)}: open it in a browser.")

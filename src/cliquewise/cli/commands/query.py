@@ -25,6 +25,7 @@ def query(
     /,
     *variables: str,
     given: GivenTexts = None,
+    do: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     most_likely: bool = False,
     informative: bool = False,
     interval: float | None = None,
@@ -39,6 +40,8 @@ def query(
     ----------
     variables
         What to ask about.
+    do
+        In a network with arrows, set variables from outside: NAME=VALUE.
     most_likely
         Print only the most likely joint state.
     informative
@@ -48,9 +51,10 @@ def query(
     by
         Print the conditional table, with a row for each state of these variables.
     """
-    from cliquewise.api.typed_evidence import parse_given
+    from cliquewise.api.typed_evidence import parse_given, with_interventions
 
     network = cw.load(model, memory_limit=memory_limit)
+    network = with_interventions(network, do) if do else network
     names, evidence = split_names(network, list(variables)), parse_given(network, given)
     if (interval or by) and (informative or most_likely or not names or (by and (evidence or interval))):
         raise cw.CliquewiseError("--interval and --by each need variables to ask about; --by takes no other question.")

@@ -1,6 +1,9 @@
 """Our JSON format. Reading checks every part of it, and runs no code."""
 
-from typing import Any
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,14 +17,17 @@ from cliquewise.export.formats.native_mixture import (
     require,
 )
 from cliquewise.export.formats.native_variables import variable_from_json, variable_to_json
+from cliquewise.inference.sections.joining import rejoined
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import Factor, FactorSet, cells_of
 from cliquewise.model.forest import Forest, row_lengths
 from cliquewise.model.mixture import Classes
-from cliquewise.model.record import Assessment, Caveats, Deferred, ModelRecord, Search, Stability
+from cliquewise.model.record import Assessment, Caveats, Deferred, ModelRecord, Search, Smoothing, Stability
+from cliquewise.model.sections import Sections
 
 FORMAT = "cliquewise"
 VERSION = 2
+_NO_ROW = 1e-4  # less than this in a cell is not worth keeping
 
 
 class _Header(msgspec.Struct):
@@ -40,6 +46,19 @@ class _Factor(msgspec.Struct):
     table: list[float]
 
 
+class _Smoothing(msgspec.Struct, omit_defaults=True):
+    kind: Literal["flat", "hierarchical", "additive"]
+    size: Annotated[float, msgspec.Meta(ge=0)]
+    cells: list[Annotated[int, msgspec.Meta(ge=0, le=2**40)]] | None = None  # that have rows
+    counts: list[Annotated[float, msgspec.Meta(ge=0)]] = []
+
+
+class _Section(msgspec.Struct):
+    name: str
+    disagreement: float
+    model: _File
+
+
 class _File(msgspec.Struct, omit_defaults=True):
     format: str
     version: int
@@ -55,9 +74,15 @@ class _File(msgspec.Struct, omit_defaults=True):
     caveats: Caveats | None = None
     assessment: Assessment | None = None
     mixture: StoredMixture | None = None
+    smoothing: _Smoothing | None = None
+    sections: list[_Section] | None = None
 
 
 def to_json(record: ModelRecord) -> bytes:
+    return msgspec.json.encode(_file(record), enc_hook=np.generic.item) + b"\n"
+
+
+def _file(record: ModelRecord) -> _File:
     variables, distribution = [variable_to_json(each) for each in record.variables], record.distribution
     file = _File(
         FORMAT, VERSION, record.library, variables, record.rows, record.columns, record.search, record.stability
@@ -69,10 +94,29 @@ def to_json(record: ModelRecord) -> bytes:
         file.cliques = [_Clique(separator, residual, table.tolist()) for separator, residual, table in parts]
     elif isinstance(distribution, Classes):
         file.mixture = mixture_to_json(distribution)
+    elif isinstance(distribution, Sections):
+        named = zip(distribution.names, distribution.disagreements, distribution.agents)
+        file.sections = [_Section(name, gap, _file(agent.record())) for name, gap, agent in named]
     else:
         file.factors = [_Factor(factor.scope, factor.values.ravel().tolist()) for factor in distribution.factors]
         file.directed = distribution.directed
-    return msgspec.json.encode(file, enc_hook=np.generic.item) + b"\n"
+    if smoothing := record.smoothing:
+        file.smoothing = msgspec.convert({"kind": smoothing.kind, "size": float(smoothing.size)}, _Smoothing)
+        if smoothing.counts is not None:
+            cells = np.flatnonzero(smoothing.counts > _NO_ROW)
+            file.smoothing.cells, file.smoothing.counts = cells.tolist(), smoothing.counts[cells].round(6).tolist()
+    return file
+
+
+def _smoothing(stored: _Smoothing, distribution: object) -> Smoothing:
+    require(
+        isinstance(distribution, Forest) and (stored.cells is None) == (stored.kind == "flat"),
+        "its smoothing does not fit it",
+    )
+    assert isinstance(distribution, Forest)
+    counts = np.zeros(distribution.log_table.size)
+    counts[stored.cells or []] = stored.counts
+    return Smoothing(stored.kind, stored.size, None if stored.cells is None else counts)
 
 
 def _check_table(cards: tuple[int, ...], scope: tuple[int, ...], length: int) -> None:
@@ -114,7 +158,13 @@ def _is_sound(assessment: Assessment, cards: tuple[int, ...]) -> bool:
     return shaped and all(0 < share <= 1 for share in seen) and all(min(each) > 0 for each in sizes)
 
 
-def _record(file: _File) -> ModelRecord:
+def _record(file: _File, budget: int) -> ModelRecord:
+    if file.sections is not None:
+        require(file.sections and all(each.model.cliques for each in file.sections), "a section has no cliques")
+        parts = {each.name: _record(each.model, budget) for each in file.sections}
+        return rejoined(
+            parts, [each.disagreement for each in file.sections], budget, [each["name"] for each in file.variables]
+        )
     variables = tuple(variable_from_json(each) for each in file.variables)
     cards, names = tuple(len(each.states) for each in variables), {each.name for each in variables}
     require(variables and min(cards) and len(names) == len(variables), "its variables are empty or repeated")
@@ -136,15 +186,16 @@ def _record(file: _File) -> ModelRecord:
     else:
         distribution = _factor_set(cards, file.factors or [], file.directed)
     about = file.search, file.stability, file.columns, file.rows, file.library, file.caveats
-    return ModelRecord(variables, distribution, *about, Deferred(file.assessment) if file.assessment else None)
+    record = ModelRecord(variables, distribution, *about, Deferred(file.assessment) if file.assessment else None)
+    return replace(record, smoothing=_smoothing(file.smoothing, distribution)) if file.smoothing else record
 
 
-def from_json(content: bytes, name: str) -> ModelRecord:
+def from_json(content: bytes, name: str, budget: int) -> ModelRecord:
     content = content.removeprefix(b"\xef\xbb\xbf")
     try:
         header = msgspec.json.decode(content, type=_Header)
         if header.format == FORMAT and 1 <= header.version <= VERSION:
-            return _record(msgspec.json.decode(content, type=_File))
+            return _record(msgspec.json.decode(content, type=_File), budget)
     except (msgspec.DecodeError, ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
         raise CliquewiseError(f"{name} is damaged, or is not a cliquewise model: {error}.") from error
     if header.format == FORMAT and header.version > VERSION:

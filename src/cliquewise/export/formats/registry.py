@@ -81,7 +81,7 @@ def read_model(source: Any, budget: int) -> ModelRecord:
         raise CliquewiseError(f"Cannot tell the format of {source}: {_choices(list(_MODULES))}.")
     content = _content(source, budget)
     if _extension(source) == ".json":
-        return from_json(content, os.fspath(source))
+        return from_json(content, os.fspath(source), budget)
     with located(os.fspath(source)):
         return _module(_MODULES[_extension(source)]).read(content, budget)
 

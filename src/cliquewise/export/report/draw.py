@@ -1,6 +1,6 @@
 """Write a picture of a model, or its report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cliquewise.errors import CliquewiseError, TooLargeError
@@ -8,7 +8,7 @@ from cliquewise.export.report.arrangement import graphviz
 from cliquewise.export.report.dot import dot_source
 from cliquewise.export.report.markup import legible
 from cliquewise.export.report.picture import rendered, svg
-from cliquewise.export.report.scene import MOST_VARIABLES, forest_scene, network_scene
+from cliquewise.export.report.scene import MOST_VARIABLES, Scene, forest_scene, network_scene
 from cliquewise.export.report.sections import Finding
 from cliquewise.export.report.webpage import webpage
 from cliquewise.inference.compiled import CompiledModel
@@ -65,7 +65,13 @@ def draw(
         raise CliquewiseError("The cliques are drawn as a picture, not a report, and without strongest or radius.")
 
     scene = forest_scene(model, centres) if cliques else network_scene(model, centres, radius, strongest)
-    title = None if title is None else legible(title)
+    write_scene(model, scene, path, title, findings)
+
+
+def write_scene(
+    model: CompiledModel, scene: Scene, path: PathLike, title: str | None, findings: Sequence[Finding] = ()
+) -> None:
+    kind, title = check_drawable(path), None if title is None else legible(title)
     with replacing(path) as scratch:  # Graphviz writes files of its own, which a full disk stops too
         match kind:
             case "html":

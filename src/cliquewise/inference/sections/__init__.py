@@ -1,0 +1,1 @@
+"""Inference among sections, which pass each other only distributions on their interfaces."""

@@ -1,0 +1,187 @@
+"""New rows for a model, without the old ones: those live on as the counts behind its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.encoded import gap_code
+from cliquewise.errors import CliquewiseError, TooLargeError, listing, no_notices, notify
+from cliquewise.fitting.additive import Additive
+from cliquewise.fitting.hierarchical import Hierarchical
+from cliquewise.fitting.smoothing import Estimator, FlatPrior
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.planner import Planner
+from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.inference.rows import expected_counts
+from cliquewise.model.factors import Factor, FactorSet, margin
+from cliquewise.model.forest import Forest, row_lengths
+from cliquewise.model.record import ModelRecord, Smoothing
+from cliquewise.model.variable import Variable
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.options import positive_number
+from cliquewise.tables.cases import Cases, read_cases
+from cliquewise.tables.inputs import open_table
+from cliquewise.tables.options import check_survey_options, reading_of
+from cliquewise.training.parameters import Counting, fit_tree
+
+_MOST_NEW_LABELS = 1000
+_ROWS_TO_COMPARE, _CLEARLY = 5000, 4  # standard errors
+_ROUNDS_WITH_ARROWS = 20
+
+
+def _with_labels(variable: Variable, labels: Sequence[Any]) -> Variable:
+    """States that were sorted stay so, and the state of gaps stays last."""
+    if len(labels) > _MOST_NEW_LABELS:
+        raise TooLargeError(f"{variable.name!r} has {len(labels):,} new labels, and the limit is {_MOST_NEW_LABELS:,}.")
+    old: list[Any] = [state for state in variable.states if state is not None]
+    alike = len({isinstance(state, str) for state in (*old, *labels)}) == 1
+    in_order = alike and all(low < high for low, high in pairwise(old)) and (variable.numeric or not variable.ordered)
+    states = (*(sorted([*old, *labels]) if in_order else [*old, *labels]), *variable.states[len(old) :])
+    aliases = tuple((text, states.index(variable.states[state])) for text, state in variable.aliases)
+    return replace(variable, states=states, aliases=aliases, ordered=variable.ordered and in_order)
+
+
+def _widened(variables: Sequence[Variable], cases: Cases) -> tuple[Variable, ...]:
+    found = {at: labels for at in range(len(variables)) if (labels := cases.new_labels(at))}
+    if shown := [f"{listing(labels, 3)} in {variables[at].name!r}" for at, labels in found.items()]:
+        notify(f"New states: {'; '.join(shown[:5])}{' and more' * (len(shown) > 5)}.")
+    return tuple(_with_labels(each, found[at]) if at in found else each for at, each in enumerate(variables))
+
+
+def _moved(table: np.ndarray, scope: Sequence[int], old: Sequence[Variable], new: Sequence[Variable]) -> np.ndarray:
+    """To the new states, which have no rows."""
+    wider = np.zeros([len(new[member].states) for member in scope])
+    wider[
+        np.ix_(
+            *(
+                [new[member].index(state) for state in old[member].states]
+                if new[member] is not old[member]
+                else range(len(old[member].states))
+                for member in scope
+            )
+        )
+    ] = table
+    return wider
+
+
+def _note_worse_fit(model: CompiledModel, codes: np.ndarray, rows: float) -> None:
+    """Beside rows that the model itself draws, with the same gaps. New rows always lose a nat for each parameter."""
+    if model.network.refusal or codes.shape[1] < 2:
+        return
+    codes = np.ascontiguousarray(codes[:, :: codes.shape[1] // _ROWS_TO_COMPARE + 1])
+    like = np.tile(codes, _ROWS_TO_COMPARE // codes.shape[1] + 1)
+    drawn = np.where(
+        like == gap_code(like), like, model.engine.draw(like.shape[1], NO_EVIDENCE, np.random.default_rng(0)).codes
+    )
+    new, own = (np.maximum(model.engine.log_likelihoods(Rows(each)), -1e3) for each in (codes, drawn))
+    marginals = model.network.whole.clique_marginals
+    parameters = min(np.minimum(marginals * rows, 1).sum(), marginals.size - row_lengths(model.cards, model.tree).size)
+    error = np.sqrt(
+        max(own.var(), np.minimum(new.var(), 4 * own.var())) / new.size + own.var() / own.size + own.var() / rows
+    )
+    if (loss := own.mean() - new.mean()) > 1.5 * parameters / rows + _CLEARLY * error:
+        notify(
+            f"The new rows fit clearly worse than the old did, by {loss:.3g} nats a row. They may come from another "
+            "population or need other links; check shows where."
+        )
+
+
+def _forest(model: CompiledModel, new: Dataset, rows: float) -> tuple[Forest, Smoothing]:
+    forest, smoothing = (
+        model.network.forest,
+        model.record.smoothing or Smoothing("flat", float(model.record.rows is not None)),
+    )
+    if (counts := smoothing.counts) is None:
+        cells = np.diff(forest.ends)
+        counts = model.network.whole.clique_marginals * (rows + smoothing.size) - np.repeat(
+            smoothing.size / cells, cells
+        )
+        counts = np.where(counts > 1e-12 * rows, counts, 0)
+    else:
+        counts = counts * (rows / (model.record.rows or rows))
+    moved = [
+        _moved(forest.part(counts, at), clique, model.variables, new.variables).ravel()
+        for at, clique in enumerate(forest.tree.cliques)
+    ]
+    estimators: dict[str, Estimator] = {
+        "flat": FlatPrior(smoothing.size),
+        "hierarchical": Hierarchical(smoothing.size),
+        "additive": Additive(new.variables),
+    }
+    counting = Counting(estimators[smoothing.kind], np.concatenate(moved))
+    return fit_tree(new, forest.tree, counting, model.budget, Deadline()), counting.smoothing
+
+
+def _with_arrows(model: CompiledModel, network: FactorSet, new: Dataset, rows: float) -> FactorSet:
+    table, scopes = new.rows_in_memory, [factor.scope for factor in network.factors]
+    old = [
+        _moved(rows * model.engine.posterior(scope, NO_EVIDENCE), scope, model.variables, new.variables)
+        for scope in scopes
+    ]
+    # A row of a table that no case reaches stays as it was.
+    kept = [_moved(factor.values, factor.scope, model.variables, new.variables) for factor in network.factors]
+    kept = [np.where(each.any(axis=-1, keepdims=True), each, 1) for each in kept]
+
+    def fitted(counts: Sequence[np.ndarray]) -> FactorSet:
+        sums = [
+            np.where((own := earlier + more).any(axis=-1, keepdims=True), own, spare)
+            for earlier, more, spare in zip(old, counts, kept)
+        ]
+        return FactorSet(
+            new.cards,
+            tuple(Factor(scope, each / each.sum(axis=-1, keepdims=True)) for scope, each in zip(scopes, sums)),
+            True,
+        )
+
+    if not new.has_gaps:
+        return fitted([new.source.counts([scope]).reshape(each.shape) for scope, each in zip(scopes, old)])
+    network = fitted([np.full(each.shape, 1e-6) for each in old])
+    for _ in range(_ROUNDS_WITH_ARROWS):
+        engine = Planner(network, model.budget).whole
+        counts, tree = expected_counts(engine, table.codes, table.weights), engine.forest.tree
+        homes = [tree.holder(scope) or 0 for scope in scopes]
+        network = fitted(
+            [margin(engine.forest.part(counts, home), tree.cliques[home], scope) for home, scope in zip(homes, scopes)]
+        )
+    return network
+
+
+def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_size: float | None) -> ModelRecord:
+    record, weights = model.record, options["weights"]
+    options = {
+        **check_survey_options({name: value for name, value in options.items() if name != "weights"}),
+        "weights": weights,
+    }
+    if (rows := record.rows if sample_size is None else positive_number("sample_size", sample_size)) is None:
+        raise CliquewiseError("This model does not know how many rows it stands for. Give sample_size.")
+    source, reading = open_table(data, reading_of(options), frozenset(model.names)), reading_of(options)
+    with no_notices():
+        before = read_cases(source, model.variables, reading)
+    cases = read_cases(source, _widened(model.variables, before), reading)
+    if not cases.rows:
+        return record
+    if (new := table_dataset(cases.weighted(options))).exact:
+        raise CliquewiseError("update takes rows, and weights that sum to 1 are an exact distribution.")
+    _note_worse_fit(model, before.codes, rows)
+    if network := model.network.bayesian_network:
+        record = replace(record, distribution=_with_arrows(model, network, new, rows))
+    else:
+        if len(model.tree.edges()) > len(model.edges):
+            notify("The links have cycles without chords, and the updated model has those chords too.")
+        forest, smoothing = _forest(model, new, rows)
+        record = replace(record, distribution=forest, smoothing=smoothing)
+    sizes = {
+        each.name: (len(each.states), int((codes >= len(each.states) - (None in each.states)).sum()))
+        for each, codes in zip(new.variables, cases.codes)
+    }
+    columns = [
+        replace(each, states=sizes[each.name][0], gaps=each.gaps + sizes[each.name][1]) if each.name in sizes else each
+        for each in record.columns
+    ]
+    return replace(record, variables=new.variables, columns=tuple(columns), rows=rows + new.size, assess=None)
