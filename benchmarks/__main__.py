@@ -23,6 +23,7 @@ PARTS = (
     "mixtures",
     "synthetic",
     "large",
+    "shopping",
     "remote",
 )
 

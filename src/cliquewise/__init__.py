@@ -7,6 +7,7 @@ from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, Notice, 
 from cliquewise.runtime import forking as _forking  # noqa: F401 - it must see every fork
 
 if TYPE_CHECKING:
+    from cliquewise.api.baskets import baskets
     from cliquewise.api.building import from_factors, load
     from cliquewise.api.diagnostics.audit import audit
     from cliquewise.api.diagnostics.comparison import compare
@@ -36,6 +37,7 @@ __all__ = [
     "SectionedNetwork",
     "TooLargeError",
     "audit",
+    "baskets",
     "between",
     "check",
     "compare",
@@ -72,6 +74,7 @@ _HOMES = {
     "synthesize": "api.synthesize",
     "SectionedNetwork": "api.sections",
     "join": "api.sections",
+    "baskets": "api.baskets",
     "load": "api.building",
     "sweep": "api.diagnostics.widths",
 }

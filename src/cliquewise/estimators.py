@@ -3,9 +3,11 @@
 Each takes an array or a frame as it is, with text, numbers and gaps, and keeps what it learned in `model_`.
 """
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array, hstack, issparse
 
 from cliquewise.api.learn import learn
 from cliquewise.api.mixture import learn_mixture
@@ -13,6 +15,7 @@ from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.inputs import open_table
+from cliquewise.tables.sparse.table import as_sparse
 
 try:
     from sklearn.base import (
@@ -73,7 +76,7 @@ class _Learner(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.non_deterministic = self.time_limit is not None
         return tags
 
@@ -85,8 +88,10 @@ class _Learner(BaseEstimator):
         if not reset:
             check_is_fitted(self)
         is_frame = hasattr(X, "columns")
-        table = X if is_frame else check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        table = X if is_frame else check_array(X, "csr", dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, table, reset=reset, skip_check_array=True)
+        if issparse(table):
+            return table
         return table if is_frame and list(getattr(X, "column_names", X.columns)) == self._names() else np.asarray(table)
 
     def _named(self, table: Any) -> Any:
@@ -113,6 +118,9 @@ class _Learner(BaseEstimator):
         return learn_mixture(table, **options)
 
     def _with_target(self, table: Any, target: np.ndarray) -> Any:
+        if (sparse := as_sparse(table)) is not None:
+            matrix = hstack([sparse._matrix, csr_array(target[:, None])], "csr")
+            return replace(sparse, _matrix=matrix, _names=(*self._names(), self.target_), _library="numpy", _keys=None)
         if isinstance(table, np.ndarray):
             return self._named(table) | {self.target_: target}
         return open_table(table, {}, None).with_column(self.target_, target)
@@ -131,7 +139,7 @@ class _Learner(BaseEstimator):
 class _Unsupervised(_Learner):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         table = self._table(X, reset=True)
-        self.model_ = self._learn(table, self._options(len(table), sample_weight))
+        self.model_ = self._learn(table, self._options(table.shape[0], sample_weight))
         return self
 
 
@@ -151,9 +159,9 @@ class MarkovNetworkClassifier(ClassifierMixin, _Learner):
         """A column for each of `classes_`. A row that is impossible, as it can be with no smoothing, gets the prior."""
         table = self._table(X)
         # With a blank class column, the table matches the model even if every feature was left out of it.
-        blank = self._with_target(table, np.full(len(table), np.nan))
+        blank = self._with_target(table, np.full(table.shape[0], np.nan))
         known = np.asarray(self.model_.predict_proba(blank, self.target_, threads=self.threads))
-        chances = np.zeros((len(table), len(self.classes_)))
+        chances = np.zeros((table.shape[0], len(self.classes_)))
         prior = self.model_.query(self.target_)
         chances[:, list(prior)] = np.where(np.isnan(known), prior.table, known)
         return chances
@@ -192,7 +200,7 @@ class MixtureRegressor(RegressorMixin, _Learner):
 
     def _estimate(self, X: Any, interval: float | None) -> Any:
         table = self._table(X)
-        blank = self._with_target(table, np.full(len(table), np.nan))
+        blank = self._with_target(table, np.full(table.shape[0], np.nan))
         return self.model_.estimate(blank, self.target_, interval, threads=self.threads)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -201,7 +209,7 @@ class MixtureRegressor(RegressorMixin, _Learner):
     def predict_interval(self, X: Any, interval: float = 0.9) -> np.ndarray:
         """For each row, the low and the high end of a prediction interval."""
         found = self._estimate(X, interval)
-        return np.column_stack([found["low"], found["high"]])
+        return found[:, 1:] if isinstance(found, np.ndarray) else np.column_stack([found["low"], found["high"]])
 
 
 class MarkovNetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):

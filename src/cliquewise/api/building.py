@@ -17,6 +17,7 @@ from cliquewise.model.record import ModelRecord
 from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Label, Variable, declared_variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
+from cliquewise.tables.sparse.table import sparse_file
 
 # The class that users hold, for each kind of distribution that is not a network.
 _CLASSES: dict[type, Any] = {Classes: Mixture, Sections: SectionedNetwork}
@@ -30,6 +31,7 @@ def load(path: Any, *, memory_limit: MemoryLimit = None) -> Any:
 
 def training_data(data: Any, memory_limit: MemoryLimit) -> Any:
     """What training takes in place of a model or its file. Other data stays as it is."""
+    data = sparse_file(data)
     if is_model(data):
         data = load(data, memory_limit=memory_limit)
     data = data.merge() if isinstance(data, SectionedNetwork) else data

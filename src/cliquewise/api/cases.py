@@ -1,5 +1,6 @@
 """Questions about a whole table of cases, from frames in to frames out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.data.encoded import gap_code
-from cliquewise.errors import CliquewiseError, listing, no_notices, notify
+from cliquewise.errors import CliquewiseError, listing, no_notices, notices_once, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Completions, Rows
 from cliquewise.inference.surprise import surprises
@@ -15,16 +16,32 @@ from cliquewise.model.mixture import Classes
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, positive_number, whole_number
-from cliquewise.runtime.threads import parallel_map, spans
+from cliquewise.runtime.threads import parallel_map, spans, thread_limit
 from cliquewise.tables.cases import Cases, read_cases
 from cliquewise.tables.frames.decode import decode, points_series
+from cliquewise.tables.frames.joined import joined
+from cliquewise.tables.inputs import refuse_file_options
 from cliquewise.tables.options import ROW_ROLES, ReadOptions
+from cliquewise.tables.sparse.table import as_sparse, sparse_file
 
 _BLOCK_BYTES = 2**26
 
 
 def read(model: CompiledModel, data: Any, options: ReadOptions) -> Cases:
     return read_cases(data, model.variables, options)
+
+
+def answered(
+    model: CompiledModel, data: Any, options: ReadOptions, threads: int | None, ask: Callable[[Cases], Any]
+) -> Any:
+    """A sparse table is asked a block of rows at a time, so that it is never whole."""
+    with thread_limit(threads), notices_once():
+        if (sparse := as_sparse(sparse_file(data))) is None:
+            return ask(read(model, data, options))
+        from cliquewise.tables.sparse.cases import SparseReader
+
+        refuse_file_options(options, "already in memory")
+        return joined([ask(block) for block in SparseReader(sparse, model.variables).blocks()])
 
 
 def rows_of(model: CompiledModel, cases: Cases) -> Rows:

@@ -14,8 +14,9 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
 from cliquewise.model.factors import logarithm
 from cliquewise.model.variable import Variable
+from cliquewise.tables.sparse.table import SparseTable
 
-Given = Mapping[str, Any] | None
+Given = Mapping[str, Any] | SparseTable | None
 
 _MOST_TO_BLAME = 12
 
@@ -45,10 +46,23 @@ def _log_likelihood(variable: Variable, value: Any) -> np.ndarray:
     return logarithm(likelihood)
 
 
+def _basket(model: CompiledModel, table: SparseTable) -> dict[str, Any]:
+    from cliquewise.tables.sparse.cases import SparseReader
+
+    if len(table) != 1:
+        raise CliquewiseError(f"As evidence, give one basket, not {len(table):,}.")
+    if table._others:
+        model.names.positions([table.items[at] for at in table._matrix.indices])
+    codes = SparseReader(table, model.variables).whole().codes[:, 0].tolist()
+    return {each.name: each.states[code] for each, code in zip(model.variables, codes) if code < len(each.states)}
+
+
 def read_evidence(model: CompiledModel, given: Given) -> Evidence:
     """A gap is no evidence, unless the variable has a state for gaps."""
     if given is None:
         return NO_EVIDENCE
+    if isinstance(given, SparseTable):
+        given = _basket(model, given)
     if not hasattr(given, "items"):
         raise CliquewiseError(f"given must map names to values, such as {{'age': 39}}, not {given!r}.")
     likelihoods, ranges, exact = {}, {}, set()
@@ -98,5 +112,6 @@ def evidence_from(model: CompiledModel, given: Given) -> Iterator[Evidence]:
     except ImpossibleEvidenceError:
         assert given is not None
         blamed = set(model.names.of(_conflict(model, evidence)))
+        given = _basket(model, given) if isinstance(given, SparseTable) else given
         parts = [f"{name}={value}" for name, value in given.items() if str(name) in blamed]
         raise ImpossibleEvidenceError(f"The evidence {listing(parts)} has probability zero in this model.") from None

@@ -16,6 +16,7 @@ from cliquewise.runtime.files import PathLike
 from cliquewise.runtime.memory import MemoryLimit
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import ReadOptions, TableOptions, check_option_names
+from cliquewise.tables.sparse.table import sparse_file
 
 
 class Mixture(Model):
@@ -132,4 +133,4 @@ def learn_mixture(
     if isinstance(data, Model) or is_model(data):
         raise CliquewiseError("A mixture is learned from rows. Draw some from that model with sample.")
     settings = MixtureSettings(classes, treewidth, time_limit, seed, memory_limit, threads)
-    return Mixture(CompiledModel(train_mixture(data, table_options, settings), memory_limit))
+    return Mixture(CompiledModel(train_mixture(sparse_file(data), table_options, settings), memory_limit))

@@ -1,6 +1,7 @@
 """What every kind of model answers. Names and labels become codes here, and the model's engine does the rest."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from cliquewise.model.variable import Label
 from cliquewise.runtime.files import PathLike
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.sparse.table import SparseTable
 
 
 class _OtherKindError(CliquewiseError, AttributeError):
@@ -113,7 +115,7 @@ class Model:
 
     def mutual_information(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | Given = None) -> float:
         """I(a; b | given) in nats. `given` is names, to average over their states, or evidence."""
-        observed, averaged = (given, None) if isinstance(given, Mapping) else (None, given)
+        observed, averaged = (given, None) if isinstance(given, Mapping | SparseTable) else (None, given)
         with evidence_from(self._model, observed) as evidence:
             sets = self._some(a), self._some(b), self._model.names.positions(averaged)
             return mutual_information(self._model.engine, *sets, evidence)
@@ -132,8 +134,7 @@ class Model:
         """ln P(row) for each row, with empty cells summed out."""
         from cliquewise.api import cases
 
-        with thread_limit(threads):
-            return cases.log_likelihood(self._model, cases.read(self._model, data, reading))
+        return cases.answered(self._model, data, reading, threads, partial(cases.log_likelihood, self._model))
 
     def predict_proba(
         self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]
@@ -141,22 +142,27 @@ class Model:
         """For each row, the probability of each of the target's states given the row's other cells."""
         from cliquewise.api import cases
 
-        position = self._model.names.position(target)
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            return table.probabilities(
-                self._model.variables[position], cases.probabilities(self._model, table, position)
-            )
+        variable = self._model.variables[position := self._model.names.position(target)]
+        return cases.answered(
+            self._model,
+            data,
+            reading,
+            threads,
+            lambda table: table.probabilities(variable, cases.probabilities(self._model, table, position)),
+        )
 
     def predict(self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """For each row, the target's most likely state given the row's other cells."""
         from cliquewise.api import cases
 
-        position = self._model.names.position(target)
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            best, _ = cases.predictions(self._model, table, position)
-            return table.series(self._model.variables[position], best)
+        variable = self._model.variables[position := self._model.names.position(target)]
+        return cases.answered(
+            self._model,
+            data,
+            reading,
+            threads,
+            lambda table: table.series(variable, cases.predictions(self._model, table, position)[0]),
+        )
 
     def estimate(
         self,
@@ -174,9 +180,13 @@ class Model:
         from cliquewise.api import cases
 
         position = self._model.names.position(target)
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            return table.frame(cases.estimates(self._model, table, position, interval))
+        return cases.answered(
+            self._model,
+            data,
+            reading,
+            threads,
+            lambda table: table.frame(cases.estimates(self._model, table, position, interval)),
+        )
 
     def impute(
         self,
@@ -193,8 +203,9 @@ class Model:
         """
         from cliquewise.api import cases
 
-        with thread_limit(threads):
-            return cases.impute(self._model, cases.read(self._model, data, reading), draws, seed)
+        return cases.answered(
+            self._model, data, reading, threads, lambda table: cases.impute(self._model, table, draws, seed)
+        )
 
     def surprise(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """A frame shaped as `data`: for each cell, -ln of the chance of a value at least so odd, given its row.
@@ -203,8 +214,16 @@ class Model:
         """
         from cliquewise.api import cases
 
+        return cases.answered(self._model, data, reading, threads, partial(cases.surprise, self._model))
+
+    def recommend(self, baskets: Any, n: int = 10, *, threads: int | None = None) -> Any:
+        """For each basket, the `n` other items that are likeliest given its own: `basket`, `rank`, `item`,
+        `probability`.
+        """
+        from cliquewise.api.baskets import recommendations
+
         with thread_limit(threads):
-            return cases.surprise(self._model, cases.read(self._model, data, reading))
+            return recommendations(self._model, baskets, n)
 
     def sample(
         self,

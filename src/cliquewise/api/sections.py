@@ -93,11 +93,12 @@ def join(networks: Mapping[str, Any], *, client: Any = None, memory_limit: Memor
     sections = result._sections
     for at, (gap, parent) in enumerate(zip(sections.disagreements, sections.parents)):
         if parent >= 0 and not sections.interface(at, parent):
-            notify(f"{sections.names[at]!r} shares no variable with the sections before it, so is independent of them.")
+            notify(f"{sections.names[at]!r} shares no variable with those before it, so is independent of them.")
         elif gap > _WORTH_A_NOTICE:
             shared = listing(result._model.names.of(sections.interface(at, parent)), 5)
             notify(
-                f"{sections.names[parent]!r} and {sections.names[at]!r} differ on {shared}: {gap:.0%} of the rows would "
+                f"{sections.names[parent]!r} and {sections.names[at]!r} differ on {shared}: {gap:.0%} of the rows "
+                "would "
                 f"have to change. The distribution in {sections.names[parent]!r} is believed."
             )
     return result

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
-
-import numpy as np
-import polars as pl
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.mixture import Mixture
@@ -24,6 +20,7 @@ from cliquewise.synthesis.frames import Frames
 from cliquewise.synthesis.rules import read_rules
 from cliquewise.synthesis.synthesiser import Synthesiser, real_draft
 from cliquewise.tables.encode import encode_table
+from cliquewise.tables.frames.joined import joined
 from cliquewise.tables.frames.write import table_format, write_blocks
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import TableOptions, check_option_names, check_table_options
@@ -75,15 +72,6 @@ def synthetic_blocks(
         yield from synthesiser.blocks(count, evidence)
 
 
-def _joined(blocks: list[Any]) -> Any:
-    first = blocks[0]
-    if isinstance(first, pl.DataFrame | np.ndarray):
-        return pl.concat(blocks, how="vertical_relaxed") if isinstance(first, pl.DataFrame) else np.vstack(blocks)
-    if hasattr(first, "iloc"):
-        return sys.modules["pandas"].concat(blocks, ignore_index=True)
-    return sys.modules["pyarrow"].concat_tables(blocks, promote_options="permissive")
-
-
 def synthesize(
     data: Any,
     n: int | None = None,
@@ -117,7 +105,7 @@ def synthesize(
     settings = MixtureSettings(None, None, time_limit, seed, memory_limit, threads)
     blocks = synthetic_blocks(data, n, rules, given, settings, table_options, whole=output is None)
     if output is None:
-        return _joined(list(blocks))
+        return joined(list(blocks), renumber=True)
     table_format(output)
     check_folder(output)
     write_blocks(blocks, output)

@@ -33,7 +33,8 @@ class ReadFlags:
     sheet: Annotated[str | None, _Read] = None
     """The name of the sheet to read from a workbook. The first by default."""
     na: Annotated[list[str] | None, _Read, Parameter(allow_leading_hyphen=True)] = None
-    """What marks a gap besides an empty cell, in place of NA, N/A, NaN and ?. Repeat it, or use commas."""
+    """What marks a gap besides an empty cell, in place of NA, N/A, NaN and ?. Repeat it, or use commas.
+    NAME=MARK adds one for a single column."""
     decimal: Annotated[Literal[".", ","] | None, _Read, Parameter(show_choices=False)] = None
     """The decimal mark, a point or a comma, where 1,234 could be read either way."""
     dayfirst: Annotated[bool | None, _Read, Parameter(negative="--no-dayfirst")] = None
@@ -42,8 +43,16 @@ class ReadFlags:
     def options(self) -> "ReadOptions":
         """The options that were set."""
         options = {item.name: value for item in fields(self) if (value := getattr(self, item.name)) is not None}
+        marks = [text.partition("=") for text in options.get("na", ())]
         for name in options.keys() & {"na", "columns", "exclude"}:
             options[name] = [part for text in options[name] for part in _split(text)]
+        if marks and all(column and listed for column, _, listed in marks):
+            options["na"] = {
+                own: [part for column, _, listed in marks if column == own for part in _split(listed)]
+                for own, *_ in marks
+            }
+        elif any(column and listed for column, _, listed in marks):
+            raise CliquewiseError("Give --na for all columns, or as NAME=... for each, but not both.")
         return cast("ReadOptions", options)
 
 
@@ -63,8 +72,10 @@ class SurveyFlags(ReadFlags):
 class TableFlags(SurveyFlags):
     weights: Annotated[str | None, _Treat] = None
     """The column that holds each row's count or probability."""
-    missing: Annotated[Literal["unknown", "state"] | None, _Treat] = None
-    """Whether a gap is an unknown value, which is the default, or a state of its own."""
+    missing: Annotated[list[str] | None, _Treat] = None
+    """Whether a gap is an unknown value, which is the default, or a state of its own: unknown, state, or NAME=state."""
+    multiple: Annotated[list[str] | None, _Treat] = None
+    """NAME=SEPARATOR, for a column whose cells hold several answers."""
     columns: Annotated[list[str] | None, _Treat] = None
     """Use only these columns. Repeat it, or use commas."""
     exclude: Annotated[list[str] | None, _Treat] = None
@@ -84,6 +95,8 @@ class TableFlags(SurveyFlags):
 
     def options(self) -> "TableOptions":
         options = cast(dict[str, Any], super().options())
+        for name in options.keys() & {"missing", "multiple"}:
+            options[name] = _for_columns(f"--{name}", options[name])
         if self.types:
             kinds = _for_columns("--type", self.types)
             options["types"] = _type(kinds) if isinstance(kinds, str) else {name: _type(kinds[name]) for name in kinds}

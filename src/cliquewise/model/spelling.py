@@ -26,6 +26,8 @@ class Spelling:
     decimal: str | None = None
     dayfirst: bool | None = None
     merge_case: bool | None = None
+    captions: tuple[str, ...] | None = None  # its cells in rows below the header that were skipped
+    answer: tuple[str, ...] | None = None  # the column of several answers that it came from, its separator, and which
 
 
 def composed(text: str) -> str:

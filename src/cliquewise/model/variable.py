@@ -42,6 +42,7 @@ class Variable:
     aliases: tuple[tuple[str, int], ...] = ()  # pooled labels and merged spellings, each with its state
     spelling: Spelling = field(default=Spelling(), compare=False)
     ordered: bool = field(default=False, compare=False)  # the states rise, apart from that of gaps
+    title: str = field(default="", compare=False)  # what a survey file says that it is
 
     def __post_init__(self) -> None:
         if self.ordered_by_value:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.ranks import has_trend, level_features
+from cliquewise.data.sparse import SparseSource
 from cliquewise.errors import notify
 from cliquewise.kernels.trends import Trends
 from cliquewise.scoring.correlations import feature_starts, levels_of
@@ -32,6 +33,9 @@ def find_trends(dataset: Dataset, parameter_cost: float, dearest_link: float) ->
         return None
     if np.where(ordered, 1, np.minimum(np.array(dataset.cards) - 1, 32)).sum() > _MOST_FEATURES:
         notify(f"Trends need at most {_MOST_FEATURES:,} numbers and states, so links were judged by tables alone.")
+        return None
+    if isinstance(dataset.own_source, SparseSource):
+        notify("Trends need each row's ranks, which are not kept here, so links were judged by tables alone.")
         return None
     levels = levels_of(dataset)
     features = [level_features(variable, counts) for variable, counts in zip(dataset.variables, levels.counts)]

@@ -12,16 +12,19 @@ import numpy as np
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
+from cliquewise.data.sparse import SparseSource
 from cliquewise.kernels.rules import LIKELIHOOD, Rule
 from cliquewise.scoring.rehearsal import RehearsingScorer
 from cliquewise.scoring.row_scorer import RowScorer
 from cliquewise.scoring.scorer import Scorer, TableScorer
+from cliquewise.scoring.sparse_scorer import SparseScorer
 
 _TIE = 1e-12
 
 # How a rule is best applied to each kind of source.
 SCORERS: dict[type, Callable[[Any, Rule], Scorer]] = {
     RowSource: RowScorer,
+    SparseSource: SparseScorer,
     Source: TableScorer,
 }
 

@@ -17,15 +17,17 @@ from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS, as_text, composed
 from cliquewise.model.variable import Label, Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.column import Column
+from cliquewise.tables.forms import as_in_learning, model_names
 from cliquewise.tables.frames.decode import bin_values, decode_column, frame_of, from_polars
 from cliquewise.tables.frames.fill import Fill, Repair
 from cliquewise.tables.frames.results import result_frame
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.limits import MAX_STATES
-from cliquewise.tables.options import ReadOptions, check_read_options
+from cliquewise.tables.options import ReadOptions, check_read_options, gap_marks
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
+from cliquewise.tables.sparse.table import as_sparse
 from cliquewise.tables.table import Table, nameless_columns
 from cliquewise.tables.weighting import read_weighting, read_weights
 
@@ -297,7 +299,11 @@ def _filled_array(array: np.ndarray, repairs: Mapping[int, Repair]) -> np.ndarra
 
 def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -> Cases:
     options = check_read_options(options)
-    table = open_table(data, options, frozenset(variable.name for variable in variables))
+    if (sparse := as_sparse(data)) is not None:
+        from cliquewise.tables.sparse.cases import SparseReader
+
+        return SparseReader(sparse, variables).whole()
+    table = as_in_learning(open_table(data, options, model_names(variables)), variables)
     positions = _positions(table, variables)
     columns = dict(zip(positions, table.columns(list(positions.values()))))
     conventions = Conventions(options)
@@ -386,8 +392,8 @@ def _note_misspelt(names: Sequence[str], variables: Sequence[Variable], found: M
 
 def gap_spellings(variable: Variable, options: ReadOptions) -> tuple[str, ...]:
     """A spelling that is a label of the model is no gap, unless the option says so."""
-    if "na" in options:
-        return tuple(map(str, options["na"]))
+    if (given := gap_marks(options, variable.name)) is not None:
+        return given
     if variable.spelling.na is not None:
         return variable.spelling.na
     return tuple(text for text in GAP_SPELLINGS if text not in variable.states)

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, cast, get_args
 
 from cliquewise.errors import CliquewiseError, not_found
-from cliquewise.model.spelling import as_text, composed
+from cliquewise.model.spelling import GAP_SPELLINGS, as_text, composed
 from cliquewise.tables.limits import MAX_STATES
 
 AUTO = "auto"
@@ -20,7 +20,7 @@ class ReadOptions(TypedDict, total=False):
     header: bool  # whether the first row holds the names
     skip: int  # lines above the table
     sheet: str | int  # a name, or a position from 0
-    na: Sequence[str | float]  # what marks a gap besides an empty cell
+    na: Sequence[str | float] | Mapping[str, Any]  # what marks a gap besides an empty cell; by column, in addition
     decimal: Literal[".", ","]
     dayfirst: bool  # whether 01/02/2024 is in February
 
@@ -33,7 +33,8 @@ class SurveyOptions(ReadOptions, total=False):
 
 class TableOptions(SurveyOptions, total=False):
     weights: Any  # the name of a column of counts or probabilities, or one weight a row
-    missing: Literal["unknown", "state"]
+    missing: Literal["unknown", "state"] | Mapping[str, Literal["unknown", "state"]]
+    multiple: Mapping[str, str]  # the columns whose cells hold several answers, each with its separator
     columns: Sequence[str]  # use these only
     exclude: Sequence[str]
     types: ColumnType | Sequence[str] | Mapping[str, ColumnType | Sequence[str]]  # a list has the labels in order
@@ -59,6 +60,14 @@ def role_columns(options: Mapping[str, Any]) -> dict[str, str]:
 
 def is_survey(options: Mapping[str, Any]) -> bool:
     return any(options.get(role) is not None for role in ROW_ROLES if role != "weights")
+
+
+def gap_marks(options: Mapping[str, Any], column: str) -> tuple[str, ...] | None:
+    """None where the usual ones apply."""
+    na = options.get("na")
+    if isinstance(na, Mapping):
+        return (*GAP_SPELLINGS, *map(str, na[column])) if column in na else None
+    return None if na is None else tuple(map(str, na))
 
 
 def reading_of(options: Mapping[str, Any]) -> ReadOptions:
@@ -112,6 +121,14 @@ def _checked_value(name: str, value: Any) -> Any:
             return _whole(name, value, 0, 10**9)
         case "sheet" if not isinstance(value, str):
             return _whole(name, value, 0, 10**9)
+        case "na" | "missing" if isinstance(value, Mapping):
+            return {str(column): _checked_value(name, each) for column, each in value.items()}
+        case "multiple" if not (
+            isinstance(value, Mapping) and all(isinstance(each, str) and each for each in value.values())
+        ):
+            raise _bad(name, "a separator for each column, as in {'travel': ';'}", value)
+        case "multiple":
+            return {str(column): separator for column, separator in value.items()}
         case "na":
             return tuple(as_text(item).strip() for item in _several(name, value))
         case "columns" | "exclude":

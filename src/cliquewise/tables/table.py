@@ -2,8 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class Table:
     all_text: bool = False  # read from a format that has no numbers
     nominal: frozenset[str] = frozenset()  # the enums whose levels have no order
     weights: np.ndarray | None = None  # that the file itself gives its rows
+    titles: Mapping[str, str] = field(default_factory=dict)  # what a survey file says that a column is
+    captions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column, its cells in skipped header rows
 
     @property
     def rows(self) -> int:

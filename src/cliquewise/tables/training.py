@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, code_type, gap_code
 from cliquewise.data.points import RawPoints
 from cliquewise.data.weights import are_repeats, as_row_counts, is_distribution
-from cliquewise.errors import CliquewiseError, not_found, notify
+from cliquewise.errors import CliquewiseError, listing, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column
+from cliquewise.tables.forms import Answers, remembering, with_answers_apart
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ROW_ROLES, TableOptions, role_columns
 from cliquewise.tables.schema.decide import Decision, decide_columns
@@ -27,7 +28,10 @@ _COUNT_NAME = re.compile(r"(?i)_?(?:freq|frequency|counts?|n|weights?|wt|prob|pr
 def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     table = open_table(data, options, None)
     check_not_empty(table.names, table.rows)
-    chosen = choose_columns(table.names, options)
+    multiple = options.get("multiple", {})
+    choose_columns(table.names, {"multiple": multiple})
+    table, answers = with_answers_apart(table, multiple)
+    chosen = choose_columns(table.names, _for_answers(options, answers))
     weights, design = read_weighting(table, options)
     if design is None:
         note_sampling_weights(weights)
@@ -37,7 +41,7 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
         columns = [column.occurring() for column in columns]
     tallies = [column.tally(table.names[at], row_counts, table.untyped) for at, column in zip(chosen, columns)]
     decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
-    variables = kept_variables(decisions, options)
+    variables = tuple(remembering(each, table, answers) for each in kept_variables(decisions, options))
     kept = [(decision.values, column) for decision, column in zip(decisions, columns) if decision.variable]
     points = {
         row: RawPoints(value_points(values, each, each.spelling.decimal, each.spelling.dayfirst), column.index)
@@ -46,6 +50,18 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     }
     codes, reports = encode_rows(table, variables, kept, weights), column_reports(table.names, decisions, options)
     return EncodedTable(variables, codes, weights, reports, table.frame_library, points, design)
+
+
+def _for_answers(options: TableOptions, answers: Answers) -> TableOptions:
+    """A column of several answers gives way to theirs, in what is chosen and left out."""
+    if not answers:
+        return options
+    lists: Any = {
+        name: [*listed, *(new for new, (old, *_) in answers.items() if old in listed)]
+        for name in ("columns", "exclude")
+        if (listed := cast(Any, options.get(name)))
+    }
+    return cast(TableOptions, {**options, **lists, "exclude": [*lists.get("exclude", ()), *options["multiple"]]})
 
 
 def encode_rows(
@@ -73,6 +89,17 @@ def kept_variables(decisions: Sequence[Decision], options: TableOptions) -> tupl
     if options.keys().isdisjoint(ROW_ROLES):
         _hint_at_weights(decisions)
     variables = tuple(decision.variable for decision in decisions if decision.variable)
+    ticks = [
+        each.report.name
+        for each in decisions
+        if each.report.states == 1 and each.report.gaps and each.report.kind != "date"
+    ]
+    if ticks and options.get("missing") is None:
+        notify(
+            f"Each of {listing(ticks, 6)} is blank or has one value, and so counts as a constant. If they are "
+            "tick boxes, "
+            f"pass missing='state' for them, as in missing={{{ticks[0]!r}: 'state'}} or --missing NAME=state."
+        )
     if not variables:
         reasons = "; ".join(f"{item.report.name!r} is {item.report.treatment}" for item in decisions[:3])
         raise CliquewiseError(f"No column is left to learn from: {reasons}.")
@@ -118,4 +145,8 @@ def column_reports(
     decided = {decision.report.name: decision.report for decision in decisions}
     for name, role in role_columns(options).items():
         decided[name] = ColumnReport(name, role.removeprefix("survey_"), 0, 0, ROW_ROLES[role])
+    decided |= {
+        name: ColumnReport(name, "text", 0, 0, "split: a column for each answer")
+        for name in options.get("multiple", {})
+    }
     return tuple(decided.get(name) or ColumnReport(name, "unread", 0, 0, "left out: as asked") for name in names)

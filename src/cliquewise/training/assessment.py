@@ -121,13 +121,13 @@ def _assess(dataset: Dataset, record: ModelRecord, fit: tuple[int, int] | None) 
 
 def assessed(record: ModelRecord, dataset: Dataset, check_now: bool) -> ModelRecord:
     """The rest waits until it is wanted, unless the rows cannot be kept for that."""
-    if dataset.exact or dataset.origin is not None or (dataset.table is None and not dataset.source.remote):
+    if dataset.exact or dataset.origin is not None:
         return record
     fit = _pairs_off(dataset, CompiledModel(record)) if check_now else None
     if fit and fit[1] >= max(_MANY_OFF * fit[0], _FEWEST_OFF):
         notify(misfit_sentence(*fit))
     assess = Deferred(partial(_assess, replace(dataset, own_source=None) if dataset.table else dataset, record, fit))
-    if dataset.table is None or (check_now and dataset.table.codes.size > _MOST_CELLS_TO_KEEP):
+    if dataset.source.remote if dataset.table is None else check_now and dataset.table.codes.size > _MOST_CELLS_TO_KEEP:
         assess()
     return replace(record, assess=assess)
 

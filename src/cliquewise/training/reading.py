@@ -10,15 +10,16 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.training.from_models import open_marginals, open_model
 from cliquewise.training.remote import open_remote
 from cliquewise.training.settings import Settings
+from cliquewise.training.sparse import like_its_sparse_twin, open_sparse
 
 Opener = Callable[[Any, TableOptions, Settings], AbstractContextManager[Dataset] | None]
 
 # Each returns None for data that is not its kind. What none of them takes is a table to read and encode in memory.
-OPENERS: list[Opener] = [open_model, open_marginals, open_remote]
+OPENERS: list[Opener] = [open_model, open_marginals, open_sparse, open_remote]
 
 
 def open_dataset(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset]:
     for opener in OPENERS:
         if opened := opener(data, options, settings):
             return opened
-    return nullcontext(table_dataset(encode_table(data, options), settings.sample_size))
+    return nullcontext(like_its_sparse_twin(table_dataset(encode_table(data, options), settings.sample_size), settings))

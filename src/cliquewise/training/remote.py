@@ -25,6 +25,7 @@ from cliquewise.tables.databases.urls import is_url
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.options import FILE_OPTIONS, TableOptions, check_table_options, is_survey
 from cliquewise.tables.remote.table import SQLTable
+from cliquewise.tables.sparse.table import as_sparse
 from cliquewise.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ def sampled_to_fit(
     data: Any, options: TableOptions, budget: int, most_cells: int, rng: np.random.Generator
 ) -> tuple[Any, TableOptions, int | None]:
     """Any table as one in memory, with the options that still apply; and its rows, if that is only a sample of them."""
+    if (sparse := as_sparse(data)) is not None and (most := most_cells // len(sparse.items)) < len(sparse):
+        return sparse[np.sort(rng.permutation(len(sparse))[: max(most, 2)])], options, len(sparse)
     if (opener := _opener_by_kind(data, options, budget, fetching=False)) is None:
         return data, options, None
     with opener as table:
@@ -66,6 +69,10 @@ def sampled_to_fit(
 
 def _opener(data: Any, options: TableOptions, budget: int) -> AbstractContextManager[RemoteTable | EncodedTable] | None:
     opener = _opener_by_kind(data, options, budget)
+    if opener and options.get("multiple"):
+        raise CliquewiseError(
+            "multiple needs the rows in memory. Read them into a frame or, for one file, raise memory_limit."
+        )
     if opener and is_survey(options):
         raise CliquewiseError(
             "A survey's design needs its rows in memory. Read them into a frame or, for one file, raise memory_limit."

@@ -26,8 +26,10 @@ from cliquewise.model.variable import Variable
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.options import positive_number
 from cliquewise.tables.cases import Cases, read_cases
+from cliquewise.tables.forms import model_names
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import check_survey_options, reading_of
+from cliquewise.tables.sparse.table import as_sparse
 from cliquewise.training.parameters import Counting, fit_tree
 
 _MOST_NEW_LABELS = 1000
@@ -160,7 +162,8 @@ def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_
     }
     if (rows := record.rows if sample_size is None else positive_number("sample_size", sample_size)) is None:
         raise CliquewiseError("This model does not know how many rows it stands for. Give sample_size.")
-    source, reading = open_table(data, reading_of(options), frozenset(model.names)), reading_of(options)
+    reading = reading_of(options)
+    source = data if as_sparse(data) is not None else open_table(data, reading, model_names(model.variables))
     with no_notices():
         before = read_cases(source, model.variables, reading)
     cases = read_cases(source, _widened(model.variables, before), reading)

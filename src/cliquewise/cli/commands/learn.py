@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 import cliquewise as cw
 from cliquewise.api.outputs import check_outputs
+from cliquewise.cli.basket_flags import BasketFlags
 from cliquewise.cli.common import AsJson
 from cliquewise.cli.describing import save_and_print
 from cliquewise.cli.search_flags import LearnFlags, given_options
@@ -30,6 +31,7 @@ def learn(
     search: LearnFlags | None = None,
     table_flags: TableFlags | None = None,
     source_flags: SourceFlags | None = None,
+    basket_flags: BasketFlags | None = None,
 ) -> None:
     """Learn a network from a table or from another model, or a mixture from a table.
 
@@ -56,6 +58,7 @@ def learn(
     if (data is None) == (marginals is None) or (marginals and dry_run):
         raise cw.CliquewiseError("Give one table or model to learn from, or else --marginals with its tables.")
     source = data and (source_flags or SourceFlags()).resolve(data)
+    source, table_options = (basket_flags or BasketFlags()).resolve(source, table_options)
     if dry_run:
         from cliquewise.api.printing import print_dry_run
 

@@ -1,5 +1,6 @@
 import cliquewise as cw
 from cliquewise.api.outputs import writes_text
+from cliquewise.cli.basket_flags import BasketFlags
 from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
 from cliquewise.cli.table_flags import ReadFlags
 from cliquewise.runtime.threads import thread_limit
@@ -18,6 +19,7 @@ def predict(
     threads: Threads = None,
     memory_limit: Memory = None,
     reading: ReadFlags | None = None,
+    basket_flags: BasketFlags | None = None,
 ) -> None:
     """Add to each row the most likely state of one column, given the row's other cells, and its probability.
 
@@ -31,7 +33,7 @@ def predict(
     from cliquewise.api.annotated import with_predictions
 
     loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
-    options = (reading or ReadFlags()).options()
+    data, options = (basket_flags or BasketFlags()).resolve(data, (reading or ReadFlags()).options())
     with thread_limit(threads):
         table = with_predictions(loaded, data, target, options, probabilities=probabilities, exact_text=as_text)
     print_table(table, output, raw, as_json)

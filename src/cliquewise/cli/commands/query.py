@@ -26,6 +26,7 @@ def query(
     *variables: str,
     given: GivenTexts = None,
     do: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    only: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     most_likely: bool = False,
     informative: bool = False,
     interval: float | None = None,
@@ -42,6 +43,8 @@ def query(
         What to ask about.
     do
         In a network with arrows, set variables from outside: NAME=VALUE.
+    only
+        Evidence for a model of baskets: these items, and none of the others that are not asked about.
     most_likely
         Print only the most likely joint state.
     informative
@@ -56,6 +59,10 @@ def query(
     network = cw.load(model, memory_limit=memory_limit)
     network = with_interventions(network, do) if do else network
     names, evidence = split_names(network, list(variables)), parse_given(network, given)
+    if only:
+        present = parse_given(network, [f"{item}=true" for item in split_names(network, only)])
+        items = [name for name, states in network.states.items() if states == (False, True) and name not in names]
+        evidence = dict.fromkeys(items, False) | present | evidence
     if (interval or by) and (informative or most_likely or not names or (by and (evidence or interval))):
         raise cw.CliquewiseError("--interval and --by each need variables to ask about; --by takes no other question.")
     if by:

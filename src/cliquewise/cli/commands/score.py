@@ -5,6 +5,7 @@ from cyclopts import Parameter
 
 import cliquewise as cw
 from cliquewise.api.outputs import write_frame, writes_text
+from cliquewise.cli.basket_flags import BasketFlags
 from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TablePath, Threads, print_json
 from cliquewise.cli.table_flags import ReadFlags
 from cliquewise.runtime.threads import thread_limit
@@ -22,6 +23,7 @@ def score(
     threads: Threads = None,
     memory_limit: Memory = None,
     reading: ReadFlags | None = None,
+    basket_flags: BasketFlags | None = None,
 ) -> None:
     """Print the log-likelihood of a table. Empty cells are summed out.
 
@@ -35,7 +37,7 @@ def score(
     from cliquewise.api.annotated import with_log_likelihoods
 
     loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, False)
-    options = (reading or ReadFlags()).options()
+    data, options = (basket_flags or BasketFlags()).resolve(data, (reading or ReadFlags()).options())
     with thread_limit(threads):
         logs, counts, table = with_log_likelihoods(loaded, data, options, weights=weights, exact_text=as_text)
     rows, total = float(counts.sum()), float(logs[counts > 0] @ counts[counts > 0])

@@ -30,6 +30,8 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
         record["spelling"] = _fields(variable.spelling)
     if variable.ordered and not variable.ordered_by_value:
         record["ordered"] = True
+    if variable.title:
+        record["title"] = variable.title
     return record
 
 
@@ -51,7 +53,15 @@ def variable_from_json(record: dict[str, Any]) -> Variable:
     if not all(0 <= state < len(states) for _, state in aliases):
         raise CliquewiseError(f"A spelling of {name!r} points to no state.")
     spelling = _spelling(_typed(record.get("spelling", {}), dict))
-    return Variable(name, states, bins, aliases, spelling, _typed(record.get("ordered", False), bool))
+    return Variable(
+        name,
+        states,
+        bins,
+        aliases,
+        spelling,
+        _typed(record.get("ordered", False), bool),
+        _typed(record.get("title", ""), str),
+    )
 
 
 def _typed(value: Any, *kinds: type) -> Any:
@@ -118,4 +128,7 @@ def _spelling(record: dict[str, Any]) -> Spelling:
     if record.get("decimal") not in (None, ".", ","):
         raise CliquewiseError("The decimal mark must be a point or a comma.")
     dayfirst, merge_case = (_typed(record.get(name), bool, type(None)) for name in ("dayfirst", "merge_case"))
-    return Spelling(na, record.get("decimal"), dayfirst, merge_case)
+    captions, answer = msgspec.convert(
+        [record.get("captions"), record.get("answer")], tuple[tuple[str, ...] | None, tuple[str, str, str] | None]
+    )
+    return Spelling(na, record.get("decimal"), dayfirst, merge_case, captions, answer)

@@ -179,7 +179,12 @@ def network_scene(
     if any(each.dashed for each in lines):
         caption.append(f"Dashed links were found in under {STABLE:.0%} of resamples.")
     boxes = [
-        Box(at, (short,), legible(name), "centre" if at in centres else "plain")
+        Box(
+            at,
+            (short,),
+            legible(": ".join(filter(None, [name, model.variables[at].title]))),
+            "centre" if at in centres else "plain",
+        )
         for at, (name, short) in enumerate(zip(model.names, short_names(model)))
         if at in variables
     ]

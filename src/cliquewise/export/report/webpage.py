@@ -121,6 +121,8 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
     sections += stability_sections(record.stability) if record.stability else []
     sections += [_effects(model)] if record.assessment and record.assessment.effects else []
     sections += [_course(record.search, record)] if record.search else []
+    if titles := [[isolated(each.name), isolated(each.title)] for each in model.variables if each.title]:
+        sections.append(Section("What each variable is", (), ["variable", "label"], titles, entry="Labels"))
     sections += [column_section(record.columns)] if record.columns else []
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
     return render(

@@ -17,6 +17,7 @@ from cliquewise.model.mixture import ORDINARY, Classes, Scale
 
 _ATOM_SHARE, _ATOM_ROWS = 0.12, 8  # of the rows; at least so many
 _ATOM_OVER_NEIGHBOURS = 2.5
+_END_SHARE, _END_OVER_NEIGHBOURS = 0.02, 6
 _FEWEST_ORDINARY = 5  # distinct values
 _MOST_KNOTS = 200
 _MOST_SHIFTS = 300  # joint states of the shifters: a question that leaves them all open costs so many times more
@@ -31,6 +32,9 @@ def _atoms(counts: np.ndarray) -> np.ndarray:
     ].clip(1)
     heavy = counts >= max(_ATOM_SHARE * counts.sum(), _ATOM_ROWS)
     heavy &= counts >= _ATOM_OVER_NEIGHBOURS * beside
+    # A pile at an end, such as at zero or at a cap, is another kind of value even where it is small.
+    piled = (counts >= max(_END_SHARE * counts.sum(), _ATOM_ROWS)) & (counts >= _END_OVER_NEIGHBOURS * beside)
+    heavy[[0, -1]] |= piled[[0, -1]]
     return heavy & (np.count_nonzero(~heavy) >= _FEWEST_ORDINARY)
 
 

@@ -13,6 +13,7 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.model.spelling import as_text
 from cliquewise.tables.io.content import Content
 from cliquewise.tables.io.layout import Request
+from cliquewise.tables.sparse.table import MOST_CELLS_AS_CODES, SparseTable
 from cliquewise.tables.table import Table, column_names, named_table
 
 # Commas and white space alike part the words of a line. A quoted word keeps its quotes here, so that '?' is no gap.
@@ -154,6 +155,31 @@ def read_arff(content: Content, request: Request) -> Iterator[Table]:
         columns.append(attribute.stored().gather(index))
     own = None if (weights == 1).all() else weights
     yield named_table(pl.DataFrame(dict(zip(names, columns))), untyped=True, nominal=frozenset(names), weights=own)
+
+
+def read_sparse_arff(content: Content) -> SparseTable | None:
+    """None unless it is large, and has only numbers and labels, most of them left out."""
+    from scipy import sparse
+
+    with content.text() as text:
+        lines = (line.lstrip() for line in text)
+        if not next((line for line in lines if line[:1] not in ("", "@", "%")), "").startswith("{"):
+            return None
+    attributes, weights = _parse(content)
+    if len(attributes) * weights.size <= MOST_CELLS_AS_CODES or any(
+        each.kind not in ("numeric", "nominal") for each in attributes
+    ):
+        return None
+    values = [each.levels.index(cell) if isinstance(cell, str) else cell for each in attributes for cell in each.cells]
+    rows, ends = (
+        [row for each in attributes for row in each.rows],
+        np.cumsum([0, *(len(each.rows) for each in attributes)]),
+    )
+    matrix = sparse.csc_array((np.array(values, float), rows, ends), (weights.size, len(attributes))).tocsr()
+    matrix.eliminate_zeros()
+    levels = tuple(tuple(each.levels) or None for each in attributes)
+    names, own = column_names([each.name for each in attributes]), None if (weights == 1).all() else weights
+    return SparseTable(matrix, names, "polars", _levels=levels if any(levels) else (), _weights=own)
 
 
 def _written(series: pl.Series) -> tuple[str, list[str]]:

@@ -277,7 +277,8 @@ def _read_by_record(records: Iterable[_Record], first: _Record, source: str) -> 
                 raise CliquewiseError(
                     f"Line {record.line:,} of {source} has {len(cells):,} cell{'s' * (len(cells) != 1)}, "
                     f"where line {first.line} has {width:,}. Mend that row: a cell that holds the separator needs "
-                    "quotes. If the table starts lower or has another separator, pass --skip or --separator."
+                    "quotes. If the table starts lower or has another separator, pass --skip or --separator. "
+                    "If each line lists the items of a basket, pass --baskets (cw.baskets in Python)."
                 )
 
     schema = dict.fromkeys(map(str, range(width)), pl.String)

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from cliquewise.errors import CliquewiseError
@@ -13,6 +14,7 @@ from cliquewise.tables.io.content import Content
 from cliquewise.tables.io.delimited import read_delimited, undecodable
 from cliquewise.tables.io.layout import ModelNames, Request
 from cliquewise.tables.io.parquet import parquet_cells, read_parquet
+from cliquewise.tables.io.statistical import read_statistical
 from cliquewise.tables.io.workbook import read_workbook
 from cliquewise.tables.options import ReadOptions
 from cliquewise.tables.table import Table
@@ -24,6 +26,10 @@ _FORMATS: tuple[tuple[Reader, str | None, bytes], ...] = (
     (read_workbook, None, rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     (read_parquet, ".parquet", rb"PAR1\x15"),
     (read_arff, ".arff", rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*[\r\n])*@relation\s"),
+    (partial(read_statistical, "read_dta"), ".dta", rb"<stata_dta>"),
+    (partial(read_statistical, "read_sav"), ".sav", rb"\$FL[23]@"),
+    (partial(read_statistical, "read_sas7bdat"), ".sas7bdat", rb"\0{12}\xc2\xea\x81\x60"),
+    (partial(read_statistical, "read_xport"), ".xpt", rb"HEADER RECORD\*{7}LIB"),
 )
 # What reading a whole file takes in memory. A text cell of two bytes becomes sixteen.
 _BYTES_A_CELL, _BYTES_A_CHARACTER, _GZIP_RATIO = 24, 12, 12
@@ -35,6 +41,17 @@ def _reader(content: Content) -> Reader:
     for reader, known, start in _FORMATS:
         if extension == known or any(re.match(start, head) for head in heads):
             return reader
+    # Text in UTF-16 has zeros too, but every other byte or after its mark.
+    wide = content.encoding.startswith(("utf-16", "utf-32")) or re.match(
+        rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){4}|(?:\0[^\0]){4}", content.head
+    )
+    if not wide and (
+        len(re.findall(rb"[\0-\x08\x0e-\x19]", content.head[:4096])) > 8 or content.head.startswith(b"%PDF-")
+    ):
+        raise CliquewiseError(
+            f"{content.source} is a binary file of a kind that cannot be read as a table. Save it as CSV, Parquet, a "
+            "workbook, or a Stata, SPSS or SAS file."
+        )
     return read_delimited
 
 

@@ -45,7 +45,7 @@ class Request:
 class Layout:
     top: int  # the position of the table's first row, which is its header if it has one
     header: Row | None
-    captions: int = 0  # rows below the header that are not data
+    captions: Sequence[Row] = ()  # rows below the header that are not data
 
     @property
     def body(self) -> int:
@@ -101,6 +101,13 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     used = [position for position, row in enumerate(rows) if _filled(row)]
     if not used:
         raise CliquewiseError(f"{source} is empty." if "skip" not in options else f"skip leaves nothing of {source}.")
+    if options.get("header") is not False and (names := _stacked_header([rows[position] for position in used])):
+        notify(
+            f"The first two rows of {source} were joined into names, such as "
+            f"{next(name for name in names if ': ' in name)!r}."
+        )
+        below = [rows[position] for position in used[2:]]
+        return Layout(used[1], names, below[: _count_captions(below, source) if model_names is None else 0])
     titles = 0 if "skip" in options else _count_titles(rows, used)
     if titles:
         above = listing((next(filter(None, rows[position]))[:40] for position in used[:titles]), 3)
@@ -113,11 +120,38 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     if not header and not titles and len(first) > 1:
         return Layout(next(position for position, row in enumerate(rows) if len(row) > 1), None)
     captions = _count_captions(below, source) if header and model_names is None else 0
-    return Layout(used[titles], first if header else None, captions)
+    return Layout(used[titles], first if header else None, below[:captions])
+
+
+def _stacked_header(rows: Sequence[Row]) -> list[str] | None:
+    """The names, if a question stands over the options of several columns, in blank or repeated cells."""
+    if (
+        len(rows) < 5
+        or len(rows[0]) > len(rows[1])
+        or _filled(rows[0]) < 2
+        or any(map(_is_value, [*rows[0], *rows[1]]))
+    ):
+        return None
+    tops = [*rows[0], *[""] * (len(rows[1]) - len(rows[0]))]
+    for position in range(1, len(tops)):
+        tops[position] = tops[position] or tops[position - 1]
+    spans, names = Counter(tops), []
+    for position, (top, own) in enumerate(zip(tops, rows[1])):
+        column = {row[position] for row in rows[2:] if position < len(row)} - {""}
+        # An option's own label recurs below it only in a tick box, where nothing else does.
+        if (spans[top] > 1 and not own) or (own in column and (spans[top] == 1 or len(column) > 1)):
+            return None
+        names.append(f"{top}: {own}" if top and spans[top] > 1 else top or own)
+    return names if any(top and spans[top] > 1 for top in tops) and len(set(names)) == len(names) else None
 
 
 def _count_captions(below: Sequence[Row], source: str) -> int:
     """The rows of units or questions below a header. Survey tools write up to two."""
+    if len(below) > 1 and any(cell.startswith('{"ImportId"') for cell in below[1]):
+        notify(
+            f"Rows 1 and 2 below the header of {source} hold the questions and their identifiers, and were left out."
+        )
+        return 2
     for count, row in enumerate(below[:2] if len(below) > 3 else ()):
         likeness = _Likeness.of(row, below[2:])
         if not likeness.repeated and all(map(_RULE.fullmatch, filter(None, row))):
@@ -208,7 +242,8 @@ def finish(grids: Iterator[pl.DataFrame], layout: Layout, request: Request, all_
         if request.model_names is not None and (closing := listing(_closing_rows(frame), 3)):
             notify(f"{source} seems to end in totals or notes ({closing}). They are read as rows like the rest.")
         frame.columns = list(names.values())
-        yield named_table(frame, untyped=True, named=layout.header is not None, all_text=all_text)
+        captions = dict(zip(layout.header or (), zip(*layout.captions)))
+        yield named_table(frame, untyped=True, named=layout.header is not None, all_text=all_text, captions=captions)
 
 
 def _column_names(grid: pl.DataFrame, header: Row | None, request: Request) -> dict[str, str]:
@@ -234,7 +269,7 @@ def _column_names(grid: pl.DataFrame, header: Row | None, request: Request) -> d
 
 def _data_rows(frames: Iterator[pl.DataFrame], names: Row, layout: Layout, source: str) -> Iterator[pl.DataFrame]:
     """Without empty rows, captions, repeated headers and totals."""
-    frames, captions = (without_rows(frame, _empty_rows(frame)) for frame in frames), layout.captions
+    frames, captions = (without_rows(frame, _empty_rows(frame)) for frame in frames), len(layout.captions)
     for frame, following in pairwise(chain([next(frames)], (frame for frame in frames if frame.height), [None])):
         assert frame is not None
         frame, captions = frame.slice(captions), max(captions - frame.height, 0)

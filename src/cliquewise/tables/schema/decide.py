@@ -12,11 +12,11 @@ from cliquewise.model.spelling import BOOLEANS, Spelling
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Tally
 from cliquewise.tables.limits import MAX_STATES
-from cliquewise.tables.options import TableOptions
+from cliquewise.tables.options import TableOptions, gap_marks
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.decide_numbers import from_points
 from cliquewise.tables.schema.decide_text import ORDER_ADVICE, from_text
-from cliquewise.tables.schema.doubts import doubts
+from cliquewise.tables.schema.doubts import doubts, several_answers
 from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
 from cliquewise.tables.schema.kinds import read_column
 from cliquewise.tables.schema.values import Values
@@ -39,8 +39,9 @@ def decide_columns(
     With `keep_weightless`, a value with a count of zero is still a state, so tallies must list only values that occur.
     """
     conventions = Conventions(options)
-    na = tuple(map(str, options["na"])) if "na" in options else None
-    readings = [conventions.add(tally.name, tally.values, na, tally.declared) for tally in tallies]
+    readings = [
+        conventions.add(tally.name, tally.values, gap_marks(options, tally.name), tally.declared) for tally in tallies
+    ]
     decisions, notes, left_out = [], [], defaultdict(list)
     for tally, values in zip(tallies, readings):
         types = options.get("types")
@@ -50,10 +51,11 @@ def decide_columns(
             wanted, order = "text" if isinstance(own, tuple) else None, wanted
         present = ~values.gaps & ((tally.counts > 0) | tally.declared | keep_weightless)
         draft = Draft(tally, values, options, exact, present, wanted, order)
-        decisions.append(_decide(draft, conventions, na))
+        decisions.append(_decide(draft, conventions, gap_marks(options, tally.name)))
         notes += draft.notes
         if draft.left_out:
             left_out[draft.left_out].append(tally.name)
+        notes += several_answers(draft)
     _note_unordered(decisions, options)
     for reason, names in left_out.items():
         advice = " --type NAME=label (types= in Python) keeps a column." if reason == IDENTIFIER else ""
@@ -109,7 +111,7 @@ def _decide(draft: Draft, conventions: Conventions, na: tuple[str, ...] | None) 
         return Decision(
             None, ColumnReport(draft.name, draft.kind, 0, round(gaps), f"left out: {draft.left_out}"), values
         )
-    if gaps and draft.options.get("missing") == "state":
+    if gaps and "state" in (missing := draft.options.get("missing"), for_column(missing, draft.name)):
         variable = replace(variable, states=(*variable.states, None))
         draft.treatments.append("gaps are a state")
     if len(variable.states) > MAX_STATES:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cliquewise.errors import listing
 from cliquewise.model.variable import Variable
+from cliquewise.tables.options import gap_marks
 from cliquewise.tables.schema.draft import Draft
 from cliquewise.tables.schema.kinds import Reading
 from cliquewise.tables.schema.values import UNITS
@@ -45,7 +46,7 @@ def _about_labels(draft: Draft, variable: Variable) -> Iterator[str]:
     labels = [state for state in variable.states if isinstance(state, str)]
     if totals := [label for label in labels if label.lower() in _TOTALS]:
         yield f"In {draft.name!r}, {totals[0]!r} is a label. If its rows add up other rows, remove them."
-    if "na" in draft.options:
+    if gap_marks(draft.options, draft.name) is not None:
         return
     if words := sorted(_OTHER_GAP_WORDS.intersection(labels)):
         yield f"In {draft.name!r}, {words[0]!r} is a label. If it marks a gap, name it with --na (na= in Python)."
@@ -54,9 +55,30 @@ def _about_labels(draft: Draft, variable: Variable) -> Iterator[str]:
         yield f"In {draft.name!r}, 'NA' is a gap. If it is a code like {labels[0]!r}, pass --na= (na=[] in Python)."
 
 
+def several_answers(draft: Draft) -> Iterator[str]:
+    """A few words in many combinations."""
+    if (
+        draft.kind != "text"
+        or not 3 < len(draft.values) < 5000
+        or not draft.values.is_text
+        or not draft.values.holds("[;,|]").any()
+    ):
+        return
+    cells = draft.values.cells.filter(draft.present).unique()
+    for mark in ";|,":
+        parts = cells.str.split(mark).explode().str.strip_chars()
+        few, alone = parts.n_unique() < min(len(cells), 50), parts.is_in(cells.implode()).sum()
+        if few and len(parts) > 1.4 * len(cells) and 2 * alone > len(parts):
+            yield (
+                f"The cells of {draft.name!r} seem to hold several answers. For a column for each, pass "
+                f"multiple={{{draft.name!r}: {mark!r}}} (--multiple 'NAME={mark}')."
+            )
+            return
+
+
 def _about_codes(draft: Draft, numbers: np.ndarray) -> Iterator[str]:
     """Surveys and instruments write -99 or 9999 where they have no value."""
-    if "na" in draft.options or not numbers.size:
+    if gap_marks(draft.options, draft.name) is not None or not numbers.size:
         return
     for end in (numbers.min(), numbers.max()):
         if abs(end) in _NINES and (others := numbers[numbers != end]).size:

@@ -1,0 +1,99 @@
+"""Count tables of columns that are nearly all in their first state, from the rows that are not."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, set_size
+from cliquewise.kernels.jit import kernel
+from cliquewise.kernels.rules import Rule, costs
+
+
+class Entries(NamedTuple):
+    ends: np.ndarray  # of each column's entries, from 0
+    rows: np.ndarray
+    codes: np.ndarray
+    cards: np.ndarray
+    places: np.ndarray  # among the common columns, which are kept as `Rows` too; -1 for the others
+
+
+class SparseScratch(NamedTuple):
+    marks: np.ndarray  # a zero for each row
+    members: np.ndarray  # (2, most members): the common ones' places, and their strides
+    dense: Scratch
+
+
+@kernel
+def count_sparse(
+    entries: Entries, common: Rows, sets: np.ndarray, ends: np.ndarray, scratch: SparseScratch, out: np.ndarray
+) -> None:
+    """Count the common members as if the rare ones were all in their first state; then move the rows where they are
+    not.
+    """
+    marks, places, strides = scratch.marks, scratch.members[0], scratch.members[1]
+    for index in range(len(sets)):
+        members, table = sets[index][: set_size(sets[index])], out[ends[index] : ends[index + 1]]
+        stride, count = table.size, 0
+        table[:] = 0.0
+        for member in members:
+            stride //= entries.cards[member]
+            if entries.places[member] >= 0:
+                places[count], strides[count] = entries.places[member], stride
+                count += 1
+                continue
+            for at in range(entries.ends[member], entries.ends[member + 1]):
+                marks[entries.rows[at]] += stride * entries.codes[at]
+        dense = scratch.dense.table[: cells_of(common.cards, places[:count])]
+        dense[0] = common.total
+        if count:
+            count_set(common, places[:count], dense, scratch.dense)
+        for cell in range(dense.size):
+            rest, target = cell, 0
+            for position in range(count - 1, -1, -1):
+                rest, state = divmod(rest, common.cards[places[position]])
+                target += state * strides[position]
+            table[target] = dense[cell]
+        for member in members:
+            for at in range(entries.ends[member], entries.ends[member + 1] if entries.places[member] < 0 else 0):
+                row, cell = entries.rows[at], 0
+                if marks[row]:
+                    for position in range(count):
+                        cell += common.codes[places[position], row] * strides[position]
+                    weight = common.weights[row] if common.weights.size else 1.0
+                    table[cell], table[cell + marks[row]] = (
+                        max(table[cell] - weight, 0.0),
+                        table[cell + marks[row]] + weight,
+                    )
+                    marks[row] = 0
+
+
+class Baskets(NamedTuple):
+    """Two-state entries by row, each row's columns ascending."""
+
+    ends: np.ndarray
+    columns: np.ndarray
+    n_log_n: np.ndarray  # up to the number of rows
+
+
+@kernel
+def score_sparse_pairs(
+    entries: Entries, baskets: Baskets, rule: Rule, start: int, singles: np.ndarray, both: np.ndarray, out: np.ndarray
+) -> None:
+    """As `score_pairs`, for unweighted two-state columns. `both` has a zero for each column."""
+    known, ends, total = baskets.n_log_n, entries.ends, baskets.n_log_n.size - 1
+    constant = -known[total] - costs(rule, 4, 2)
+    for a in range(start, start + len(out)):
+        for row in entries.rows[ends[a] : ends[a + 1]]:
+            at = baskets.ends[row + 1] - 1
+            while baskets.columns[at] > a:
+                both[baskets.columns[at]] += 1
+                at -= 1
+        gains, own = out[a - start], ends[a + 1] - ends[a]
+        for b in range(a + 1, gains.size):
+            shared, both[b] = both[b], 0
+            only_a, only_b = own - shared, ends[b + 1] - ends[b] - shared
+            mixed = known[np.uint64(only_a)] + known[np.uint64(only_b)]
+            alike = known[np.uint64(shared)] + known[np.uint64(total - shared - only_a - only_b)]
+            gains[b] = (alike + mixed) + constant - (singles[a] + singles[b])

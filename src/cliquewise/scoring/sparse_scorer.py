@@ -1,0 +1,33 @@
+"""A rule on a sparse table, whose pairs are counted from the entries that share a row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cliquewise.data.sparse import SparseSource
+from cliquewise.kernels.sparse import score_sparse_pairs
+from cliquewise.runtime.threads import spans, thread_count
+from cliquewise.scoring.scorer import TableScorer
+
+_CELLS_A_BLOCK, _BLOCKS_A_THREAD = 500_000, 16
+
+
+class SparseScorer(TableScorer):
+    source: SparseSource
+
+    def pair_blocks(self) -> list[list[tuple[int, int]]]:
+        if not self.source.plain or self.rule.prior:
+            return super().pair_blocks()
+        self.source.baskets, self.singles  # noqa: B018 - made once, before the threads want them
+        blocks, size = (
+            spans(len(self.cards), max(_CELLS_A_BLOCK // len(self.cards), 1)),
+            _BLOCKS_A_THREAD * thread_count(),
+        )
+        return [blocks[:1], *(blocks[start : start + size] for start in range(1, len(blocks), size))]
+
+    def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
+        if not self.source.plain or self.rule.prior or max_cells < 4:
+            return super().pair_gains(start, stop, max_cells)
+        gains, both = np.full((stop - start, len(self.cards)), -np.inf), np.zeros(len(self.cards), np.int64)
+        score_sparse_pairs(self.source.entries, self.source.baskets, self.rule, start, self.singles, both, gains)
+        return gains

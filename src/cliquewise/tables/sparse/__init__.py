@@ -1,0 +1,1 @@
+"""Tables that list only the cells which are not zero: sparse matrices and frames, and baskets."""
