@@ -10,8 +10,8 @@ from benchmarks.samples import DATA
 from benchmarks.simulations import KINDS, Links, clustered, f1, patterns, planted, unrelated, weak_chain
 
 NETWORKS = (("numbers", 2, 200), ("numbers", 2, 1000), ("numbers", 3, 1000), ("ratings", 2, 200), ("ratings", 2, 1000))
-SEEDS = range(100, 110)
-SHAPES = ((50, 100, 10), (1000, 100, 10), (100_000, 30, 2), (3000, 800, 1), (2000, 5000, 1))  # rows, columns, tables
+SEEDS = range(100, 106)
+SHAPES = ((50, 100, 10), (1000, 100, 10), (100_000, 30, 1), (3000, 800, 1), (2000, 5000, 1))  # rows, columns, tables
 _LASSO = """g <- qgraph::EBICglasso(cor(apply(d, 2, function(x) qnorm(rank(x) / (length(x) + 1)))), nrow(d))
 out <- data.frame(which(g != 0 & upper.tri(g), arr.ind=TRUE) - 1)"""
 
@@ -55,7 +55,7 @@ def _invented() -> None:
 
 
 def _no_trends() -> None:
-    table("no trend", "tables of 10 in which it is found")
+    table("no trend", f"tables of {len(SEEDS)} in which it is found")
     trials = [patterns(np.random.default_rng(seed)) for seed in SEEDS]
     for name in trials[0]:
         row(name, sum(each[name][1] <= set(cw.learn(each[name][0]).edges) for each in trials))

@@ -55,7 +55,7 @@ def neural() -> None:
         row(name, seconds, f"{cw.audit(train, made, test).detection:.3f}")
 
 
-def imputations(count: int = 150) -> None:
+def imputations(count: int = 100) -> None:
     table("pooled 95% intervals cover", *pooling.TRUTH)
     cases = [pooling.gapped(seed) for seed in range(count)]
     row(

@@ -30,6 +30,7 @@ from cliquewise.training.resolution import auto_columns
 from cliquewise.training.settings import MixtureSettings
 
 _BYTES_A_CELL = 120
+_CARE = 4.0  # times a mixture's usual effort: a classifier finds faults that hardly move a prediction
 
 
 def synthetic_blocks(
@@ -61,7 +62,9 @@ def synthetic_blocks(
             require_memory(16 * count * len(source.names), budget, f"A table of {count:,} rows", "Give output a file.")
         frames = Frames(source, table)
         rules = read_rules(rules, frames.typed(real_draft(table)), {each.name: each.bins for each in table.variables})
-        model = CompiledModel(train_mixture_on(fitting_rows(table), settings, deadline), settings.memory_limit)
+        model = CompiledModel(
+            train_mixture_on(fitting_rows(table), settings, deadline, care=_CARE), settings.memory_limit
+        )
         classes = model.record.distribution
         assert isinstance(classes, Classes)
         synthesiser = Synthesiser(table, frames, classes, rules, rng)

@@ -4,19 +4,27 @@ import errno
 import importlib
 import io
 import os
-import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 import cliquewise
 from cliquewise.cli import commands
 from cliquewise.errors import CliquewiseError, Notice
 from cliquewise.runtime.progress import announce
 from cliquewise.runtime.text import printable
+
+_COMMANDS = {
+    "Learn a model": "learn update join split",
+    "Read and test its links": "show draw independent differences",
+    "Ask and predict": "query predict estimate impute recommend score",
+    "Make rows": "sample synthesize audit",
+    "Judge a model": "check compare sweep",
+    "Take it elsewhere": "convert sql solve compile",
+}
 
 
 def _app() -> App:
@@ -27,8 +35,12 @@ def _app() -> App:
         default_parameter=Parameter(negative=()),
         result_action="return_value",
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+    for place, (title, names) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=place)
+        for order, name in enumerate(names.split()):
+            app.command(
+                getattr(importlib.import_module(f"{commands.__name__}.{name}"), name), group=group, sort_key=order
+            )
     return app
 
 

@@ -31,7 +31,7 @@ class RemoteSource(Source):
         return self._cache.counts(sets) * self._unit
 
     def _checked_fetch(self, sets: list[Members]) -> list[np.ndarray]:
-        flat, ends = self.fetch(sets), table_ends(self.cards.tolist(), sets)
+        flat, ends = self.fetch(sets), table_ends(self.card_list, sets)
         if flat.min() < 0 or not np.allclose(np.add.reduceat(flat, ends[:-1]), self._mass, rtol=1e-10, atol=0):
             raise changed_rows()
         return np.split(flat, ends[1:-1])

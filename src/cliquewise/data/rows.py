@@ -64,7 +64,7 @@ class RowSource(Source):
             parallel_map(lambda span: work(*span, self.scratch(cells)), spans(len(sets), share))
 
     def counts(self, sets: Sequence[Members]) -> np.ndarray:
-        batch, ends = padded(sets), table_ends(self.cards.tolist(), sets)
+        batch, ends = padded(sets), table_ends(self.card_list, sets)
         out = np.empty(ends[-1])
         self.divide(batch, lambda a, b, scratch: counting.count_sets(self.rows, batch[a:b], ends[a:], scratch, out))
         return out * self.rows.unit

@@ -26,6 +26,7 @@ class Source(ABC):
 
     def __init__(self, cards: Sequence[int], total: float) -> None:
         self.cards = np.array(cards, np.int64)
+        self.card_list: list[int] = self.cards.tolist()
         self.total = total  # what every table sums to: the sample size, or 1 for probabilities
 
     @abstractmethod

@@ -15,7 +15,7 @@ from cliquewise.data.source import Members, Source, padded
 from cliquewise.kernels.counting import MOST_MEMBERS, scratch_for
 from cliquewise.kernels.sparse import Baskets, Entries, SparseScratch, count_sparse
 from cliquewise.model.forest import table_ends
-from cliquewise.runtime.threads import parallel_map, spans, thread_count
+from cliquewise.runtime.threads import parallel_map, spans
 
 _COMMON = 1 / 400  # of the rows: bit vectors count such a column faster
 _MOST_COMMON_CELLS = 400_000_000
@@ -33,8 +33,8 @@ class SparseSource(Source):
         for place, column in enumerate(common):
             own, places[column] = slice(*codes.indptr[column : column + 2]), place
             dense[place, codes.indices[own]] = codes.data[own]
-        self._common = pack(dense, np.array(cards, np.int64)[common], weights, 1.0)
-        super().__init__(cards, self._common.total)
+        self.common = pack(dense, np.array(cards, np.int64)[common], weights, 1.0)
+        super().__init__(cards, self.common.total)
         arrays = (
             codes.indptr.astype(np.int64),
             codes.indices.astype(np.int32, copy=False),
@@ -54,15 +54,17 @@ class SparseSource(Source):
         return 30_000 + cells * (self._codes.shape[0] // 512 + 16)
 
     def counts(self, sets: Sequence[Members]) -> np.ndarray:
-        batch, ends = padded(sets), table_ends(self.cards.tolist(), sets)
-        out, cells = np.empty(ends[-1]), int(np.diff(ends).max(initial=1))
+        return self.count_batch(padded(sets), table_ends(self.card_list, sets))
+
+    def count_batch(self, batch: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        out, cells = np.empty(ends[-1]), int((ends[1:] - ends[:-1]).max(initial=1))
 
         def count(span: tuple[int, int]) -> None:
             scratch: SparseScratch | None = getattr(self._own, "scratch", None)
             if scratch is None or scratch.dense.table.size < cells:
                 arrays = np.zeros(self._codes.shape[0], np.int32), np.empty((2, MOST_MEMBERS), np.int64)
                 scratch = self._own.scratch = SparseScratch(*arrays, scratch_for(max(cells, 1024)))
-            count_sparse(self.entries, self._common, batch[slice(*span)], ends[span[0] :], scratch, out)
+            count_sparse(self.entries, self.common, batch[slice(*span)], ends[span[0] :], scratch, out)
 
-        parallel_map(count, spans(len(sets), max(-(-len(sets) // thread_count()), _SETS_WORTH_THREADS)))
+        parallel_map(count, spans(len(batch), _SETS_WORTH_THREADS))
         return out

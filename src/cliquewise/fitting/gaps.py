@@ -40,6 +40,11 @@ class GappedTable:
     def gap_share(self) -> float:
         return float((self._open_codes >= max(self.cards)).sum() / self.table.codes.size)
 
+    @cached_property
+    def worst_share(self) -> float:
+        """Of gaps in any one column."""
+        return float((self._open_codes >= max(self.cards)).sum(axis=1).max() / self.table.rows)
+
     def independent_model(self) -> ForestEngine:
         """Each column on its own, with a trace of every state so that no row is impossible."""
         counts = [

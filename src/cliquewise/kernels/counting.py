@@ -202,7 +202,7 @@ def score_sets(rows: Rows, sets: np.ndarray, rule: Rule, scratch: Scratch, out: 
 
 
 @helper
-def _link_gain(rows: Rows, table: np.ndarray, shape: tuple[int, int, int], rule: Rule, margins: np.ndarray) -> float:
+def link_gain(rows: Rows, table: np.ndarray, shape: tuple[int, int, int], rule: Rule, margins: np.ndarray) -> float:
     """`shape` is the states of a, those of b, and the number of members."""
     card_a, card_b, size = shape
     shared = table.size // (card_a * card_b)
@@ -230,7 +230,7 @@ def score_links(rows: Rows, links: np.ndarray, rule: Rule, scratch: Scratch, out
         table = scratch.table[: cells_of(rows.cards, members)]
         count_set(rows, members, table, scratch)
         shape = rows.cards[members[0]], rows.cards[members[1]], members.size
-        out[index] = _link_gain(rows, table, shape, rule, scratch.margins)
+        out[index] = link_gain(rows, table, shape, rule, scratch.margins)
 
 
 @kernel
@@ -257,4 +257,4 @@ def score_observed_links(
                 kept, seen = kept + 1, seen + table[cell]
         cost = max(rule.parameter_cost + slope * np.log(max(seen, 1e-300) / rows.total), min(rule.parameter_cost, 1.0))
         shape = cards[members[0]], cards[members[1]], members.size
-        out[index] = _link_gain(rows, table[:kept], shape, Rule(cost, rule.link_cost, rule.prior), scratch.margins)
+        out[index] = link_gain(rows, table[:kept], shape, Rule(cost, rule.link_cost, rule.prior), scratch.margins)

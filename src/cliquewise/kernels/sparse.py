@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, set_size
+from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, link_gain, set_size
 from cliquewise.kernels.jit import kernel
 from cliquewise.kernels.rules import Rule, costs
 
@@ -67,6 +67,23 @@ def count_sparse(
                         table[cell + marks[row]] + weight,
                     )
                     marks[row] = 0
+
+
+@kernel
+def score_counted_links(
+    cards: np.ndarray,
+    common: Rows,
+    links: np.ndarray,
+    tables: np.ndarray,
+    rule: Rule,
+    margins: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    start = 0
+    for index in range(len(links)):
+        members = links[index][: set_size(links[index])]
+        table = tables[start : (start := start + cells_of(cards, members))]
+        out[index] = link_gain(common, table, (cards[members[0]], cards[members[1]], members.size), rule, margins)
 
 
 class Baskets(NamedTuple):

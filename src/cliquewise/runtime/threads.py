@@ -39,7 +39,7 @@ def thread_limit(threads: int | None) -> Iterator[None]:
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` on each item, in order. Work inside a pool has the caller's context, and starts no pool of its own."""
     items = list(items)
-    threads = min(thread_count(), len(items))
+    threads = min(thread_count(), len(items)) if len(items) > 1 else 1
     if threads <= 1:
         return [work(item) for item in items]
     with thread_limit(1):

@@ -93,7 +93,7 @@ class TableScorer(CachingScorer):
         return self.source.cycles(cells)
 
     def score_new(self, sets: list[Members]) -> np.ndarray:
-        ends, scores = table_ends(self.cards.tolist(), sets), np.empty(len(sets))
+        ends, scores = table_ends(self.source.card_list, sets), np.empty(len(sets))
         sizes, start = np.array([len(members) for members in sets], np.int64), 0
         while start < len(sets):
             stop = max(int(np.searchsorted(ends, ends[start] + _CELLS_A_REQUEST)) - 1, start + 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cliquewise.data.sparse import SparseSource
-from cliquewise.kernels.sparse import score_sparse_pairs
+from cliquewise.kernels.sparse import score_counted_links, score_sparse_pairs
 from cliquewise.runtime.threads import spans, thread_count
 from cliquewise.scoring.scorer import TableScorer
 
@@ -14,6 +14,15 @@ _CELLS_A_BLOCK, _BLOCKS_A_THREAD = 500_000, 16
 
 class SparseScorer(TableScorer):
     source: SparseSource
+
+    def link_gains(self, links: np.ndarray) -> np.ndarray:
+        links, out = np.ascontiguousarray(links), np.empty(len(links))
+        cells = np.where(links >= 0, self.cards[links], 1).prod(axis=1)
+        tables = self.source.count_batch(links, np.concatenate([[0], cells.cumsum()]))
+        score_counted_links(
+            self.cards, self.source.common, links, tables, self.rule, np.empty(3 * cells.max(initial=1)), out
+        )
+        return out
 
     def pair_blocks(self) -> list[list[tuple[int, int]]]:
         if not self.source.plain or self.rule.prior:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from cliquewise.model.names import Names
     from cliquewise.search.problem import Found, Problem
 
+_WIDE, _TOO_WIDE_TO_ANNEAL, _EFFORT_WHEN_WIDE = 300, 3000, 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Learner(Options):
@@ -87,6 +89,11 @@ class Auto(Anneal):
             return replace(found, upper_bound=problem.value(found.edges) - problem.empty_value(), method=ChowLiu.name)
         if proven := exact_if_quick(problem):
             return replace(proven, method=Exact.name)
+        # Annealing gains less the less time each variable gets, so without a time limit a wide table gets less of it.
+        if not problem.deadline.limited and problem.count > _WIDE:
+            if problem.count > _TOO_WIDE_TO_ANNEAL or not problem.scorer.compiled:
+                return replace(replace(self, prune=True)._greedy(problem), method=Greedy.name)
+            problem = replace(problem, effort=problem.effort * _EFFORT_WHEN_WIDE)
         return replace(super().search(problem), method=Anneal.name)
 
 

@@ -5,11 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from cliquewise.search.greedy import greedy
 from cliquewise.search.problem import Problem
 
-_PILOTS = 2
+_PILOTS, _WIDE = 2, 300
 _MOST_LINKS_A_VARIABLE = 10
+
+
+def _links_found(problem: Problem) -> int:
+    """In a wide table the forest's links will do: the price goes by their logarithm, and a search is dear."""
+    if problem.count > _WIDE:
+        return int(np.count_nonzero(problem.worth(problem.forest_pairs) >= problem.objective.floor))
+    return len(problem.scorer.run(partial(greedy, problem, pruning=True)).edges)
 
 
 def priced(problem: Problem) -> Problem:
@@ -21,7 +30,7 @@ def priced(problem: Problem) -> Problem:
     problem = replace(problem, known_forest=replace(problem, objective=objective_for(most)).forest_pairs)
     links = 0
     for _ in range(_PILOTS):
-        found = min(len(problem.scorer.run(partial(greedy, problem, pruning=True)).edges), most)
+        found = min(_links_found(problem), most)
         if found == links:
             break
         links, problem = found, replace(problem, objective=objective_for(found))

@@ -1,9 +1,12 @@
 """The fitting step: tables for a structure."""
 
+import math
+
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.dataset import Dataset
+from cliquewise.fitting.additive import Additive
 from cliquewise.fitting.em import expectation_maximisation
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.hierarchical import Hierarchical
@@ -16,6 +19,7 @@ from cliquewise.scoring.scores import ADDITIVE, HIERARCHICAL
 
 # Each shrunk fit is a search of its own, too dear to repeat until EM has settled.
 _SHRUNK_ROUNDS = 5
+_HIDDEN = 0.08
 
 
 class Counting:
@@ -44,7 +48,11 @@ def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budge
         return estimator(dataset.cards, tree, dataset.source.counts(tree.cliques))
     table = GappedTable(dataset.rows_in_memory, budget)
     start = dataset.own_source or table.completed(table.independent_model(), np.random.default_rng(0))
-    if deadline.passed():  # the completion is a fit already, if a noisier one
+    inner = getattr(estimator, "estimator", estimator)
+    rounds = 0 if isinstance(inner, FlatPrior) else _SHRUNK_ROUNDS
+    if isinstance(inner, Additive) and dataset.own_source:
+        # What a completion hides of a link shrinks by the share of gaps in each round.
+        rounds = min(int(math.log(_HIDDEN) / math.log(min(max(table.worst_share, 1e-9), 0.99))), rounds)
+    if deadline.passed() or (isinstance(inner, Additive) and not rounds):  # the completion is a fit already
         return estimator(dataset.cards, tree, start.counts(tree.cliques))
-    rounds = 0 if isinstance(getattr(estimator, "estimator", estimator), FlatPrior) else _SHRUNK_ROUNDS
     return expectation_maximisation(table, tree, start, estimator, deadline, rounds).forest

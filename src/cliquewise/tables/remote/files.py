@@ -65,7 +65,7 @@ class ChunkSource(RemoteSource):
             yield rows._replace(**{field: np.asarray(np.load(file, "c")) for field, file in files.items()})  # type: ignore[arg-type]
 
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
-        batch, ends = padded(sets), table_ends(self.cards.tolist(), sets)
+        batch, ends = padded(sets), table_ends(self.card_list, sets)
         threads = min(thread_count(), len(self._chunks))
         self.trips += 1
         return np.sum(parallel_map(lambda at: count_chunks(self._share(at, threads), batch, ends), range(threads)), 0)

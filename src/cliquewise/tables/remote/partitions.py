@@ -79,7 +79,7 @@ class PartitionSource(RemoteSource):
         self._packed = packed
 
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
-        arrays = padded(sets), table_ends(self.cards.tolist(), sets)
+        arrays = padded(sets), table_ends(self.card_list, sets)
         request = delayed(arrays, name=f"cliquewise-{uuid4().hex}", traverse=False)
         counts: np.ndarray = _reduced(sum, [_task(_count, request, packed) for packed in self._packed])
         self.trips, self.bytes_received = self.trips + 1, self.bytes_received + counts.nbytes

@@ -75,7 +75,7 @@ def train_mixture(data: Any, options: TableOptions, settings: MixtureSettings) -
 
 
 def train_mixture_on(
-    table: EncodedTable, settings: MixtureSettings, deadline: Deadline, whole: int | None = None
+    table: EncodedTable, settings: MixtureSettings, deadline: Deadline, whole: int | None = None, care: float = 1.0
 ) -> ModelRecord:
     budget, rng, weights = memory_budget(settings.memory_limit), generator(settings.seed), table.row_weights
     if (numbers := sum(variable.bins is not None for variable in table.variables)) > _MOST_NUMBERS:
@@ -92,7 +92,15 @@ def train_mixture_on(
         if settings.classes:
             classes = _segments(table, runs, settings, deadline.share(0.95), show)
         else:
-            classes = _ensemble(table, rows, runs, settings, budget, deadline.share(0.96), show)
+            classes = _ensemble(
+                table,
+                rows,
+                runs,
+                settings,
+                budget,
+                Effort(care * _CYCLES * (table.codes.size / _AT_CELLS) ** _GROWTH, deadline.share(0.96)),
+                show,
+            )
     classes = replace(classes, fit=replace(classes.fit, sampled_from=whole))
     return ModelRecord(table.variables, classes, None, None, table.columns, float(weights.sum()), table.library)
 
@@ -124,7 +132,7 @@ def _ensemble(
     runs: Runs,
     settings: MixtureSettings,
     budget: int,
-    deadline: Deadline,
+    effort: Effort,
     show: Callable[[str], None],
 ) -> Classes:
     classes, weights, rng, cells = runs.classes, table.row_weights, generator(settings.seed), table.codes.size
@@ -132,7 +140,7 @@ def _ensemble(
     if np.count_nonzero(weights) < _FEWEST_TO_TUNE:
         few = [runs.fit(first, number, Deadline())[0] for number in range(8)]
         return replace(classes, runs=tuple(filter(None, few)), fit=MixtureFit(first))
-    effort = Effort(_CYCLES * (cells / _AT_CELLS) ** _GROWTH, deadline)
+    deadline = effort.deadline
     most_size = int(
         min(np.clip(_PARAMETERS_A_CELL * cells, _FEWEST_PARAMETERS, _MOST_PARAMETERS), budget // _BYTES_A_PARAMETER)
     )

@@ -1,0 +1,70 @@
+"""Compile the kernels ahead by running a small job of each kind, in processes: numba compiles on one thread."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from cliquewise.errors import no_notices
+from cliquewise.runtime.threads import thread_count
+
+
+def _table(labels: int) -> dict[str, Any]:
+    """With more than 255 labels, codes take two bytes, and the kernels that read them are compiled again."""
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(4, 900)).cumsum(axis=0)
+    gapped = np.where(rng.random(900) < 0.1, np.nan, numbers[0])
+    return {
+        "a": gapped,
+        "b": numbers[1],
+        "c": numbers[2] > 0,
+        "d": numbers[3] > 0,
+        "e": [f"e{at % labels}" for at in range(900)],
+    }
+
+
+def _searches(table: dict[str, Any]) -> None:
+    from cliquewise.api.learn import learn
+
+    for method in ("auto", "anneal"):
+        learn(table, method=method, score="ebic", time_limit=0.3, min_count=0)
+
+
+def _questions(table: dict[str, Any]) -> None:
+    from cliquewise.api.fit import fit
+
+    network = fit(table, [("a", "b"), ("b", "c"), ("d", "e")], smoothing="hierarchical", min_count=0)
+    network.query(["a", "c"], {"d": True}), network.most_likely(), network.sample(1), network.impute(table)
+
+
+def _mixtures(table: dict[str, Any]) -> None:
+    from cliquewise.api.mixture import learn_mixture
+
+    mixture = learn_mixture(table, classes=2, treewidth=1, time_limit=0.3)
+    mixture.sample(1), mixture.impute(table)
+
+
+def _others(_: dict[str, Any]) -> None:
+    from scipy import sparse
+
+    from cliquewise.api.building import from_factors
+    from cliquewise.api.learn import learn
+
+    learn(sparse.random_array((400_000, 100), density=0.001, rng=0) > 0, method="greedy")
+    for method in ("anneal", "exact"):
+        learn(from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))]), method=method, time_limit=0.1)
+
+
+def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
+    with no_notices():
+        job(_table(labels))
+
+
+def compile_ahead() -> None:
+    jobs = [(_searches, 3), (_mixtures, 3), (_questions, 3), (_others, 3), (_searches, 300), (_questions, 300)]
+    with ProcessPoolExecutor(min(thread_count(), len(jobs)), multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_run, *zip(*jobs)))

@@ -1,0 +1,12 @@
+from cliquewise.cli.common import Threads
+from cliquewise.runtime.progress import announce
+from cliquewise.runtime.threads import thread_limit
+
+
+def compile(*, threads: Threads = None) -> None:
+    """Compile everything for this processor now, as for a container image, so that no later run waits for it."""
+    from cliquewise.api.compiling import compile_ahead
+
+    with thread_limit(threads):
+        compile_ahead()
+    announce("Compiled.")
