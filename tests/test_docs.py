@@ -1,4 +1,4 @@
-"""Run every example in the manual, a page at a time, in a folder that holds the synthetic survey."""
+"""Run every example in the manual, a page at a time, in a folder that holds the synthetic tables."""
 
 import re
 import runpy
@@ -17,8 +17,9 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, command, monkeypatch, short_runs):
-    monkeypatch.setattr("sys.argv", ["survey.py", "survey.csv"])
-    runpy.run_path(str(ROOT / "examples" / "survey.py"), run_name="__main__")
+    for table in ("survey", "questionnaire"):
+        monkeypatch.setattr("sys.argv", [f"{table}.py", f"{table}.csv"])
+        runpy.run_path(str(ROOT / "examples" / f"{table}.py"), run_name="__main__")
     names = {}
     for language, text in examples(page):
         if language == "python":

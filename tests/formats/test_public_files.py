@@ -65,7 +65,7 @@ def test_a_network_beyond_the_limit_is_converted_with_its_arcs(data, tmp_path, e
     assert before.keys() == after.keys()
     assert max(abs(after[scope] - table).max() for scope, table in before.items()) < 1e-15
     with pytest.raises(cw.TooLargeError):
-        cw.load(copy, memory_limit="10MB").marginals()
+        cw.load(copy, memory_limit="10MB").most_likely()
 
 
 def test_carpo_keeps_every_row_that_it_lists_and_fills_in_the_rest(data):

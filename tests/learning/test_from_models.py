@@ -80,7 +80,7 @@ def test_samples_are_drawn_only_when_asked_for_and_the_loss_stays_exact():
 def test_the_estimated_loss_agrees_with_the_exact_one(data):
     source = cw.load(data / "networks" / "water.bif")
     with pytest.warns(cw.Notice, match="rows drawn from it"):
-        model = cw.learn(source, treewidth=1, memory_limit="8MB")
+        model = cw.learn(source, treewidth=1, memory_limit="2MB")
     rows, estimate = source.sample(200_000, seed=1), model.search.divergence
     loss = (source.log_likelihood(rows) - model.log_likelihood(rows)).mean()
     assert abs(estimate.kl - loss) < 5 * estimate.standard_error < 0.1

@@ -170,6 +170,7 @@ def test_every_part_is_there_and_fits_a_phone(visit, full_report):
         "Which width?",
         "Pairs that fit worst",
         "Least likely rows",
+        "Oddest cells",
         "Two models side by side",
         "Links gained and lost",
         "Which links are stable?",

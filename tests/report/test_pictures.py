@@ -162,7 +162,7 @@ def test_clutter_counts_crossings_and_boxes_in_the_way():
         ("a.svg", {"strongest": 1001}, "room for 1,000 links"),
         ("a.svg", {"around": [f"v{at}" for at in range(121)]}, "room for 120 variables"),
         ("a.html", {"cliques": True}, "not a report"),
-        ("a.html", {"results": "fit"}, "what sweep, check or compare returned"),
+        ("a.html", {"results": "fit"}, "what sweep, check, compare or audit returned"),
     ],
 )
 def test_a_bad_request_is_refused_and_the_old_file_is_kept(long_chain, tmp_path, name, options, message):

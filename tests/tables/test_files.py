@@ -52,6 +52,7 @@ UNTIDY = {
     "separator after the rows only": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
     "separator after the header only": lambda text: text.replace("\n", ",\n", 1),
     "title": lambda text: "Members, by city\n\n" + text,
+    "title with a comma, padded": lambda text: "Members, by city,,,,,\n" + text,
     "padded title": lambda text: "Members,,,,,,\nExported,2024-05-01,,,,,\n,,,,,,\n" + text,
     "units": lambda text: text.replace("\n", "\n,years,EUR,,,,\n", 1),
     "questions": lambda text: text.replace(

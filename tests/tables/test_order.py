@@ -80,7 +80,7 @@ def test_an_answer_outside_a_scale_is_named():
 def test_one_list_orders_every_column_that_it_fits(tmp_path):
     table = {"a": ["Top", "Base"] * 6, "b": ["half", "top", "base"] * 4, "c": ["x", "y", "z"] * 4}
     cw.learn(table, types=["base", "half", "top"]).save(tmp_path / "m.json")
-    a, b, c = from_json((tmp_path / "m.json").read_bytes(), "m").variables
+    a, b, c = from_json((tmp_path / "m.json").read_bytes(), "m", 2**30).variables
     assert (a.states, b.states) == (("Base", "half", "Top"), ("base", "half", "top"))
     assert (a.ordered, b.ordered, c.ordered) == (True, True, False)
     with pytest.raises(cw.CliquewiseError, match="'half', which the order in types does not list"):
