@@ -164,3 +164,21 @@ def test_the_commands(values, network, tmp_path, capsys):
     assert run("check", model, rows, "-o", "-").startswith("pair_a,pair_b,linked")
     network.draw(tmp_path / "p.svg")
     assert (tmp_path / "p.svg").read_text().count('class="sign"') == len(network.edges)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_state_links_in_a_batch_get_the_figures_of_the_general_way(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    rows = [60, 300, 3000][seed % 3]
+    cells = (rng.normal(size=(rows, 8)) + 1.5 * rng.normal(size=(rows, 1)) > rng.uniform(-1, 3, 8)).astype(float)
+    cells[:, 7] = cells[:, 6]
+    cells[rng.random(cells.shape) < 0.05 * (seed > 3)] = np.nan
+    cliques = [("x0", "x1", "x2", "x3"), ("x2", "x3", "x4"), ("x4", "x5"), ("x5", "x6", "x7")]
+    weights = rng.uniform(0.5, 2, rows) if seed == 2 else None
+
+    def figures():
+        return cw.fit(cells, cliques, weights=weights).links().select("effect", "low", "high", "p_value").to_numpy()
+
+    batched = figures()
+    monkeypatch.setattr("cliquewise.training.link_effects._MOST_MEMBERS_IN_A_BATCH", 0)
+    assert batched == pytest.approx(figures(), rel=1e-6, abs=1e-300, nan_ok=True)

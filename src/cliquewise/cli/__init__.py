@@ -1,6 +1,8 @@
 """The `cliquewise` command. Results go to standard output; progress, notices and errors to standard error."""
 
+import atexit
 import errno
+import gc
 import importlib
 import io
 import os
@@ -49,6 +51,9 @@ def _show_warning(message: Any, *details: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours, and what its imports make is never garbage
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal has its own encoding. A file or a pipe gets UTF-8, in which no label is lost.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

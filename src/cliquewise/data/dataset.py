@@ -38,7 +38,7 @@ class Dataset:
     ranks_only: bool = False  # the table's points are levels of rank, not the numbers themselves
     ranked_source: Callable[[], Source] | None = None  # for rows out of memory: with numbers as levels of rank
 
-    @property
+    @cached_property
     def cards(self) -> tuple[int, ...]:
         return tuple(len(variable.states) for variable in self.variables)
 

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from cliquewise.data.source import Members, Source, padded
 from cliquewise.kernels import counting, pairs
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE
-from cliquewise.kernels.counting import MOST_PACKED_STATES, Rows, Scratch, scratch_for
+from cliquewise.kernels.counting import MOST_PACKED_STATES, MOST_WEIGHTED_STATES, Rows, Scratch, scratch_for
 from cliquewise.kernels.jit import aligned
 from cliquewise.kernels.rules import N_LOG_N
 from cliquewise.model.factors import entropy
@@ -16,11 +17,12 @@ from cliquewise.model.forest import table_ends
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 
 CYCLES_WORTH_THREADS = 3_000_000
+_CELLS_A_PRODUCT = 250_000
 
 
 def pack(codes: np.ndarray, cards: np.ndarray, weights: np.ndarray | None, unit: float) -> Rows:
     count = codes.shape[1]
-    packed = (cards <= MOST_PACKED_STATES) & (weights is None)
+    packed = cards <= (MOST_PACKED_STATES if weights is None else MOST_WEIGHTED_STATES)
     first_plane = np.concatenate([[0], np.cumsum(np.where(packed, cards - 1, 0))])
     words = BLOCK_WORDS * -(-count // (64 * BLOCK_WORDS))
     # Spare planes let the last tile of a matrix product run past the end.
@@ -68,6 +70,32 @@ class RowSource(Source):
         out = np.empty(ends[-1])
         self.divide(batch, lambda a, b, scratch: counting.count_sets(self.rows, batch[a:b], ends[a:], scratch, out))
         return out * self.rows.unit
+
+    @cached_property
+    def plane_counts(self) -> np.ndarray:
+        if self.rows.weights.size:
+            return np.asarray(self._weighted_products(slice(-1, None), slice(None))[0])
+        return np.bitwise_count(self.rows.planes).sum(axis=1, dtype=np.int64)
+
+    def _weighted_products(self, down: slice, across: slice) -> np.ndarray:
+        planes, weights = self.rows.planes.view(np.uint8), self.rows.weights
+        products = np.zeros((len(planes[down]), len(planes[across])))
+        for start, stop in spans(weights.size, 64 * max(_CELLS_A_PRODUCT // (64 * products.shape[1]), 4)):
+            left, right = (
+                np.unpackbits(planes[part, start // 8 :], 1, stop - start, "little") for part in (down, across)
+            )
+            products += (left * weights[start:stop]) @ right.T.astype(float)
+        return products
+
+    def plane_products(self, start: int, stop: int) -> np.ndarray:
+        """For the planes of these columns, the rows that each shares with every plane from there on."""
+        first, last, end = self.rows.first_plane[[start, stop, -1]].tolist()
+        products = np.empty((last - first + TILE, end + TILE), float if self.rows.weights.size else np.uint32)
+        if not self.rows.weights.size:
+            pairs.multiply_planes(self.rows.planes, first, last, end, products)
+        elif first < last:
+            products[: last - first, first:end] = self._weighted_products(slice(first, last), slice(first, end))
+        return products
 
     def joint_entropy(self) -> float:
         rows = np.ascontiguousarray(self.rows.codes.T)

@@ -8,6 +8,7 @@ from cliquewise.model.factors import cells_of
 from cliquewise.runtime.memory import memory_refusal
 
 _SLOT_BYTES = 64  # eight lanes
+_MOST_BYTES_A_CELL = 400  # of the largest table that each variable could bring
 _MOST_BYTES = 2**38  # slots are numbered in 32 bits
 
 
@@ -31,6 +32,8 @@ def plan_bytes(cards: Sequence[int], tree: JunctionForest) -> int:
 
 
 def plan_refusal(cards: Sequence[int], tree: JunctionForest, budget: int, subject: str) -> str | None:
+    if _MOST_BYTES_A_CELL * len(cards) * max(cards) ** (tree.width + 1) < min(budget, _MOST_BYTES):
+        return None
     advice = f"Its largest clique has {tree.width + 1} variables."
     return memory_refusal(plan_bytes(cards, tree), min(budget, _MOST_BYTES), subject, advice)
 

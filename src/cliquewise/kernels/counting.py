@@ -12,7 +12,8 @@ from cliquewise.kernels.bits import BLOCK_WORDS, count_both, keep_both
 from cliquewise.kernels.jit import aligned, helper, inlined, kernel
 from cliquewise.kernels.rules import Rule, table_score
 
-MOST_PACKED_STATES = 32
+MOST_PACKED_STATES, MOST_WEIGHTED_STATES = 32, 5
+_CELLS_TO_SPREAD = 512
 MOST_MEMBERS = 64
 _PASS_WORDS = 256  # the masks of one pass stay in the first-level cache
 _PASS_ROWS = 2048
@@ -26,7 +27,7 @@ class Rows(NamedTuple):
     weights: np.ndarray  # empty when all rows weigh the same
     cards: np.ndarray
     planes: np.ndarray  # (planes, words); the last has a bit for every row
-    first_plane: np.ndarray  # a column with too many states, or any column of a weighted table, has no planes
+    first_plane: np.ndarray  # a column with too many states has no planes. With weights, only pairs use them
     unit: float  # what a count of 1 is worth
     total: float  # the sum of a table's counts, before `unit`
     n_log_n: np.ndarray
@@ -68,7 +69,7 @@ def cells_of(cards: np.ndarray, members: np.ndarray) -> int:
 
 @inlined
 def is_packed(rows: Rows, variable: int) -> bool:
-    return rows.weights.size == 0 and rows.cards[variable] <= MOST_PACKED_STATES
+    return rows.first_plane[variable + 1] - rows.first_plane[variable] == rows.cards[variable] - 1
 
 
 @inlined
@@ -138,6 +139,10 @@ def subtract_for_last_states(cards: np.ndarray, members: np.ndarray, table: np.n
 
 @helper
 def _count_from_codes(rows: Rows, members: np.ndarray, table: np.ndarray, scratch: Scratch) -> None:
+    # An addition waits for the last one to its cell, so weighted rows take turns among four copies of a small table.
+    size, copies = np.uint64(table.size), scratch.margins
+    spread = rows.weights.size > 8 * table.size and table.size <= _CELLS_TO_SPREAD
+    copies[: 3 * table.size * spread] = 0.0
     for start in range(0, rows.codes.shape[1], _PASS_ROWS):
         stop = min(start + _PASS_ROWS, rows.codes.shape[1])
         cells = scratch.cell_of_row[: stop - start]
@@ -147,12 +152,20 @@ def _count_from_codes(rows: Rows, members: np.ndarray, table: np.ndarray, scratc
             for row in range(cells.size):
                 cells[row] = cells[row] * card + column[row]
         if rows.weights.size:
-            weights = rows.weights[start:stop]
-            for row in range(cells.size):
-                table[cells[row]] += weights[row]
+            weights, part = rows.weights[start:stop], np.uint64(cells.size // 4 * spread)
+            for first in range(part):
+                second, third, fourth = first + part, first + part + part, first + part + part + part
+                table[cells[first]] += weights[first]
+                copies[cells[second]] += weights[second]
+                copies[size + cells[third]] += weights[third]
+                copies[size + size + cells[fourth]] += weights[fourth]
+            for rest in range(np.uint64(4) * part, np.uint64(cells.size)):
+                table[cells[rest]] += weights[rest]
         else:
             for row in range(cells.size):
                 table[cells[row]] += 1.0
+    for cell in range(table.size * spread):
+        table[cell] += copies[cell] + copies[table.size + cell] + copies[2 * table.size + cell]
 
 
 @helper

@@ -6,8 +6,8 @@ import numpy as np
 
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
-from cliquewise.kernels.jit import helper, kernel
-from cliquewise.kernels.rules import Rule, costs, n_log_n
+from cliquewise.kernels.jit import kernel
+from cliquewise.kernels.rules import Rule, costs
 
 
 class PairScan(NamedTuple):
@@ -15,7 +15,7 @@ class PairScan(NamedTuple):
     max_cells: int
     singles: np.ndarray  # each variable's own score
     plane_counts: np.ndarray
-    products: np.ndarray  # room for the counts of the block's planes with all planes
+    products: np.ndarray  # the counts of the block's planes with all planes
     pair: np.ndarray  # room for two members
 
 
@@ -35,8 +35,8 @@ def pack_columns(codes: np.ndarray, first_plane: np.ndarray, start: int, stop: i
                 plane[whole_words] |= np.uint64(column[row] == state) << np.uint64(row & 63)
 
 
-@helper
-def _multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: np.ndarray) -> None:
+@kernel
+def multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: np.ndarray) -> None:
     """out[p - first, q] = the rows in both planes, for first <= p < last and first <= q < end, rounded up to tiles."""
     origin, stride = np.int64(planes.ctypes.data), 8 * planes.shape[1]
     for right in range(first, end, TILE):
@@ -48,27 +48,28 @@ def _multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: n
 
 
 @kernel
+def score_binary_pairs(rows: Rows, scan: PairScan, start: int, out: np.ndarray) -> None:
+    """As `score_pairs`, for whole counts of two-state columns that `rows.n_log_n` reaches."""
+    singles, counts, known, total = scan.singles, scan.plane_counts, rows.n_log_n, np.uint64(rows.total)
+    constant = -rows.unit * known[total] - costs(scan.rule, 4, 2)
+    for a in range(start, start + out.shape[0]):
+        gains, products, with_a = out[a - start], scan.products[a - start], np.uint64(counts[a])
+        for b in range(np.uint64(a + 1), np.uint64(gains.size)):
+            both, with_b = np.uint64(products[b]), np.uint64(counts[b])
+            mixed = known[with_a - both] + known[with_b - both]
+            alike = known[both] + known[total + both - with_a - with_b]
+            gains[b] = rows.unit * (alike + mixed) + constant - (singles[a] + singles[b])
+
+
+@kernel
 def score_pairs(rows: Rows, scan: PairScan, start: int, scratch: Scratch, out: np.ndarray) -> None:
     """out[a - start, b] = s(a, b) - s(a) - s(b) for each b > a whose table has at most `max_cells` cells."""
     rule, max_cells, singles, plane_counts, products, pair = scan
-    cards, first_plane, known = rows.cards, rows.first_plane, rows.n_log_n
-    first = first_plane[start]
-    _multiply_planes(rows.planes, first, first_plane[start + out.shape[0]], first_plane[cards.size], products)
-    total, count = int(rows.total), rows.codes.shape[1]
-    by_lookup = rule.prior == 0 and rows.weights.size == 0 and count < known.size and max_cells >= 4
-    constant = -rows.unit * n_log_n(rows.total, known) - costs(rule, 4, 2)
-
+    cards, first_plane, first = rows.cards, rows.first_plane, rows.first_plane[start]
     for a in range(start, start + out.shape[0]):
         gains, plane_a = out[a - start], first_plane[a]
         for b in range(a + 1, cards.size):
             plane_b = first_plane[b]
-            if by_lookup and cards[a] == 2 and cards[b] == 2:
-                both = products[plane_a - first, plane_b]
-                only_a, only_b = plane_counts[plane_a] - both, plane_counts[plane_b] - both
-                mixed = known[np.uint64(only_a)] + known[np.uint64(only_b)]
-                alike = known[np.uint64(both)] + known[np.uint64(total - both - only_a - only_b)]
-                gains[b] = rows.unit * (alike + mixed) + constant - (singles[a] + singles[b])
-                continue
             if cards[a] * cards[b] > max_cells:
                 continue
             pair[0], pair[1] = a, b
@@ -81,7 +82,7 @@ def score_pairs(rows: Rows, scan: PairScan, start: int, scratch: Scratch, out: n
                     table[state_a * cards[b] + last_b] = plane_counts[plane_a + state_a]
                 for state_b in range(last_b):
                     table[last_a * cards[b] + state_b] = plane_counts[plane_b + state_b]
-                table[table.size - 1] = total
+                table[table.size - 1] = rows.total
                 subtract_for_last_states(cards, pair, table)
             else:
                 count_set(rows, pair, table, scratch)

@@ -26,7 +26,7 @@ N_LOG_N = _counts * np.log(np.maximum(_counts, 1))
 def n_log_n(count: float, known: np.ndarray) -> float:
     if count < known.size and count == int(count):
         return known[np.uint64(count)]
-    return count * math.log(count)
+    return count * math.log(abs(count))  # subtracting weights can leave a trace below zero
 
 
 @inlined

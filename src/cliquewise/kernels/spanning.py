@@ -4,6 +4,8 @@ Kruskal's merges put the vertices in a line such that the weakest link on the fo
 smallest joint between them in the line. A new pair can enter the forest only if it beats that.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cliquewise.kernels.jit import inlined, kernel
@@ -41,29 +43,27 @@ def kruskal(
             vertex = following[vertex]
 
 
+class Standings(NamedTuple):
+    place: np.ndarray  # of each vertex in the line
+    weakest: np.ndarray  # [level, place]: the smallest of the 2 ** level joints from there on
+    levels: np.ndarray  # for each distance, the whole part of its logarithm
+
+
 @kernel
 def keep_contenders(
-    gains: np.ndarray,
-    start: int,
-    floor: float,
-    tie: float,
-    forbidden: np.ndarray,
-    line: np.ndarray,
-    place: np.ndarray,
-    joints: np.ndarray,
-    out: np.ndarray,
+    gains: np.ndarray, start: int, floor: float, tie: float, forbidden: np.ndarray, forest: Standings, out: np.ndarray
 ) -> int:
-    """List, as flat positions in `gains`, the allowed pairs that beat the forest. `joints` is in line order."""
-    count = 0
-    for row in range(gains.shape[0]):
-        a, worth = start + row, gains[row]
-        for step, stop in ((1, line.size), (-1, -1)):
-            weakest = np.inf
-            for at in range(place[a] + step, stop, step):
-                weakest = min(weakest, joints[np.uint64(at - (step > 0))])
-                b = line[np.uint64(at)]
-                gain = worth[np.uint64(b)]
-                if gain > weakest + tie and gain >= floor and not linked(forbidden, a, b):
-                    out[count] = row * line.size + b
-                    count += 1
+    """List, as flat positions in `gains`, the allowed pairs that beat the forest."""
+    count, place = 0, forest.place
+    for a in range(start, start + gains.shape[0]):
+        worth, own = gains[a - start], place[a]
+        for b in range(a + 1, place.size):
+            gain = worth[np.uint64(b)]
+            if gain >= floor:
+                low, high = min(own, place[np.uint64(b)]), max(own, place[np.uint64(b)])
+                level = np.uint64(forest.levels[np.uint64(high - low)])
+                left, right = np.uint64(low), np.uint64(high) - (np.uint64(1) << level)
+                if gain > min(forest.weakest[level, left], forest.weakest[level, right]) + tie:
+                    out[count] = (a - start) * place.size + b
+                    count += not linked(forbidden, a, b)
     return count

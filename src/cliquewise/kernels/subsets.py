@@ -39,26 +39,31 @@ def _place(clique: int, vertex: int) -> int:
 
 
 @kernel
-def fill_branches(tables: Tables, cliques: np.ndarray, size: int) -> None:
+def fill_branches(tables: Tables, cliques: np.ndarray, size: int, starts: np.ndarray, gains: np.ndarray) -> None:
+    """`starts` has two rows, and `gains` one, with room for each variable."""
     for clique in cliques:
-        origin, end = tables.first[clique], 1 << (tables.variables - popcount(np.uint64(clique)))
-        subset = (1 << size) - 1
-        while subset < end:
-            tables.branch[origin + subset] = -np.inf
-            subset = _next_of_same_size(subset)
+        # By place: the tables of the clique with one more member. Then those with one less, and the bits below it.
+        members, others = 0, tables.variables - popcount(np.uint64(clique))
         for vertex in range(tables.variables):
             other, place = clique ^ (1 << vertex), _place(clique, vertex)
-            start, below, gain = tables.first[other], (1 << place) - 1, tables.scores[other] - tables.scores[clique]
-            subset = (1 << size) - 1
-            while subset < end and start >= 0:
-                value = -np.inf
-                if other < clique:
-                    value = tables.branch[np.uint64(start + (subset & below | (subset & ~below) << 1))]
-                elif subset >> place & 1:
-                    value = gain + tables.forest[np.uint64(start + (subset & below | subset >> 1 & ~below))]
-                at = np.uint64(origin + subset)
-                tables.branch[at] = max(tables.branch[at], value)
-                subset = _next_of_same_size(subset)
+            if other < clique:
+                starts[0, others + members], starts[1, others + members] = tables.first[other], (1 << place) - 1
+                members += 1
+            else:
+                starts[0, place] = max(tables.first[other], 0)
+                gains[place] = tables.scores[other] - tables.scores[clique] if tables.first[other] >= 0 else -np.inf
+        subset = (1 << size) - 1
+        while subset < 1 << others:
+            best, left = -np.inf, subset
+            for at in range(others, others + members):
+                start, below = starts[0, np.uint64(at)], starts[1, np.uint64(at)]
+                best = max(best, tables.branch[np.uint64(start + (subset & below | (subset & ~below) << 1))])
+            for _ in range(size):
+                at, below = np.uint64(lowest_bit(np.uint64(left))), (left & -left) - 1
+                rest = subset & below | subset >> 1 & ~below
+                best, left = max(best, gains[at] + tables.forest[np.uint64(starts[0, at] + rest)]), left & (left - 1)
+            tables.branch[np.uint64(tables.first[clique] + subset)] = best
+            subset = _next_of_same_size(subset)
 
 
 @inlined

@@ -45,7 +45,7 @@ class Variable:
     title: str = field(default="", compare=False)  # what a survey file says that it is
 
     def __post_init__(self) -> None:
-        if self.ordered_by_value:
+        if not self.ordered and self.ordered_by_value:
             object.__setattr__(self, "ordered", True)
 
     @property

@@ -4,13 +4,15 @@ The quick way uses parts of numba that are not public. A version that lacks one 
 which gives the same results more slowly.
 """
 
+import gc
 import hashlib
 import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -38,6 +40,7 @@ _PRIVATE_PARTS = (
 )
 
 _announce_once = cache(announce)
+_waiting: ContextVar[list[Callable[[], None]]] = ContextVar("waiting for a compilation")
 
 
 def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
@@ -112,17 +115,31 @@ class _Cache:
             )
 
 
+@contextmanager
+def at_first_compilation(act: Callable[[], None]) -> Iterator[None]:
+    """Act once, if a kernel has to be compiled inside the block."""
+    token = _waiting.set([act])
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+
+
 class _CompileWatch(event.Listener):
     """Say once that our kernels are compiling, and keep that off the clock. Numba compiles on one thread at a time."""
 
     def __init__(self) -> None:
-        self.depth = 0
+        self.depth, self.collecting = 0, False
 
     def on_start(self, started: event.Event) -> None:
         if _is_ours(started):
             _announce_once("Compiling for this processor; later runs start at once.")
             if self.depth == 0:
                 pause()
+                self.collecting = gc.isenabled()
+                gc.disable()  # it would take a tenth of the time
+                if waiting := _waiting.get(None):
+                    waiting.pop()()
             self.depth += 1
 
     def on_end(self, ended: event.Event) -> None:
@@ -130,6 +147,8 @@ class _CompileWatch(event.Listener):
             self.depth -= 1
             if self.depth == 0:
                 resume()
+                if self.collecting:
+                    gc.enable()
 
 
 def _is_ours(compiling: event.Event) -> bool:

@@ -5,15 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from cliquewise.data.rows import CYCLES_WORTH_THREADS, RowSource
-from cliquewise.kernels.bits import TILE
 from cliquewise.kernels.counting import score_links, score_sets
-from cliquewise.kernels.pairs import PairScan, score_pairs
+from cliquewise.kernels.pairs import PairScan, score_binary_pairs, score_pairs
 from cliquewise.kernels.rules import Rule
 from cliquewise.kernels.trends import NO_TRENDS
 from cliquewise.runtime.threads import spans, thread_count
 from cliquewise.scoring.scorer import Scorer
 
 _PLANES_A_BLOCK = 32
+_WEIGHTED_COLUMNS_A_BLOCK = 128
 _BLOCKS_A_THREAD = 16
 
 
@@ -37,13 +37,18 @@ class RowScorer(Scorer):
         return out
 
     @cached_property
-    def _plane_counts(self) -> np.ndarray:
-        return np.bitwise_count(self._rows.planes).sum(axis=1, dtype=np.int64)
+    def _by_lookup(self) -> bool:
+        rows = self._rows
+        whole = not rows.weights.size and rows.total < rows.n_log_n.size
+        return whole and not self._rule.prior and bool((self.cards == 2).all())
 
     def pair_blocks(self) -> list[list[tuple[int, int]]]:
         count, planes = len(self.cards), int(self._rows.first_plane[-1])
         if count * count * self.cycles(int(self.cards.mean() ** 2)) < CYCLES_WORTH_THREADS:
             return [[(0, count)]]
+        self.singles, self._source.plane_counts  # noqa: B018 - made once, before the threads want them
+        if self._rows.weights.size and 2 * np.count_nonzero(np.diff(self._rows.first_plane)) > count:
+            return [[block] for block in spans(count, _WEIGHTED_COLUMNS_A_BLOCK)]  # numpy's product has its own threads
         blocks = spans(count, max(1, _PLANES_A_BLOCK * count // max(planes, count)))
         # Early waves are short, because until they have built a forest every pair has to be kept.
         waves, size = [], thread_count()
@@ -53,8 +58,11 @@ class RowScorer(Scorer):
         return waves
 
     def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
-        first_plane, gains = self._rows.first_plane, np.full((stop - start, len(self.cards)), -np.inf)
-        products = np.empty((first_plane[stop] - first_plane[start] + TILE, first_plane[-1] + TILE), np.uint32)
-        scan = PairScan(self._rule, max_cells, self.singles, self._plane_counts, products, np.empty(2, np.int64))
-        score_pairs(self._rows, scan, start, self._source.scratch(min(int(self.cards.max()) ** 2, max_cells)), gains)
+        gains, source = np.full((stop - start, len(self.cards)), -np.inf), self._source
+        products, pair = source.plane_products(start, stop), np.empty(2, np.int64)
+        scan = PairScan(self._rule, max_cells, self.singles, source.plane_counts, products, pair)
+        if self._by_lookup and max_cells >= 4:
+            score_binary_pairs(self._rows, scan, start, gains)
+        else:
+            score_pairs(self._rows, scan, start, source.scratch(min(int(self.cards.max()) ** 2, max_cells)), gains)
         return gains

@@ -85,7 +85,7 @@ def _fill(problem: Problem, tables: Tables, by_size: list[np.ndarray]) -> None:
             stop_if_interrupted()
             if problem.deadline.passed():
                 raise OutOfTimeError(f"The exact search needs longer than time_limit. {_ADVICE}")
-            fill_branches(tables, clique, size)
+            fill_branches(tables, clique, size, np.empty((2, MOST_VARIABLES), np.int64), np.empty(MOST_VARIABLES))
             fill_forests(tables, clique, size)
 
     shares = 4 * thread_count() if tables.branch.size > 200_000 else 1

@@ -21,7 +21,8 @@ def _add_links(problem: Problem, graph: EditableGraph, seeds: np.ndarray, floor:
         while link := frontier.take_best():
             a, b = link[:2]
             graph.toggle(a, b)
-            frontier.offer(graph.additions_around(a, b))
+            if graph.bounds.width > 1:
+                frontier.offer(graph.additions_around(a, b))
             moves.append(Move((link,)))
             show(f"{len(moves):,}")
     return moves

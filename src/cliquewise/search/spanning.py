@@ -1,9 +1,11 @@
 """Chow and Liu's maximum spanning forest, from one scan of all pairs."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from cliquewise.kernels.moves import Bounds
-from cliquewise.kernels.spanning import keep_contenders, kruskal
+from cliquewise.kernels.spanning import Standings, keep_contenders, kruskal
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.scoring.objective import Objective
@@ -15,19 +17,23 @@ class _Forest:
     def __init__(self, count: int, tie: float) -> None:
         self.tie = tie
         self.pairs, self.gains = np.empty((0, 2), np.int64), np.empty(0)
-        self.line, self.place, self.joints = np.arange(count), np.arange(count), np.full(count, -np.inf)
+        levels = (np.frexp(np.arange(count + 1))[1] - 1).astype(np.uint8)
+        self.standings = Standings(np.arange(count), np.full((levels[-1] + 1, count), -np.inf), levels)
 
     def merge(self, found: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        count = self.line.size
+        place, weakest, _ = self.standings
+        count, line = place.size, np.empty_like(place)
         pairs = np.concatenate([self.pairs, *(pairs for pairs, _ in found)])
         gains = np.concatenate([self.gains, *(gains for _, gains in found)])
         order = np.argsort(-gains)
         tied_group = np.cumsum(np.diff(gains[order], prepend=np.inf) < -self.tie)
         order = order[np.argsort((tied_group * count + pairs[order, 0]) * count + pairs[order, 1], kind="stable")]
         taken, joint = np.empty(order.size, np.bool_), np.empty(count)
-        kruskal(pairs[order], gains[order], np.empty((3, count), np.int64), taken, self.line, joint)
+        kruskal(pairs[order], gains[order], np.empty((3, count), np.int64), taken, line, joint)
         self.pairs, self.gains = pairs[order[taken]], gains[order[taken]]
-        self.place[self.line], self.joints = np.arange(count), joint[self.line]
+        place[line], weakest[0] = np.arange(count), joint[line]
+        for level, (halves, wholes) in enumerate(pairwise(weakest)):
+            np.minimum(halves[: -(2**level)], halves[2**level :], out=wholes[: -(2**level)])
 
 
 def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
@@ -45,8 +51,9 @@ def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
             gains.fill(-np.inf)
             gains[own, other] = worth
         out = np.empty(gains.size, np.int64)
-        line = forest.line, forest.place, forest.joints
-        kept = out[: keep_contenders(gains, start, objective.floor, objective.tie, bounds.forbidden, *line, out)]
+        kept = out[
+            : keep_contenders(gains, start, objective.floor, objective.tie, bounds.forbidden, forest.standings, out)
+        ]
         return np.column_stack([start + kept // count, kept % count]), gains.ravel()[kept]
 
     with progress("Scanning pairs") as show:

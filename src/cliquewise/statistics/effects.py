@@ -13,6 +13,7 @@ from cliquewise.statistics.samples import Sample
 
 _SURE = 1 - 1e-12
 _FEWEST_SPARE_ROWS = 3
+LEAST_ERROR = 0.7  # of the usual one: two rare states that happen never to meet would otherwise look certain
 
 
 class Effect(NamedTuple):
@@ -55,6 +56,5 @@ def effect_of(sample: Sample) -> Effect:
     value = float(np.clip((a * b)[0] @ sample.weights / total, -1, 1))
     variance = sample.variances(a * b - value * (a * a + b * b) / 2)[0] / total**2 * sample.rows / spare
     error = math.sqrt(variance) / max(1 - value**2, 1e-12)
-    # Two rare states that happen never to meet would otherwise look certain.
-    error = max(error, 0.7 / math.sqrt(spare))
+    error = max(error, LEAST_ERROR / math.sqrt(spare))
     return Effect(value, error, min(spare, sample.design.degrees) if sample.design else spare)

@@ -21,9 +21,9 @@ from cliquewise.statistics.samples import Sample
 from cliquewise.statistics.two_way import rao_scott
 
 TREND, ANY_SHAPE, BY_STRATUM = "trend", "any shape", "within strata"
-_SHARES = {TREND: 0.91, ANY_SHAPE: 0.07, BY_STRATUM: 0.02}
+SHARES = {TREND: 0.91, ANY_SHAPE: 0.07, BY_STRATUM: 0.02}
 _MOST_FEATURES, _FEATURES_IN_A_STRATUM = 16, 3
-_ROWS_A_STRATUM = 10  # to be tested for itself
+ROWS_A_STRATUM = 10  # to be tested for itself
 _LEAST_SPARE_SHARE = 0.2  # of the rows, that strata must leave
 _MOST_KNOTS, _ROWS_A_TERM = 12, 8
 _PRODUCTS_FOR_A_SHAPE = 2e7
@@ -118,14 +118,14 @@ class _Residuals:
         """Summed over the large strata, for `b` as it is or for a stack of its shuffles."""
         weighted, b = self.a[:_FEATURES_IN_A_STRATUM] * self.sample.weights, b[..., :_FEATURES_IN_A_STRATUM, :]
         lengths = sum((self.sums(b * each) ** 2).sum(axis=-2) for each in weighted)
-        return np.asarray(lengths @ ((self.sizes >= _ROWS_A_STRATUM) / self.sizes))
+        return np.asarray(lengths @ ((self.sizes >= ROWS_A_STRATUM) / self.sizes))
 
     def by_stratum(self) -> tuple[float, float, float]:
         a, b, shares = self.a[:_FEATURES_IN_A_STRATUM], self.b[:_FEATURES_IN_A_STRATUM], []
         for values in (a, b):
             products = self.sums(values[:, None] * (values * self.sample.weights))
             shares.append((products**2).sum(axis=(0, 1)) / np.maximum(products.trace() ** 2, 1e-300))
-        chances = self.chance(a, b) * (self.sizes >= _ROWS_A_STRATUM) / self.sizes
+        chances = self.chance(a, b) * (self.sizes >= ROWS_A_STRATUM) / self.sizes
         freedom = chances.sum() ** 2 / max(chances**2 @ (shares[0] * shares[1]), 1e-300)
         return float(self.stratum_lengths(self.b)), float(chances.sum()), float(freedom)
 
@@ -138,7 +138,7 @@ class _Residuals:
             b = np.moveaxis(self.b[:, keys.argsort(axis=1)], 0, 1)
             squares = (b @ self.a.T) ** 2
             found.append(np.array([squares[:, 0, 0], squares.sum(axis=(1, 2)), self.stratum_lengths(b)]))
-        return dict(zip(_SHARES, np.hstack(found)))
+        return dict(zip(SHARES, np.hstack(found)))
 
     @property
     def sparse(self) -> bool:
@@ -168,12 +168,12 @@ def judge_independence(sample: Sample, rng: np.random.Generator | None = None) -
     if not signed or len(left.a) * len(left.b) > 1:
         two_way = design and len(sample.columns) == 2 and not any(each.variable.bins for each in sample.columns)
         parts[ANY_SHAPE] = rao_scott(sample) if two_way else left.pooled(_MOST_FEATURES)
-    if (left.sizes >= _ROWS_A_STRATUM).sum() > 1 and (own := left.by_stratum())[1] > 0:
+    if (left.sizes >= ROWS_A_STRATUM).sum() > 1 and (own := left.by_stratum())[1] > 0:
         first = left.pooled(1)[1] / left.chance(left.a[:1], left.b[:1]).sum() if design or left.smooth else 1.0
         parts[BY_STRATUM] = own[0], own[1] * max(first, 1), own[2]
     if not (parts := {part: found for part, found in parts.items() if found[1] > 1e-9}):
         return NO_VERDICT
-    shares = {part: _SHARES[part] / sum(_SHARES[each] for each in parts) for part in parts}
+    shares = {part: SHARES[part] / sum(SHARES[each] for each in parts) for part in parts}
 
     def verdict(part: str) -> Verdict:
         length, chance, freedom = parts[part]

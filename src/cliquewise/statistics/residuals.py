@@ -11,10 +11,10 @@ def residuals(values: np.ndarray, design: np.ndarray, weights: np.ndarray) -> tu
     """By weighted least squares, with a row of `values` or `design` for each column; and the design's rank."""
     if not len(design):
         return values, 0
-    weighted = design * (weights / weights.sum())
-    spreads, axes = np.linalg.eigh(weighted @ design.T)
+    scaled, total = design if (weights == 1).all() else design * np.sqrt(weights), weights.sum()
+    spreads, axes = np.linalg.eigh(scaled @ scaled.T / total)  # a product with its own transpose costs half
     kept = spreads > _NOTHING_LEFT * max(spreads[-1], 1)
-    slopes = (values @ weighted.T) @ (axes[:, kept] / spreads[kept]) @ axes[:, kept].T
+    slopes = ((values * (weights / total)) @ design.T) @ (axes[:, kept] / spreads[kept]) @ axes[:, kept].T
     return values - slopes @ design, int(kept.sum())
 
 

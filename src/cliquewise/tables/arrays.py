@@ -34,7 +34,7 @@ def encode_small_integers(array: np.ndarray, weights: np.ndarray | None) -> Enco
         if not are_few_numbers(len(labels), counted):
             return None
         name = f"x{position}"
-        variables.append(Variable(name, tuple(map(bool, labels)) if boolean else labels))
+        variables.append(Variable(name, tuple(map(bool, labels)) if boolean else labels, ordered=not boolean))
         reports.append(ColumnReport(name, kind, len(labels), 0, ""))
     return EncodedTable(tuple(variables), codes, weights, tuple(reports))
 

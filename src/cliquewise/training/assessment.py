@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,54 +14,13 @@ from cliquewise.data.encoded import EncodedTable, code_type, gap_code
 from cliquewise.errors import notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
-from cliquewise.model.factors import cells_of
-from cliquewise.model.record import Assessment, Deferred, LinkEffect, ModelRecord
+from cliquewise.model.record import Assessment, Deferred, ModelRecord
 from cliquewise.training.caveats import chi_squared_tail
+from cliquewise.training.link_effects import link_effects, observed_tables
 
-_MOST_CELLS_TO_FETCH = 200_000  # for one link
 _PAIRS_TO_CHECK, _VISITS_TO_CHECK = 150, 2e7
-_MOST_CELLS_TO_KEEP = 50_000_000
+_MOST_CELLS_TO_KEEP, _MOST_ROWS_TO_KEEP = 50_000_000, 50_000  # a wide table's links take longer than its search
 _MANY_OFF, _FEWEST_OFF = 0.25, 5
-
-
-def _effects(dataset: Dataset, model: CompiledModel) -> tuple[LinkEffect, ...]:
-    from cliquewise.statistics.effects import effect_of
-    from cliquewise.statistics.independence import judge_independence
-    from cliquewise.statistics.samples import Sample, Samples, sample_of_counts
-
-    sets = [(a, b, *sorted(model.neighbours[a] & model.neighbours[b])) for a, b in model.edges]
-
-    def describe(members: tuple[int, ...], sample: Sample) -> LinkEffect:
-        sample = sample.merged() if sample.rows else sample
-        effect = effect_of(sample)
-        found = effect.value, *effect.interval(), judge_independence(sample).p_value
-        return LinkEffect(
-            model.names.link((members[0], members[1])), *(None if each != each else each for each in found)
-        )
-
-    if dataset.table is not None:
-        samples = Samples(dataset.table)
-        return tuple(describe(members, samples.of(members)) for members in sets)
-    sets = [members for members in sets if cells_of(model.cards, members) <= _MOST_CELLS_TO_FETCH]
-    return tuple(
-        describe(members, sample_of_counts([model.variables[each] for each in members], table))
-        for members, table in zip(sets, _tables(dataset, sets))
-    )
-
-
-def _tables(dataset: Dataset, sets: Sequence[tuple[int, ...]]) -> Iterator[np.ndarray]:
-    """Over the rows that have all the members."""
-    cards, table = dataset.cards, dataset.table
-    flat, end = dataset.source.counts(sets) if table is None else None, 0
-    for members in sets:
-        shape = [cards[member] for member in members]
-        if flat is not None:
-            yield flat[end : (end := end + math.prod(shape))].reshape(shape)
-        elif table is not None:
-            cells = np.ravel_multi_index(
-                tuple(table.codes[list(members)]), wider := [card + 1 for card in shape], "clip"
-            )
-            yield np.bincount(cells, table.weights, math.prod(wider)).reshape(wider)[tuple(map(slice, shape))]
 
 
 def _pairs_off(dataset: Dataset, model: CompiledModel) -> tuple[int, int]:
@@ -85,7 +43,7 @@ def _pairs_off(dataset: Dataset, model: CompiledModel) -> tuple[int, int]:
         codes[anchor, start : start + cards[anchor]] = np.arange(cards[anchor])
     given, logs = model.engine.posteriors(Rows(codes), others)
     joint, off = np.nan_to_num(given) * np.exp(logs)[:, None], 0
-    for (a, b), seen in zip(pairs, _tables(dataset, pairs)):
+    for (a, b), seen in zip(pairs, observed_tables(dataset, pairs)):
         due = np.maximum(joint[down[a] : down[a] + cards[a], across[b] : across[b] + cards[b]] * seen.sum(), 1e-300)
         nats = max(float(seen[seen > 0] @ np.log(seen[seen > 0] / due[seen > 0])), 0.0)
         off += chi_squared_tail(2 * nats, max(seen.size - 1, 1)) * math.comb(count, 2) < 0.05
@@ -109,7 +67,7 @@ def _state_rows(table: EncodedTable, position: int) -> tuple[float, ...]:
 
 def _assess(dataset: Dataset, record: ModelRecord, fit: tuple[int, int] | None) -> Assessment:
     model, table = CompiledModel(record), dataset.table
-    assessment = Assessment(_effects(dataset, model), *(fit or _pairs_off(dataset, model)))
+    assessment = Assessment(link_effects(dataset, model), *(fit or _pairs_off(dataset, model)))
     if table is not None and (table.design or dataset.has_gaps):
         seen = [np.average(codes != gap_code(codes), weights=table.weights) for codes in table.codes]
         assessment = replace(assessment, seen=tuple(max(float(share), 1e-9) for share in seen))
@@ -127,7 +85,8 @@ def assessed(record: ModelRecord, dataset: Dataset, check_now: bool) -> ModelRec
     if fit and fit[1] >= max(_MANY_OFF * fit[0], _FEWEST_OFF):
         notify(misfit_sentence(*fit))
     assess = Deferred(partial(_assess, replace(dataset, own_source=None) if dataset.table else dataset, record, fit))
-    if dataset.source.remote if dataset.table is None else check_now and dataset.table.codes.size > _MOST_CELLS_TO_KEEP:
+    long = check_now and dataset.table and dataset.table.rows > _MOST_ROWS_TO_KEEP
+    if dataset.source.remote if dataset.table is None else long and dataset.table.codes.size > _MOST_CELLS_TO_KEEP:
         assess()
     return replace(record, assess=assess)
 

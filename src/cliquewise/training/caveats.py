@@ -41,7 +41,8 @@ def _chance_links(rule: Rule, free: np.ndarray) -> float:
 def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
     """The links that would gain, best first, if cliques could have larger tables."""
     limit, cards = problem.limits.max_cells, problem.cards
-    tight = [clique for clique in tree.cliques if cells_of(cards, clique) * max(cards) > limit]
+    room = limit // max(cards)
+    tight = [clique for clique in tree.cliques if cells_of(cards, clique) > room]
     if not tight or problem.scorer.remote or limit >= _MOST_ROOM or problem.deadline.interrupted:
         return []
     roomy = replace(problem, limits=replace(problem.limits, max_cells=min(_MORE_ROOM * limit, _MOST_ROOM)))

@@ -15,6 +15,7 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.training.assessment import assessed
 from cliquewise.training.bootstrap import check_resampling, link_stability
 from cliquewise.training.caveats import caveats_of
+from cliquewise.training.compiling import compiling_beside
 from cliquewise.training.from_models import divergence
 from cliquewise.training.parameters import Counting, fit_tree
 from cliquewise.training.plan import Plan, choose_estimator, make_plan
@@ -32,6 +33,7 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
         supervised(settings.time_limit) as whole,
         thread_limit(settings.threads),
         open_dataset(data, options, settings) as dataset,
+        compiling_beside(dataset, settings),
     ):
         if settings.bootstrap:
             check_resampling(dataset)

@@ -130,7 +130,9 @@ def _stacked_header(rows: Sequence[Row]) -> list[str] | None:
         or len(rows[0]) > len(rows[1])
         or _filled(rows[0]) < 2
         or any(map(_is_value, [*rows[0], *rows[1]]))
-        or (all(rows[1]) and all(rows[0][: _filled(rows[0])]) and _filled(rows[0]) < len(rows[1]))  # a title with commas
+        or (
+            all(rows[1]) and all(rows[0][: _filled(rows[0])]) and _filled(rows[0]) < len(rows[1])
+        )  # a title with commas
     ):
         return None
     tops = [*rows[0], *[""] * (len(rows[1]) - len(rows[0]))]
