@@ -7,6 +7,7 @@ import sys
 PARTS = (
     "learning",
     "growth",
+    "waiting",
     "startup",
     "inference",
     "reading",

@@ -12,7 +12,7 @@ import cliquewise as cw
 from benchmarks.measuring import alone, best_seconds, ratios, report, timed
 from benchmarks.samples import density_array, three_tree
 from cliquewise.data.dataset import table_dataset
-from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
+from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_both, count_tile
 from cliquewise.kernels.jit import aligned
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map, thread_count
@@ -58,29 +58,34 @@ def _wide_tree() -> None:
 
 
 @numba.njit(nogil=True)
-def _count_in_cache(address: int, blocks: int, repeats: int) -> int:
+def _count_in_cache(address: int, blocks: int, repeats: int, tiled: bool) -> int:
     total, stride = 0, 8 * BLOCK_WORDS * blocks
     for repeat in range(repeats):
-        for count in count_tile(address + (repeat & 1) * stride, address + TILE * stride, stride, blocks):
-            total += count
+        left, right = address + (repeat & 1) * stride, address + TILE * stride
+        if tiled:
+            for count in count_tile(left, right, stride, blocks):
+                total += count
+        else:
+            for pair in range(TILE * TILE):
+                total += count_both(left + pair // TILE * stride, right + pair % TILE * stride, blocks)
     return total
 
 
 def _seconds_at_peak(words: float) -> float:
-    """To AND and count this many words on every core, with the vectors in the first cache and nothing else to do."""
-    blocks, repeats = 48, 400_000
+    """To AND and count this many words on every core, the faster way, with the vectors in the first cache."""
+    blocks, repeats = 48, 100_000
     vectors = aligned(2 * TILE * BLOCK_WORDS * blocks, np.uint64)
-    each_core = [partial(_count_in_cache, vectors.ctypes.data, blocks, repeats)] * thread_count()
-    (seconds,) = best_seconds(lambda: parallel_map(lambda work: work(), each_core))
+    count = partial(_count_in_cache, vectors.ctypes.data, blocks, repeats)
+    seconds = min(best_seconds(*(partial(parallel_map, count, [tiled] * thread_count()) for tiled in (True, False))))
     return seconds * words / (thread_count() * repeats * blocks * BLOCK_WORDS * TILE**2)
 
 
 def _pair_scan(table: np.ndarray) -> None:
     dataset = table_dataset(encode_table(table, {}))
-    plan = make_plan(dataset, Settings())
+    plan = make_plan(dataset, Settings(score="bic"))
     (scan,) = best_seconds(lambda: plan.problem(dataset, Deadline()).forest_pairs)
     peak = _seconds_at_peak(WIDE * (WIDE - 1) / 2 * WIDE / 64)
-    report("its pair scan, with the scores and the forest", "the popcounts alone, at their peak", scan, peak, None)
+    report("its pair scan, with the scores and the forest", "the popcounts alone, at their peak", scan, peak, 1.67)
 
 
 def run() -> None:
@@ -91,10 +96,13 @@ def run() -> None:
     (ours,) = best_seconds(partial(greedy, baudio), rounds=9)
     _hill_climbing(baudio[:500, :10])
     report("greedy, width 4, baudio", "pyAgrum's hill climbing", ours, timed(_hill_climbing, baudio)[1], 0.01)
+    weights = np.random.default_rng(0).lognormal(0, 0.5, len(baudio))
+    weighted, plain = best_seconds(partial(greedy, baudio, weights=weights), partial(greedy, baudio), rounds=9)
+    report("the same with row weights", "itself without", weighted, plain, 4)
 
     wide = three_tree(WIDE, WIDE)
     tree, wider, peer = best_seconds(*(partial(work, wide) for work in (chow_liu, greedy, numpy_tree)))
-    report(f"Chow-Liu, {WIDE:,} binary columns x {WIDE:,} rows", "the numpy tree", tree, peer, 0.25)
+    report(f"Chow-Liu, {WIDE:,} binary columns x {WIDE:,} rows", "the numpy tree", tree, peer, 0.125)
     report("its whole process's memory", "the limit", alone(_wide_tree)[1], 1500, 1, "MB")
     _pair_scan(wide)
     report("greedy, width 4, the same table", "the numpy tree", wider, peer, 1)

@@ -12,8 +12,8 @@ JOBS = (
     ("nltcs", 16, {"method": "ilp", "treewidth": 2, "time_limit": 60}),
     ("baudio", 100, {"method": "windmill", "treewidth": 2, "score": "entropy"}),
     ("baudio", 20, {"method": "windmill", "treewidth": 3, "score": "entropy"}),
-    ("baudio", 100, {"certify": True, "treewidth": 2}),
-    ("plants", 69, {"certify": True, "treewidth": 4}),
+    ("baudio", 100, {"score": "bic", "certify": True, "treewidth": 2}),
+    ("plants", 69, {"score": "bic", "certify": True, "treewidth": 4}),
 )
 
 

@@ -17,7 +17,9 @@ def run() -> None:
     )
     for peer in pl.read_csv(Path(__file__).with_name("peers.csv")).iter_rows(named=True):
         train, width = density_frame(peer["data"]), peer["width"]
-        (model, long), (quick, short) = (timed(cw.learn, train, treewidth=width, time_limit=each) for each in (10, 1))
+        (model, long), (quick, short) = (
+            timed(cw.learn, train, score="bic", treewidth=width, time_limit=each) for each in (10, 1)
+        )
         row(
             *(peer["data"], width, f"{model.search.score:,.0f}" + " (optimal)" * model.search.optimal),
             f"{round(model.search.score) - peer['plain_annealing_bic']:+,}",

@@ -2,12 +2,15 @@
 
 from itertools import combinations
 
+import numba
 import numpy as np
 import pytest
 from oracle import counted, margin, set_score
+from scipy.special import rel_entr
 
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import padded
+from cliquewise.kernels import bits, pairs
 from cliquewise.kernels.rules import Rule
 from cliquewise.scoring.objective import rule_scorer
 
@@ -48,3 +51,27 @@ def test_the_pair_scan_and_the_gains_of_links(seed):
     )
     links = [rng.permutation(7)[:size].tolist() for size in (2, 3, 3, 4, 5, 6)]
     assert rule_scorer(source).link_gains(padded(links)) == pytest.approx([gain(*link) for link in links], abs=1e-6)
+
+
+@pytest.mark.parametrize("slow_popcount", [False, True])
+def test_both_ways_of_counting_bits(slow_popcount, monkeypatch):
+    for module in (bits, pairs):
+        monkeypatch.setattr(module, "SLOW_POPCOUNT", slow_popcount)
+    multiply = numba.njit(pairs.multiply_planes.py_func)
+    for blocks in (1, 3, 4, 5, 11):
+        planes = np.random.default_rng(blocks).integers(2**64, size=(8, 8 * blocks), dtype=np.uint64)
+        multiply(planes, 0, 8, 8, products := np.zeros((8, 8), np.uint32))
+        assert (np.triu(products) == np.triu(np.bitwise_count(planes[:, None] & planes).sum(axis=2))).all()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_pair_scan_of_a_long_two_state_table(weighted):
+    rng = np.random.default_rng(0)
+    codes = (rng.random((9, 5003)) + rng.random(5003) > 1.2).astype(np.uint8)
+    codes[8] = codes[7]  # empty cells, which subtraction must not make negative
+    weights = rng.lognormal(size=5003) if weighted else None
+    scorer, links = rule_scorer(RowSource(codes, [2] * 9, weights)), np.array(list(combinations(range(9), 2)))
+    tables = [np.bincount(2 * codes[a] + codes[b], weights, 4).reshape(2, 2) for a, b in links]
+    expected = [rel_entr(each, np.outer(each.sum(1), each.sum(0)) / each.sum()).sum() for each in tables]
+    assert scorer.pair_gains(0, 9, 4)[tuple(links.T)] == pytest.approx(expected)
+    assert scorer.link_gains(links) == pytest.approx(expected)

@@ -17,7 +17,7 @@ from cliquewise.model.forest import table_ends
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 
 CYCLES_WORTH_THREADS = 3_000_000
-_CELLS_A_PRODUCT = 250_000
+_CELLS_A_PRODUCT = 50_000
 
 
 def pack(codes: np.ndarray, cards: np.ndarray, weights: np.ndarray | None, unit: float) -> Rows:
@@ -73,18 +73,18 @@ class RowSource(Source):
 
     @cached_property
     def plane_counts(self) -> np.ndarray:
-        if self.rows.weights.size:
-            return np.asarray(self._weighted_products(slice(-1, None), slice(None))[0])
-        return np.bitwise_count(self.rows.planes).sum(axis=1, dtype=np.int64)
+        if not self.rows.weights.size:
+            return np.bitwise_count(self.rows.planes).sum(axis=1, dtype=np.int64)
+        columns = zip(self.rows.codes, np.diff(self.rows.first_plane).tolist())
+        return np.concatenate([np.bincount(codes, self.rows.weights, planes)[:planes] for codes, planes in columns])
 
-    def _weighted_products(self, down: slice, across: slice) -> np.ndarray:
-        planes, weights = self.rows.planes.view(np.uint8), self.rows.weights
-        products = np.zeros((len(planes[down]), len(planes[across])))
-        for start, stop in spans(weights.size, 64 * max(_CELLS_A_PRODUCT // (64 * products.shape[1]), 4)):
-            left, right = (
-                np.unpackbits(planes[part, start // 8 :], 1, stop - start, "little") for part in (down, across)
-            )
-            products += (left * weights[start:stop]) @ right.T.astype(float)
+    def _weighted_products(self, first: int, last: int, end: int) -> np.ndarray:
+        planes, weights = self.rows.planes[first:end].view(np.uint8), self.rows.weights
+        products = np.zeros((last - first, end - first))
+        for start, stop in spans(weights.size, 64 * max(_CELLS_A_PRODUCT // (64 * len(planes)), 4)):
+            scaled = np.unpackbits(planes[:, start // 8 :], 1, stop - start, "little").astype(float)
+            scaled *= np.sqrt(weights[start:stop])
+            products += scaled[: last - first] @ scaled.T
         return products
 
     def plane_products(self, start: int, stop: int) -> np.ndarray:
@@ -94,7 +94,7 @@ class RowSource(Source):
         if not self.rows.weights.size:
             pairs.multiply_planes(self.rows.planes, first, last, end, products)
         elif first < last:
-            products[: last - first, first:end] = self._weighted_products(slice(first, last), slice(first, end))
+            products[: last - first, first:end] = self._weighted_products(first, last, end)
         return products
 
     def joint_entropy(self) -> float:

@@ -1,9 +1,10 @@
 """Single instructions on 64-bit words, and the popcount of whole bit vectors."""
 
+import itertools
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -16,6 +17,10 @@ BLOCK = ir.VectorType(WORD, BLOCK_WORDS)
 TILE = 4
 NO_BITS = np.uint64(0)
 ALL_BITS = np.uint64(2**64 - 1)
+# With AVX2 alone, counting a vector's bits takes seven instructions.
+SLOW_POPCOUNT = binding.get_process_triple().startswith("x86") and not binding.get_host_cpu_features().get(
+    "avx512vpopcntdq"
+)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -47,19 +52,45 @@ def _block(builder: Any, address: Any, index: Any) -> Any:
     return builder.gep(builder.inttoptr(address, BLOCK.as_pointer()), [index])
 
 
-def _count_products(builder: Any, lefts: list[Any], rights: list[Any], blocks: Any, target: Any = None) -> list[Any]:
-    """Emit one loop that counts the bits of `left & right` for every pair of the vectors at these addresses."""
-    totals = [cgutils.alloca_once_value(builder, ir.Constant(BLOCK, None)) for _ in range(len(lefts) * len(rights))]
-    with cgutils.for_range(builder, blocks) as loop:
-        left_blocks = [builder.load(_block(builder, address, loop.index), align=8) for address in lefts]
-        right_blocks = [builder.load(_block(builder, address, loop.index), align=8) for address in rights]
-        products = [builder.and_(left, right) for left in left_blocks for right in right_blocks]
-        for total, product in zip(totals, products):
-            if target is not None:
-                builder.store(product, _block(builder, target, loop.index), align=8)
-            counts = call_llvm(builder, "llvm.ctpop.v8i64", BLOCK, product)
-            builder.store(builder.add(builder.load(total), counts), total)
-    return [call_llvm(builder, "llvm.vector.reduce.add.v8i64", WORD, builder.load(total)) for total in totals]
+def _add_bits(builder: Any, total: Any, block: Any) -> None:
+    builder.store(builder.add(builder.load(total), call_llvm(builder, "llvm.ctpop.v8i64", BLOCK, block)), total)
+
+
+def _sum(builder: Any, total: Any) -> Any:
+    return call_llvm(builder, "llvm.vector.reduce.add.v8i64", WORD, builder.load(total))
+
+
+def _zeros(builder: Any, count: int) -> list[Any]:
+    return [cgutils.alloca_once_value(builder, ir.Constant(BLOCK, None)) for _ in range(count)]
+
+
+def _carry(builder: Any, digits: Any, first: Any, second: Any) -> Any:
+    """Add two blocks to a block of binary digits, bit by bit, and return the carries."""
+    old, odd = builder.load(digits), builder.xor(first, second)
+    builder.store(builder.xor(old, odd), digits)
+    return builder.or_(builder.and_(first, second), builder.and_(old, odd))
+
+
+def _count_product(builder: Any, left: Any, right: Any, blocks: Any, target: Any = None) -> Any:
+    """Emit the count of the bits of `left & right`. Harley and Seal's adders need one slow popcount for four blocks."""
+
+    def product(index: Any) -> Any:
+        both = builder.and_(*(builder.load(_block(builder, address, index), align=8) for address in (left, right)))
+        if target is not None:
+            builder.store(both, _block(builder, target, index), align=8)
+        return both
+
+    (total, ones, twos), added = _zeros(builder, 3), builder.and_(blocks, WORD(-4 * SLOW_POPCOUNT))
+    with builder.if_then(builder.icmp_signed(">", added, WORD(0))):
+        with cgutils.for_range_slice(builder, WORD(0), added, WORD(4)) as (index, _):
+            a, b, c, d = (product(builder.add(index, WORD(step))) for step in range(4))
+            _add_bits(builder, total, _carry(builder, twos, _carry(builder, ones, a, b), _carry(builder, ones, c, d)))
+        for digits in (twos, ones):
+            builder.store(builder.add(builder.load(total), builder.load(total)), total)
+            _add_bits(builder, total, builder.load(digits))
+    with cgutils.for_range_slice(builder, added, blocks, WORD(1)) as (index, _):
+        _add_bits(builder, total, product(index))
+    return _sum(builder, total)
 
 
 @intrinsic
@@ -67,7 +98,7 @@ def count_both(typing: Any, left: Any, right: Any, blocks: Any) -> Any:
     """The number of bits set in both of the vectors at two addresses, each `blocks` x 512 bits long."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _count_products(builder, [args[0]], [args[1]], args[2])[0]
+        return _count_product(builder, *args)
 
     return types.int64(types.int64, types.int64, types.int64), emit
 
@@ -77,7 +108,7 @@ def keep_both(typing: Any, left: Any, right: Any, blocks: Any, target: Any) -> A
     """As `count_both`, and write the common bits to the address `target`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _count_products(builder, [args[0]], [args[1]], args[2], args[3])[0]
+        return _count_product(builder, *args)
 
     return types.int64(types.int64, types.int64, types.int64, types.int64), emit
 
@@ -87,9 +118,12 @@ def count_tile(typing: Any, left: Any, right: Any, stride: Any, blocks: Any) -> 
     """`count_both` for TILE x TILE vectors that lie `stride` bytes apart, with every sum kept in a register."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lefts, rights = (
-            [builder.add(first, builder.mul(args[2], WORD(step))) for step in range(TILE)] for first in args[:2]
-        )
-        return context.make_tuple(builder, signature.return_type, _count_products(builder, lefts, rights, args[3]))
+        totals = _zeros(builder, TILE * TILE)
+        starts = [[builder.add(first, builder.mul(args[2], WORD(step))) for step in range(TILE)] for first in args[:2]]
+        with cgutils.for_range(builder, args[3]) as loop:
+            sides = [[builder.load(_block(builder, start, loop.index), align=8) for start in side] for side in starts]
+            for total, (left, right) in zip(totals, itertools.product(*sides)):
+                _add_bits(builder, total, builder.and_(left, right))
+        return context.make_tuple(builder, signature.return_type, [_sum(builder, total) for total in totals])
 
     return types.UniTuple(types.int64, TILE * TILE)(types.int64, types.int64, types.int64, types.int64), emit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_tile
+from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, count_both, count_tile
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
 from cliquewise.kernels.jit import kernel
 from cliquewise.kernels.rules import Rule, costs
@@ -39,12 +39,19 @@ def pack_columns(codes: np.ndarray, first_plane: np.ndarray, start: int, stop: i
 def multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: np.ndarray) -> None:
     """out[p - first, q] = the rows in both planes, for first <= p < last and first <= q < end, rounded up to tiles."""
     origin, stride = np.int64(planes.ctypes.data), 8 * planes.shape[1]
+    blocks = planes.shape[1] // BLOCK_WORDS
     for right in range(first, end, TILE):
         for left in range(first, min(last, right + TILE), TILE):
-            tile = count_tile(origin + left * stride, origin + right * stride, stride, planes.shape[1] // BLOCK_WORDS)
+            lefts, rights = origin + left * stride, origin + right * stride
+            if not SLOW_POPCOUNT:
+                tile = count_tile(lefts, rights, stride, blocks)
             for down in range(TILE):
                 for across in range(TILE):
-                    out[np.uint64(left - first + down), np.uint64(right + across)] = tile[down * TILE + across]
+                    if SLOW_POPCOUNT:
+                        both = count_both(lefts + down * stride, rights + across * stride, blocks)
+                    else:
+                        both = tile[down * TILE + across]
+                    out[np.uint64(left - first + down), np.uint64(right + across)] = both
 
 
 @kernel
