@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cliquewise.model.names import Names
     from cliquewise.search.problem import Found, Problem
 
-_WIDE, _TOO_WIDE_TO_ANNEAL, _EFFORT_WHEN_WIDE = 300, 3000, 0.15
+_WIDE, _TOO_WIDE_TO_ANNEAL, _CYCLES_THAT_PAY = 300, 3000, 2.2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +89,12 @@ class Auto(Anneal):
             return replace(found, upper_bound=problem.value(found.edges) - problem.empty_value(), method=ChowLiu.name)
         if proven := exact_if_quick(problem):
             return replace(proven, method=Exact.name)
-        # Annealing gains less the less time each variable gets, so without a time limit a wide table gets less of it.
-        if not problem.deadline.limited and problem.count > _WIDE:
-            if problem.count > _TOO_WIDE_TO_ANNEAL or not problem.scorer.compiled:
+        # A sixth of the usual effort brings nine tenths of the gain, and a very wide table gains next to nothing.
+        # The older scores keep their effort, so that they give the models that they always gave.
+        if not problem.deadline.limited and problem.objective.priced:
+            if problem.count > (_TOO_WIDE_TO_ANNEAL if problem.scorer.compiled else _WIDE):
                 return replace(replace(self, prune=True)._greedy(problem), method=Greedy.name)
-            problem = replace(problem, effort=problem.effort * _EFFORT_WHEN_WIDE)
+            problem = replace(problem, most_cycles=_CYCLES_THAT_PAY)
         return replace(super().search(problem), method=Anneal.name)
 
 

@@ -1,12 +1,11 @@
 """How the values of a column lie inside its bins, and the step that they keep."""
 
-import heapq
-
 import numpy as np
 
 from cliquewise.model.bins import DAY, Profile
 
 _KNOTS = 40  # of one bin
+_MOST_TO_MEASURE = 1500  # of its values
 _MOST_DECIMALS = 9
 _FEWEST_FOR_A_COARSE_STEP = 8  # values, which would otherwise share a factor by chance
 
@@ -41,28 +40,32 @@ def bin_profile(points: np.ndarray, counts: np.ndarray) -> Profile:
     )
 
 
-def _telling(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    def worst(left: int, right: int) -> tuple[float, int, int, int]:
-        """The area between the rows and the line from one kept value to the next, and where to halve it."""
-        if right - left < 2:
-            return 0.0, left, left, right
-        inner = np.arange(left + 1, right, (right - left) // 2000 + 1)
-        inner[-1] = right - 1
-        along = ((ends[inner] + ends[inner + 1]) / 2 - ends[left + 1]) / max(ends[right] - ends[left + 1], 1e-300)
-        misses = np.abs(points[left] * (1 - along) + points[right] * along - points[inner])
-        # A value that many rows share counts as missed by the width of its stretch.
-        misses += (
-            (ends[inner + 1] - ends[inner])
-            / max(ends[right] - ends[left + 1], 1e-300)
-            * (points[right] / 2 - points[left] / 2)
-        )
-        at = int(np.argmax(misses >= misses.max() * (1 - 1e-9)))
-        return -float(f"{misses[at] * (ends[right] - ends[left + 1]):.6g}"), int(inner[at]), left, right
+def _candidates(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Of very many values: some at even steps, the commonest, and those beside the widest gaps."""
+    if points.size <= _MOST_TO_MEASURE:
+        return np.arange(points.size)
+    shares, gaps = np.round(np.diff(ends), 10), np.diff(points / 2)
+    common, apart = (np.argsort(-each, kind="stable")[: 2 * _KNOTS] for each in (shares, gaps))
+    even = np.linspace(0, points.size - 1, _MOST_TO_MEASURE).astype(int)
+    return np.unique(np.concatenate([even, common, apart, apart + 1]))
 
-    kept, stretches = [0, points.size - 1], [worst(0, points.size - 1)]
-    while 2 * len(kept) < _KNOTS and stretches[0][0]:
-        _, middle, left, right = heapq.heappop(stretches)
-        kept.append(middle)
-        heapq.heappush(stretches, worst(left, middle))
-        heapq.heappush(stretches, worst(middle, right))
-    return np.sort(kept)
+
+def _telling(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """In each round, the stretches between kept values whose line is furthest from the rows are cut at their worst."""
+    chosen = _candidates(points, ends)
+    halves, lows, highs = points[chosen] / 2, ends[chosen], ends[chosen + 1]
+    middles, shares, kept = (lows + highs) / 2, highs - lows, np.zeros(chosen.size, bool)
+    kept[[0, -1]] = True
+    while (room := _KNOTS // 2 - (knots := kept.nonzero()[0]).size) > 0:
+        stretch, left, right = kept[:-1].cumsum() - 1, knots[:-1], knots[1:]
+        rows, rise = (lows[right] - highs[left])[stretch], (halves[right] - halves[left])[stretch]
+        above, along = halves[:-1] - halves[left][stretch], middles[:-1] - highs[left][stretch]
+        # A value that many rows share counts as missed by the width of its stretch.
+        areas = (np.abs(along * rise - above * rows) + shares[:-1] * rise / 2) * ~kept[:-1]
+        if not (largest := areas.max()):
+            break
+        # Rounded, so that sums which were taken in another order give the same knots.
+        keys = (areas / largest * 999_983.3).astype(np.int64) * chosen.size + np.arange(areas.size)
+        worst = np.sort(np.maximum.reduceat(keys, left))[::-1][:room]
+        kept[worst[6 * worst >= worst[0]] % chosen.size] = True
+    return np.asarray(chosen[kept])
