@@ -64,14 +64,17 @@ def _round_trips(client: Client, databases: list[Scratch], folder: Path) -> None
 
 def _predicting(databases: list[Scratch]) -> None:
     model = cw.load(DATA / "networks" / "alarm.bif")
-    cases, target = with_gaps(model, CASES).cast(pl.String), "HYPOVOLEMIA"
-    table(f"predict {CASES:,} rows of alarm with 30% gaps", "rows a second")
-    row("the library", CASES / best_seconds(partial(model.predict, cases, target))[0])
+    target = "HYPOVOLEMIA"
+    tables = {"gapped": with_gaps(model, CASES).cast(pl.String), "whole": model.sample(CASES, seed=0).cast(pl.String)}
+    table(f"predict {CASES:,} rows of alarm", "rows a second, with 30% gaps", "with none")
+    row("the library", *(CASES / best_seconds(partial(model.predict, cases, target))[0] for cases in tables.values()))
     for database in databases:
-        database.store("cases", cases)
-        select = model.to_sql(database.url).predict("cases", target)
-        settings = SETTINGS[database.dialect]
-        row(database.dialect, CASES / timed(database.execute, *settings, f"CREATE TABLE guesses AS {select}")[1])
+        speeds = []
+        for name, cases in tables.items():
+            database.store(name, cases)
+            statement = f"CREATE TABLE guesses_{name} AS {model.to_sql(database.url).predict(name, target)}"
+            speeds.append(CASES / timed(database.execute, *SETTINGS[database.dialect], statement)[1])
+        row(database.dialect, *speeds)
 
 
 def run() -> None:

@@ -63,6 +63,24 @@ def test_deep_branches_may_be_cut_anywhere(sqlite, monkeypatch, seed):
     np.testing.assert_allclose(found, model.query(targets, given).table.ravel(), atol=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_row_is_predicted_from_the_ring_that_its_gaps_stay_in(sqlite, monkeypatch, seed):
+    monkeypatch.setattr("cliquewise.export.sql.rings._CLIQUES_OF_A_WIDER_RING", 1 + seed % 4)
+    rng, cliques = np.random.default_rng(seed), [["v0", "v1"], ["apart", "also"]]
+    for at in range(2, 24):
+        cliques.insert(-1, [*cliques[rng.integers(len(cliques) - 1)][-rng.integers(1, 3) :], f"v{at}"])
+    tables = [rng.gamma(1, 1, [2] * len(clique)) for clique in cliques]
+    for at in [-1, *rng.integers(len(tables), size=3)] * (seed % 2):
+        tables[at].flat[rng.integers(1, tables[at].size)] = 0
+    model = cw.from_factors(list(zip(cliques, tables)))
+    cells = np.where(rng.random((200, 26)) < rng.random((200, 1)) / 2, None, rng.integers(2, size=(200, 26)))
+    frame = pl.DataFrame(cells.tolist(), dict.fromkeys(model.variables, pl.Int64), orient="row").drop("v9")
+    sqlite.store("cases", frame)
+    stored, target = model.to_sql(sqlite.url), f"v{23 - seed}"
+    assert "cw_ring0" in stored.predict("cases", target)
+    assert_rows_match(sqlite, model, stored, frame, target)
+
+
 def test_a_hub_whose_evidence_would_underflow(database):
     sure = np.array([[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]])
     model = cw.from_factors([(["hub", f"c{at}"], COPY if at == 0 else sure) for at in range(201)])

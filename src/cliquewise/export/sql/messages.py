@@ -1,5 +1,7 @@
 """The collecting pass of the message plan, as common table expressions."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -45,6 +47,12 @@ class Collector:
         self.storage, self.rows, self.coded, self.by_row = storage, rows, coded or {}, rows is not None
         self.dialect, self.forest, self.tree = dialect, storage.forest, storage.forest.tree
         self.tables: list[Node] = []
+
+    def on_rows(self, rows: str, coded: Mapping[int, str]) -> Collector:
+        """One for other rows, whose expressions go in the same statement."""
+        other = Collector(self.storage, self.dialect, rows, coded)
+        other.tables = self.tables
+        return other
 
     def keys(self, scope: Sequence[int]) -> list[str]:
         return [*([ROW] if self.by_row else []), *map(state_column, scope)]
@@ -150,7 +158,7 @@ class Collector:
     def _route(self, needed: Collection[int], targets: Sequence[int]) -> Iterator[tuple[int, int | None]]:
         """Each clique with the neighbour that it sends to, senders first. One component ends at the first target."""
         parents, upward = self.tree.parents, [self.tree.homes[targets[0]]] if targets else []
-        while upward and parents[upward[-1]] >= 0:
+        while upward and parents[upward[-1]] in needed:
             upward.append(parents[upward[-1]])
         for clique in sorted(set(needed).difference(upward), reverse=True):
             yield clique, parents[clique] if parents[clique] >= 0 else None
@@ -166,13 +174,15 @@ class Collector:
                 clique = self.tree.parents[clique]
         return needed
 
-    def collect(self, targets: Sequence[int], likelihoods: Mapping[int, Message]) -> Message:
-        """The log of the joint weight of the targets' states and the evidence."""
+    def collect(
+        self, targets: Sequence[int], likelihoods: Mapping[int, Message], ring: Collection[int] = ()
+    ) -> Message:
+        """The log of the joint weight of the targets' states and the evidence; with a `ring`, in its cliques alone."""
         tree = self.tree
         inboxes: dict[int | None, list[Message]] = {}
         for variable, message in likelihoods.items():
             inboxes.setdefault(tree.homes[variable], []).append(message)
-        for clique, receiver in self._route(self._needed({*targets, *likelihoods, *self.coded}), targets):
+        for clique, receiver in self._route(ring or self._needed({*targets, *likelihoods, *self.coded}), targets):
             shared = () if receiver is None else set(tree.cliques[clique]).intersection(tree.cliques[receiver])
             sent = self._send(clique, inboxes.pop(clique, []), {*shared, *targets})
             inboxes.setdefault(receiver, []).append(sent)

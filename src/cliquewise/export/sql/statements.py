@@ -8,6 +8,7 @@ from sqlglot import exp
 from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.messages import Collector
 from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
+from cliquewise.export.sql.rings import Rings
 from cliquewise.export.sql.storage import Storage, unseen_code
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
@@ -16,6 +17,7 @@ from cliquewise.tables.databases.syntax import (
     Node,
     aliased,
     balanced_sum,
+    call,
     case,
     cast,
     common,
@@ -27,11 +29,12 @@ from cliquewise.tables.databases.syntax import (
     own,
     rising,
     select,
+    union,
     whole,
 )
 from cliquewise.tables.frames.decode import state_labels
 
-_ROWS, _NUMBERS, _ANSWERS = "cw_rows", "cw_numbers", "cw_answers"
+_ROWS, _NUMBERS, _RINGS, _ANSWERS = "cw_rows", "cw_numbers", "cw_rings", "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.
 _COLUMNS_A_BLOCK, _MOST_BLOCKS = 16, 50
 
@@ -146,9 +149,45 @@ class RowQuestion:
         total = exp.Coalesce(this=own(LOG, "a"), expressions=[literal(-np.inf, self._relation.dialect)])
         return self._statement(totals, {"log_likelihood": total})
 
+    def _part(self, table: str, query: Node) -> str:
+        self._collector.tables.append(common(table, query, materialized=True))
+        return table
+
+    def _joint(self, target: int) -> Node | str:
+        """For each row and state of the target, its log weight. Each row takes the smallest ring that will do."""
+        collector, dialect, forest = self._collector, self._relation.dialect, self._storage.forest
+        codes = {variable: own(state_column(variable), block) for variable, block in collector.coded.items()}
+        if not codes or not (rings := Rings(forest, target, codes)).cliques:
+            return collector.collect([target], {}).source
+
+        def joining(blocks: Sequence[str], columns: Sequence[Node]) -> Node:
+            query = select([named(own(ROW, blocks[0]), ROW), *columns], blocks[0])
+            for block in blocks[1:]:
+                query.append("joins", joined(aliased(block, None), own(ROW, block).eq(own(ROW, blocks[0])), dialect))
+            return query
+
+        def in_ring(number: int) -> Node:  # a plainer test would undo PostgreSQL's full join
+            return call("COALESCE", own("ring", _RINGS).eq(whole(number)), exp.false())
+
+        near = sorted({member for clique in rings.cliques[-1] for member in forest.tree.cliques[clique]} & codes.keys())
+        columns = [named(rings.of_row(), "ring"), *(codes[member].copy() for member in near)]
+        used = sorted({column.table for each in columns for column in each.find_all(exp.Column)}) or [_NUMBERS]
+        self._part(_RINGS, joining(used, columns))
+        messages = []
+        for number, ring in enumerate(rings.cliques):
+            rows = self._part(f"cw_ring{number}", select([exp.Star()], _RINGS).where(in_ring(number), copy=False))
+            messages.append(collector.on_rows(rows, dict.fromkeys(near, rows)).collect([target], {}, ring))
+        far = {}
+        for block, coders in self._blocks.items():
+            query = joining([block, _RINGS], [codes[coder.position].copy() for coder in coders])
+            rows = self._part(f"{block}_far", query.where(in_ring(len(rings.cliques)), copy=False))
+            far |= {coder.position: rows for coder in coders}
+        messages.append(collector.on_rows(rows, far).collect([target], {}))
+        return union([select(map(own, (ROW, state_column(target), LOG)), each.source) for each in messages])
+
     def prediction(self, target: int, probabilities: bool) -> Node:
         variable, state = self._storage.variables[target], state_column(target)
-        joint = with_top([ROW, state], [ROW], self._collector.collect([target], {}).source)
+        joint = with_top([ROW, state], [ROW], self._joint(target))
         best = exp.Min(this=case([(own(LOG).eq(own(TOP)), own(state))]))
         sums = [own(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]
         columns = {
