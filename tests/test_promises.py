@@ -69,8 +69,13 @@ def test_the_public_surface_is_the_listed_one():
     assert set(surface()) == set((HERE / "public_surface.txt").read_text().splitlines())
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("kind", ["learned", "windmill", "kutato", "factors", "network"])
+FIRST_VERSIONS = dict.fromkeys(["learned", "windmill", "kutato", "factors", "network"], 1)
+FIRST_VERSIONS |= dict.fromkeys(["survey", "mixture", "segments", "sections"], 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "version"), [(kind, each) for kind, first in FIRST_VERSIONS.items() for each in range(first, VERSION + 1)]
+)
 def test_a_saved_model_of_each_format_version_opens_whole(version, kind, tmp_path):
     sample = HERE / "saved" / f"version-{version}-{kind}.json"
     model = cw.load(sample)

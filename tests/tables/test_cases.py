@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from cliquewise.errors import CliquewiseError, Notice
 from cliquewise.model.variable import Variable
-from cliquewise.tables.cases import read_cases
+from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.frames.decode import decode
 from cliquewise.tables.frames.write import write_table

@@ -10,7 +10,7 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.export.formats.native import from_json
-from cliquewise.tables.cases import read_cases
+from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.encode import encode_table
 
 SIZES = ["small", "medium", "large"]

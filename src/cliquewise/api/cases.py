@@ -17,7 +17,8 @@ from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, positive_number, whole_number
 from cliquewise.runtime.threads import parallel_map, spans, thread_limit
-from cliquewise.tables.cases import Cases, read_cases
+from cliquewise.tables.case_reading import read_cases
+from cliquewise.tables.cases import Cases
 from cliquewise.tables.frames.decode import decode, points_series
 from cliquewise.tables.frames.joined import joined
 from cliquewise.tables.inputs import refuse_file_options

@@ -31,9 +31,8 @@ class Model:
     from `between`, a set of allowed labels, or a dict of a likelihood for each state.
     """
 
-    _lacks = (
-        "That is for another kind of model: a Mixture, or a SectionedNetwork."  # what to say of another kind's method
-    )
+    # What to say of another kind's method.
+    _lacks = "That is for another kind of model: a Mixture, or a SectionedNetwork."
 
     def __init__(self, model: CompiledModel) -> None:
         self._model = model
@@ -217,8 +216,9 @@ class Model:
         return cases.answered(self._model, data, reading, threads, partial(cases.surprise, self._model))
 
     def recommend(self, baskets: Any, n: int = 10, *, threads: int | None = None) -> Any:
-        """For each basket, the `n` other items that are likeliest given its own: `basket`, `rank`, `item`,
-        `probability`.
+        """For each basket, the `n` other items that are likeliest given its own.
+
+        The frame has `basket`, `rank`, `item` and `probability`.
         """
         from cliquewise.api.baskets import recommendations
 

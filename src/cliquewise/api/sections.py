@@ -98,8 +98,7 @@ def join(networks: Mapping[str, Any], *, client: Any = None, memory_limit: Memor
             shared = listing(result._model.names.of(sections.interface(at, parent)), 5)
             notify(
                 f"{sections.names[parent]!r} and {sections.names[at]!r} differ on {shared}: {gap:.0%} of the rows "
-                "would "
-                f"have to change. The distribution in {sections.names[parent]!r} is believed."
+                f"would have to change. The distribution in {sections.names[parent]!r} is believed."
             )
     return result
 

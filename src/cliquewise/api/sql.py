@@ -16,7 +16,7 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.names import OneOrMany
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.options import choice
-from cliquewise.tables.cases import match_names
+from cliquewise.tables.case_reading import match_names
 from cliquewise.tables.databases.engines import DIALECTS, Database, open_database, sql_text
 from cliquewise.tables.databases.relation import find_relation, name_relation
 from cliquewise.tables.databases.syntax import compared_name, kept_name

@@ -14,10 +14,6 @@ class Design:
     strata: np.ndarray  # each cluster's. A cluster stays listed when its rows are left out, as a variance needs
     clustered: bool
 
-    @classmethod
-    def of_rows(cls, rows: int) -> Design:
-        return cls(np.arange(rows), np.zeros(rows, np.int64), False)
-
     def take(self, rows: np.ndarray) -> Design:
         return replace(self, clusters=self.clusters[rows])
 

@@ -29,9 +29,7 @@ class SparseScratch(NamedTuple):
 def count_sparse(
     entries: Entries, common: Rows, sets: np.ndarray, ends: np.ndarray, scratch: SparseScratch, out: np.ndarray
 ) -> None:
-    """Count the common members as if the rare ones were all in their first state; then move the rows where they are
-    not.
-    """
+    """Count as if the rare members were all in their first state; then move the rows where they are not."""
     marks, places, strides = scratch.marks, scratch.members[0], scratch.members[1]
     for index in range(len(sets)):
         members, table = sets[index][: set_size(sets[index])], out[ends[index] : ends[index + 1]]

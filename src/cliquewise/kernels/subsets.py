@@ -59,9 +59,9 @@ def fill_branches(tables: Tables, cliques: np.ndarray, size: int, starts: np.nda
                 start, below = starts[0, np.uint64(at)], starts[1, np.uint64(at)]
                 best = max(best, tables.branch[np.uint64(start + (subset & below | (subset & ~below) << 1))])
             for _ in range(size):
-                at, below = np.uint64(lowest_bit(np.uint64(left))), (left & -left) - 1
+                bit, below = np.uint64(lowest_bit(np.uint64(left))), (left & -left) - 1
                 rest = subset & below | subset >> 1 & ~below
-                best, left = max(best, gains[at] + tables.forest[np.uint64(starts[0, at] + rest)]), left & (left - 1)
+                best, left = max(best, gains[bit] + tables.forest[np.uint64(starts[0, bit] + rest)]), left & (left - 1)
             tables.branch[np.uint64(tables.first[clique] + subset)] = best
             subset = _next_of_same_size(subset)
 

@@ -21,6 +21,7 @@ from cliquewise.search.problem import Problem
 from cliquewise.search.sets import CYCLES_A_SECOND
 
 # Without a time limit, effort is counted in cycles that depend on the proposals alone, never on the machine.
+_MOST_CYCLES = 1.4e10
 _MOST_SWEEPS = 120_000
 _REPEATABLE_CHAINS = 4
 
@@ -70,7 +71,9 @@ class _Tournament:
             self.cycles = count * CYCLES_A_SECOND * problem.deadline.left()
             entries = [blank_entries(problem, self.cycles, 1)] * count
         else:
-            self.cycles = effort * min(problem.most_cycles, _MOST_SWEEPS * sweep * min(problem.count / 20, 1) ** 2)
+            self.cycles = effort * min(
+                _MOST_CYCLES, problem.most_cycles, _MOST_SWEEPS * sweep * min(problem.count / 20, 1) ** 2
+            )
             entries = [blank_entries(problem, self.cycles / count, count) for _ in range(count)]
         self.chains = [Chain(problem, candidates, each, number) for number, each in enumerate(entries)]
         self.rounds = _rounds(self.cycles / sweep, count)

@@ -47,7 +47,7 @@ class Problem:
     start: list[Edge] | None = None
     sampled: bool = False  # the counts are a sample's, in which interactions can be tested for
     effort: float = 1.0  # the share of the usual work that a learner with no natural end should do
-    most_cycles: float = 1.4e10  # of that usual work
+    most_cycles: float = math.inf  # of that usual work
     known_forest: np.ndarray | None = None  # spares a scan of all pairs
 
     @property

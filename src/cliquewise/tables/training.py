@@ -96,9 +96,8 @@ def kept_variables(decisions: Sequence[Decision], options: TableOptions) -> tupl
     ]
     if ticks and options.get("missing") is None:
         notify(
-            f"Each of {listing(ticks, 6)} is blank or has one value, and so counts as a constant. If they are "
-            "tick boxes, "
-            f"pass missing='state' for them, as in missing={{{ticks[0]!r}: 'state'}} or --missing NAME=state."
+            f"Each of {listing(ticks, 6)} is blank or has one value, and so counts as a constant. If they are tick "
+            f"boxes, pass missing='state' for them, as in missing={{{ticks[0]!r}: 'state'}} or --missing NAME=state."
         )
     if not variables:
         reasons = "; ".join(f"{item.report.name!r} is {item.report.treatment}" for item in decisions[:3])

@@ -25,7 +25,8 @@ from cliquewise.model.record import ModelRecord, Smoothing
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.options import positive_number
-from cliquewise.tables.cases import Cases, read_cases
+from cliquewise.tables.case_reading import read_cases
+from cliquewise.tables.cases import Cases
 from cliquewise.tables.forms import model_names
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import check_survey_options, reading_of

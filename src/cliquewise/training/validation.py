@@ -19,7 +19,7 @@ from cliquewise.inference.rows import log_likelihoods
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
 from cliquewise.scoring.scores import Predictive
-from cliquewise.tables.cases import read_cases
+from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.options import TableOptions, reading_of
 from cliquewise.training.plan import Plan
 from cliquewise.training.settings import Settings

@@ -14,7 +14,7 @@ from cliquewise.model.names import Names
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.options import generator
 from cliquewise.synthesis import measures
-from cliquewise.tables.cases import read_cases
+from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.options import FILE_OPTIONS, ROW_ROLES, TableOptions, check_option_names, reading_of
 

@@ -15,7 +15,8 @@ from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
-from cliquewise.tables.cases import Cases, read_cases
+from cliquewise.tables.case_reading import read_cases
+from cliquewise.tables.cases import Cases
 from cliquewise.tables.options import ROW_ROLES, check_survey_options, reading_of
 
 

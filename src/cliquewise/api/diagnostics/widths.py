@@ -21,7 +21,7 @@ from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
-from cliquewise.tables.cases import read_cases
+from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import TableOptions, check_table_options, reading_of, role_columns

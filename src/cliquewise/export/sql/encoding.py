@@ -18,7 +18,7 @@ from cliquewise.export.sql import reading
 from cliquewise.export.sql.storage import unobserved_code, unseen_code
 from cliquewise.model.spelling import as_text, parse_number
 from cliquewise.model.variable import Variable
-from cliquewise.tables.cases import gap_spellings, match_column
+from cliquewise.tables.case_reading import gap_spellings, match_column
 from cliquewise.tables.databases.engines import Database
 from cliquewise.tables.databases.relation import Relation
 from cliquewise.tables.databases.syntax import (

@@ -75,7 +75,7 @@ class Rings:
         for clique, cells in self._zeros.items():
             numbers = np.ravel_multi_index(tuple(cells.T), [cards[member] for member in cliques[clique]])
             number = exp.Paren(this=cell_number([(state(member), cards[member]) for member in cliques[clique]]))
-            yield exp.In(this=number, expressions=list(map(whole, numbers.tolist())))
+            yield exp.In(this=number, expressions=list(map(whole, np.ravel(numbers).tolist())))
 
     def of_row(self) -> Node:
         """The first ring that will do, or else the number of rings: a row that may be impossible needs all cliques."""

@@ -177,7 +177,7 @@ class RowQuestion:
         for number, ring in enumerate(rings.cliques):
             rows = self._part(f"cw_ring{number}", select([exp.Star()], _RINGS).where(in_ring(number), copy=False))
             messages.append(collector.on_rows(rows, dict.fromkeys(near, rows)).collect([target], {}, ring))
-        far = {}
+        far: dict[int, str] = {}
         for block, coders in self._blocks.items():
             query = joining([block, _RINGS], [codes[coder.position].copy() for coder in coders])
             rows = self._part(f"{block}_far", query.where(in_ring(len(rings.cliques)), copy=False))

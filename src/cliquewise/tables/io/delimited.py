@@ -17,8 +17,9 @@ from pathlib import Path
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, notify
+from cliquewise.tables.io.body import finish, without_rows
 from cliquewise.tables.io.content import Content
-from cliquewise.tables.io.layout import SAMPLE_ROWS, Layout, Request, find_layout, finish, without_rows
+from cliquewise.tables.io.layout import SAMPLE_ROWS, Layout, Request, find_layout
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long, check_width
 from cliquewise.tables.table import Table
 

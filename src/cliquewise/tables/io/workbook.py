@@ -9,8 +9,9 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, listing, not_found, notify
 from cliquewise.model.spelling import as_text
 from cliquewise.tables.column import typed_series
+from cliquewise.tables.io.body import finish
 from cliquewise.tables.io.content import Content, stream_of
-from cliquewise.tables.io.layout import SAMPLE_ROWS, Request, find_layout, finish
+from cliquewise.tables.io.layout import SAMPLE_ROWS, Request, find_layout
 from cliquewise.tables.table import Table
 
 
