@@ -181,3 +181,11 @@ def test_gaps_by_column(tmp_path, capsys):
     assert cw.load(tmp_path / "m.json").states == expected
     with pytest.raises(cw.CliquewiseError, match="na names a column"):
         cw.learn(file, na={"z": [9]})
+
+
+@pytest.mark.parametrize("first", ["tea,milk", "fruit,bread,margarine,soup"])
+def test_a_file_of_baskets_that_is_read_as_a_table_is_told_of_baskets(tmp_path, first):
+    lines = [first, *["yogurt,coffee,jam", "milk", "pears,yogurt,cheese,ham", "rice,tea"] * 10]
+    (tmp_path / "tills.csv").write_text("\n".join(lines))
+    with pytest.raises(cw.CliquewiseError, match="pass --baskets"):
+        cw.learn(tmp_path / "tills.csv")

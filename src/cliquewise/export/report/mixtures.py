@@ -124,7 +124,10 @@ def _sentences(model: CompiledModel) -> list[str]:
 
 
 def mixture_summary(model: CompiledModel) -> str:
-    lines = [textwrap.fill(line, 100, subsequent_indent="    ") for line in _sentences(model) + data_lines(model)]
+    lines = [
+        textwrap.fill(line, 100, subsequent_indent="    ")
+        for line in _sentences(model) + data_lines(model, keeps_numbers=True)
+    ]
     return "\n".join(
         lines + ([] if bic(model) is None else ["", class_section(model).text(_TELLING * _MOST_CLASSES_SHOWN)])
     )

@@ -98,11 +98,13 @@ def _clique_lines(model: CompiledModel) -> list[str]:
     return ["", title, *(f"  {_names(model.names.of(clique))}" for clique in cliques[:_CLIQUES])]
 
 
-def data_lines(model: CompiledModel) -> list[str]:
-    treated = defaultdict(list)
+def data_lines(model: CompiledModel, keeps_numbers: bool = False) -> list[str]:
+    treated, numbers = defaultdict(list), {each.name for each in model.variables if each.bins and keeps_numbers}
     for column in sorted(model.record.columns, key=lambda column: column.states > 0):
         if column.treatment:
-            treated[column.treatment].append(column.name)
+            treated["kept as they are; a query shows " * (column.name in numbers) + column.treatment].append(
+                column.name
+            )
     lines = [f"  {_names(names, 6)}: {printable(treatment, 80)}" for treatment, names in treated.items()]
     if len(lines) > _TREATMENTS:
         rest = sum(map(len, list(treated.values())[_TREATMENTS - 1 :]))

@@ -19,7 +19,7 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, notify
 from cliquewise.tables.io.body import finish, without_rows
 from cliquewise.tables.io.content import Content
-from cliquewise.tables.io.layout import SAMPLE_ROWS, Layout, Request, find_layout
+from cliquewise.tables.io.layout import BASKET_ADVICE, SAMPLE_ROWS, Layout, Request, find_layout
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long, check_width
 from cliquewise.tables.table import Table
 
@@ -279,7 +279,7 @@ def _read_by_record(records: Iterable[_Record], first: _Record, source: str) -> 
                     f"Line {record.line:,} of {source} has {len(cells):,} cell{'s' * (len(cells) != 1)}, "
                     f"where line {first.line} has {width:,}. Mend that row: a cell that holds the separator needs "
                     "quotes. If the table starts lower or has another separator, pass --skip or --separator. "
-                    "If each line lists the items of a basket, pass --baskets (cw.baskets in Python)."
+                    + BASKET_ADVICE
                 )
 
     schema = dict.fromkeys(map(str, range(width)), pl.String)

@@ -11,6 +11,7 @@ from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS
 from cliquewise.tables.options import ReadOptions
 
 SAMPLE_ROWS = 200
+BASKET_ADVICE = "If each line lists the items of a basket, pass --baskets (cw.baskets in Python)."
 HEADER_ADVICE = "--header or --no-header (header=True or False in Python)"
 
 _MOST_TITLE_ROWS = 30
@@ -197,7 +198,8 @@ def _has_header(first: Row, below: Sequence[Row], source: str) -> bool:
     all_new = not likeness.repeated and len(set(named)) == len(named) > likeness.values
     half_new = len(set(named)) == len(named) and 2 * (likeness.repeated + likeness.values) == likeness.cells
     if counted or lettered or all_new or half_new:
-        raise CliquewiseError(f"The first row of {source} ({shown}) could be names or data. Pass {HEADER_ADVICE}.")
+        doubt = f"The first row of {source} ({shown}) could be names or data. Pass {HEADER_ADVICE}."
+        raise CliquewiseError(f"{doubt} {BASKET_ADVICE}" if len(set(map(_filled, below))) > 2 else doubt)
     notify(
         f"The first row of {source} looks like data, so the columns are named x0, x1 and so on. "
         "If it holds the names, pass --header (header=True in Python)."
