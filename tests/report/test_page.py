@@ -181,7 +181,7 @@ def test_every_part_is_there_and_fits_a_phone(visit, full_report):
     ]
     assert "Links are not causes" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert [page.locator(link.get_attribute("href")).count() for link in page.locator("nav a").all()] == [1] * 9
+    assert [page.locator(link.get_attribute("href")).count() for link in page.locator("nav a").all()] == [1] * 11
 
 
 def test_the_page_tells_of_the_search_the_gap_and_the_columns(visit):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,20 @@ import numpy as np
 from cliquewise.errors import no_notices
 from cliquewise.runtime.threads import thread_count
 
+_ROWS = 900
+
 
 def _table(labels: int) -> dict[str, Any]:
     """With more than 255 labels, codes take two bytes, and the kernels that read them are compiled again."""
     rng = np.random.default_rng(0)
-    numbers = rng.normal(size=(4, 900)).cumsum(axis=0)
-    gapped = np.where(rng.random(900) < 0.1, np.nan, numbers[0])
+    numbers = rng.normal(size=(4, _ROWS)).cumsum(axis=0)
+    gapped = np.where(rng.random(_ROWS) < 0.1, np.nan, numbers[0])
     return {
         "a": gapped,
         "b": numbers[1],
         "c": numbers[2] > 0,
         "d": numbers[3] > 0,
-        "e": [f"e{at % labels}" for at in range(900)],
+        "e": [f"e{at % labels}" for at in range(_ROWS)],
     }
 
 
@@ -32,6 +35,7 @@ def _searches(table: dict[str, Any]) -> None:
 
     for method in ("auto", "anneal"):
         learn(table, method=method, score="ebic", time_limit=0.3, min_count=0)
+    learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), min_count=0)
 
 
 def _questions(table: dict[str, Any]) -> None:
@@ -60,7 +64,7 @@ def _others(_: dict[str, Any]) -> None:
 
 
 def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
-    with no_notices():
+    with no_notices(), redirect_stderr(None):  # each process would say that it is compiling
         job(_table(labels))
 
 

@@ -44,7 +44,7 @@ class Scratch(NamedTuple):
 def scratch_for(cells: int) -> Scratch:
     return Scratch(
         np.empty(cells),
-        np.empty(3 * cells),
+        np.empty(3 * max(cells, _CELLS_TO_SPREAD)),
         aligned(MOST_MEMBERS * _PASS_WORDS, np.uint64),
         np.empty((6, _MOST_PLANES), np.int64),
         np.empty(_PASS_ROWS, np.uint32),
@@ -141,7 +141,7 @@ def subtract_for_last_states(cards: np.ndarray, members: np.ndarray, table: np.n
 def _count_from_codes(rows: Rows, members: np.ndarray, table: np.ndarray, scratch: Scratch) -> None:
     # An addition waits for the last one to its cell, so weighted rows take turns among four copies of a small table.
     size, copies = np.uint64(table.size), scratch.margins
-    spread = rows.weights.size > 8 * table.size and table.size <= _CELLS_TO_SPREAD
+    spread = rows.weights.size > 8 * table.size and table.size <= _CELLS_TO_SPREAD and 3 * table.size <= copies.size
     copies[: 3 * table.size * spread] = 0.0
     for start in range(0, rows.codes.shape[1], _PASS_ROWS):
         stop = min(start + _PASS_ROWS, rows.codes.shape[1])

@@ -7,6 +7,7 @@ def compile(*, threads: Threads = None) -> None:
     """Compile everything for this processor now, as for a container image, so that no later run waits for it."""
     from cliquewise.api.compiling import compile_ahead
 
+    announce("Compiling for this processor.")
     with thread_limit(threads):
         compile_ahead()
     announce("Compiled.")
