@@ -1,5 +1,6 @@
 """What a user waits for: whole processes."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import cliquewise
 from benchmarks.measuring import best_seconds, ratios, report, row, table, timed
 from benchmarks.samples import DATA
 
@@ -18,6 +20,7 @@ print(VariableElimination(BIFReader("adult.bif").get_model()).query(["income"], 
 
 
 def run() -> None:
+    compileall.compile_dir(Path(cliquewise.__file__).parent, quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"CLIQUEWISE_CACHE": str(Path(folder) / "kernels")}
 
