@@ -14,6 +14,9 @@ from benchmarks.shopping import long_tail
 from cliquewise.cli import main
 from cliquewise.data.rows import RowSource
 from cliquewise.data.sparse import SparseSource
+from cliquewise.kernels.rules import Rule
+from cliquewise.scoring.scorer import TableScorer
+from cliquewise.scoring.sparse_scorer import SparseScorer
 
 pytestmark = pytest.mark.usefixtures("short_runs")
 LISTS = [["milk", "bread"], ["beer", "nuts", "beer"], ["milk", "bread", "jam"], ["nuts", "beer"], ["tea"]] * 30
@@ -33,6 +36,21 @@ def test_sparse_counts_equal_dense_ones(weighted, monkeypatch):
     assert SparseSource(sparse.csc_array(codes), cards, weights).counts(sets) == pytest.approx(
         RowSource(codes.T, cards, weights).counts(sets)
     )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("cards", [[2] * 7, [1, 2, 2, 1, 2, 2, 1], [2, 3, 1, 4, 2, 5, 3]])
+@pytest.mark.parametrize("rule", [Rule(1.5, 2.0), Rule(prior=1.0)])
+@pytest.mark.parametrize("max_cells", [3, 8, 100])
+def test_sparse_pairs_are_scanned_without_counting_each(weighted, cards, rule, max_cells, monkeypatch):
+    rng = np.random.default_rng(0)
+    codes = (rng.integers(cards, size=(300, 7)) * (rng.random((300, 7)) < rng.random(7))).astype(np.uint8)
+    weights = rng.random(300) if weighted else None
+    expected = TableScorer(RowSource(codes.T, cards, weights), rule).pair_gains(0, 7, max_cells)
+    scorer = SparseScorer(SparseSource(sparse.csc_array(codes), cards, weights), rule)
+    monkeypatch.setattr(scorer, "link_gains", None)
+    found = np.vstack([scorer.pair_gains(*span, max_cells) for span in ((0, 3), (3, 7))])
+    np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("large", [False, True])

@@ -46,9 +46,11 @@ class SparseSource(Source):
     @cached_property
     def baskets(self) -> Baskets:
         by_row, counts = self._codes.tocsr(), np.arange(self._codes.shape[0] + 1.0)
-        return Baskets(
-            by_row.indptr.astype(np.int64), by_row.indices.astype(np.int32, copy=False), counts * np.log(counts.clip(1))
-        )
+        first = np.concatenate([[0], (self.cards - 1).cumsum()])
+        planes = (first - 1).astype(np.int32)[by_row.indices] + by_row.data.astype(np.int32)
+        weights = np.repeat(self.common.weights, np.diff(by_row.indptr)) if self.common.weights.size else None
+        totals = np.bincount(planes, weights, first[-1]).astype(np.float64)
+        return Baskets(by_row.indptr.astype(np.int64), planes, first, totals, counts * np.log(counts.clip(1)))
 
     def cycles(self, cells: int) -> int:
         return 30_000 + cells * (self._codes.shape[0] // 512 + 16)

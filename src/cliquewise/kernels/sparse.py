@@ -8,7 +8,7 @@ import numpy as np
 
 from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, link_gain, set_size
 from cliquewise.kernels.jit import kernel
-from cliquewise.kernels.rules import Rule, costs
+from cliquewise.kernels.rules import Rule, costs, table_score
 
 
 class Entries(NamedTuple):
@@ -85,25 +85,69 @@ def score_counted_links(
 
 
 class Baskets(NamedTuple):
-    """Two-state entries by row, each row's columns ascending."""
+    """Entries by row, ascending. A plane is one state of one column, other than its first."""
 
     ends: np.ndarray
-    columns: np.ndarray
+    planes: np.ndarray
+    first_plane: np.ndarray  # of each column, and then their number
+    plane_counts: np.ndarray
     n_log_n: np.ndarray  # up to the number of rows
 
 
 @kernel
 def score_sparse_pairs(
+    entries: Entries,
+    baskets: Baskets,
+    common: Rows,
+    rule: Rule,
+    span: tuple[int, int],
+    singles: np.ndarray,
+    both: np.ndarray,
+    room: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`span` is the first column and `max_cells`. `both` is zeros, of (a column's planes, all planes)."""
+    (start, max_cells), cards, first, counts = span, entries.cards, baskets.first_plane, baskets.plane_counts
+    for a in range(start, start + len(out)):
+        for entry in range(entries.ends[a], entries.ends[a + 1]):
+            row = entries.rows[entry]
+            at, weight = baskets.ends[row + 1] - 1, common.weights[row] if common.weights.size else 1.0
+            while baskets.planes[at] >= first[a + 1]:
+                both[entries.codes[entry] - 1, baskets.planes[at]] += weight
+                at -= 1
+        for b in range(a + 1, cards.size):
+            width = cards[b]
+            if cards[a] * width > max_cells:
+                continue
+            room[0] = common.total
+            for j in range(1, width):
+                room[j] = counts[first[b] + j - 1]
+                room[0] -= room[j]
+            for i in range(1, cards[a]):
+                rest = counts[first[a] + i - 1]
+                for j in range(1, width):
+                    shared = room[i * width + j] = both[i - 1, first[b] + j - 1]
+                    room[j] -= shared
+                    rest -= shared
+                room[i * width] = rest
+                room[0] -= rest
+            score = table_score(room[: cards[a] * width], 2, 1.0, common.total, rule, baskets.n_log_n)
+            out[a - start, b] = score - (singles[a] + singles[b])
+        both[: cards[a] - 1] = 0.0
+
+
+@kernel
+def score_basket_pairs(
     entries: Entries, baskets: Baskets, rule: Rule, start: int, singles: np.ndarray, both: np.ndarray, out: np.ndarray
 ) -> None:
-    """As `score_pairs`, for unweighted two-state columns. `both` has a zero for each column."""
+    """The same by look-ups, for unweighted two-state columns. `both` has a zero for each column."""
     known, ends, total = baskets.n_log_n, entries.ends, baskets.n_log_n.size - 1
     constant = -known[total] - costs(rule, 4, 2)
     for a in range(start, start + len(out)):
         for row in entries.rows[ends[a] : ends[a + 1]]:
             at = baskets.ends[row + 1] - 1
-            while baskets.columns[at] > a:
-                both[baskets.columns[at]] += 1
+            while baskets.planes[at] > a:
+                both[baskets.planes[at]] += 1
                 at -= 1
         gains, own = out[a - start], ends[a + 1] - ends[a]
         for b in range(a + 1, gains.size):

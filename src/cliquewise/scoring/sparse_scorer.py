@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cliquewise.data.sparse import SparseSource
-from cliquewise.kernels.sparse import score_counted_links, score_sparse_pairs
+from cliquewise.kernels.sparse import score_basket_pairs, score_counted_links, score_sparse_pairs
 from cliquewise.runtime.threads import spans, thread_count
 from cliquewise.scoring.scorer import TableScorer
 
@@ -25,8 +25,6 @@ class SparseScorer(TableScorer):
         return out
 
     def pair_blocks(self) -> list[list[tuple[int, int]]]:
-        if not self.source.plain or self.rule.prior:
-            return super().pair_blocks()
         self.source.baskets, self.singles  # noqa: B018 - made once, before the threads want them
         blocks, size = (
             spans(len(self.cards), max(_CELLS_A_BLOCK // len(self.cards), 1)),
@@ -35,8 +33,13 @@ class SparseScorer(TableScorer):
         return [blocks[:1], *(blocks[start : start + size] for start in range(1, len(blocks), size))]
 
     def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
-        if not self.source.plain or self.rule.prior or max_cells < 4:
-            return super().pair_gains(start, stop, max_cells)
-        gains, both = np.full((stop - start, len(self.cards)), -np.inf), np.zeros(len(self.cards), np.int64)
-        score_sparse_pairs(self.source.entries, self.source.baskets, self.rule, start, self.singles, both, gains)
+        source, cards, gains = self.source, self.cards, np.full((stop - start, len(self.cards)), -np.inf)
+        if source.plain and not self.rule.prior and max_cells >= 4:
+            both = np.zeros(len(cards), np.int64)
+            score_basket_pairs(source.entries, source.baskets, self.rule, start, self.singles, both, gains)
+        else:
+            states = int(cards[start:stop].max())
+            scratch = np.zeros((states - 1, source.baskets.first_plane[-1])), np.empty(states * int(cards.max()))
+            rows = source.entries, source.baskets, source.common
+            score_sparse_pairs(*rows, self.rule, (start, max_cells), self.singles, *scratch, gains)
         return gains
