@@ -58,7 +58,10 @@ def _others(_: dict[str, Any]) -> None:
     from cliquewise.api.building import from_factors
     from cliquewise.api.learn import learn
 
-    learn(sparse.random_array((400_000, 100), density=0.001, rng=0) > 0, method="greedy")
+    for items in (100, 101):  # an item in no basket takes another kernel
+        (sold := sparse.random_array((400_000, 100), density=0.001, rng=0) > 0).resize((400_000, items))
+        learn(sold)
+    learn(sold.tocsr()[:50_000, :100], method="greedy")
     for method in ("anneal", "exact"):
         learn(from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))]), method=method, time_limit=0.1)
 
