@@ -4,7 +4,7 @@ from cliquewise.runtime.threads import thread_limit
 
 
 def compile(*, threads: Threads = None) -> None:
-    """Compile everything for this processor now, as for a container image, so that no later run waits for it."""
+    """Compile the usual jobs for this processor now, as for a container image, so that they start at once."""
     from cliquewise.api.compiling import compile_ahead
 
     announce("Compiling for this processor.")
