@@ -126,3 +126,16 @@ def test_public_data_gives_the_scores_of_chordalysis(density, name):
     constants = (rows.min(axis=0) == rows.max(axis=0)).sum() * math.log(len(rows)) / 2
     scores = [cw.learn(rows, method="greedy", treewidth=width).search.score - constants for width in (2, 4, 6)]
     assert scores == pytest.approx(CHORDALYSIS_BIC[name], abs=1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_additions_inside_a_graph_are_each_legal_pair_with_a_separator_once(seed):
+    rng, count = np.random.default_rng(seed), 70 if seed % 2 else 12
+    pairs = pair_array(combinations(range(count), 2))
+    forbidden = bit_matrix(count, map(tuple, pairs[rng.random(len(pairs)) < 0.1]))
+    graph = EditableGraph(Bounds(rng.integers(2, 5, count), 2 + seed % 4, 200, forbidden))
+    for _ in range(3 * count // 2):
+        graph.toggle(*rng.choice(graph.legal_additions(pairs))[:2])
+    expected = [link for link in graph.legal_additions(pairs).tolist() if link[2] >= 0]
+    assert expected
+    assert sorted(graph.additions_inside().tolist()) == expected

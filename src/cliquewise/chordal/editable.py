@@ -59,6 +59,15 @@ class EditableGraph:
         """The legal additions whose separator grew with the link a-b. The next call overwrites them."""
         return self._around[: moves.additions_around(self.matrix, self.bounds, a, b, self.buffers, self._around)]
 
+    def additions_inside(self) -> np.ndarray:
+        """Every legal addition that has a separator, once: from the link between its first end and first member."""
+        found = [self.blank_links(0)]
+        for a, b in self.edges():
+            if len(links := self.additions_around(a, b)):
+                end, member = links[:, 0], links[:, 2]
+                found.append(links[(end == a) & (member == b) | (end == b) & (member == a)])
+        return np.concatenate(found)
+
     def legal_removals(self, pairs: np.ndarray) -> np.ndarray:
         out = self.blank_links(len(pairs))
         return out[: moves.legal_removals(self.matrix, pairs, out)]

@@ -14,9 +14,9 @@ from cliquewise.search.frontier import Frontier
 from cliquewise.search.problem import Found, Move, Problem
 
 
-def _add_links(problem: Problem, graph: EditableGraph, seeds: np.ndarray, floor: float) -> list[Move]:
+def _add_links(problem: Problem, graph: EditableGraph, legal: np.ndarray, floor: float) -> list[Move]:
     frontier, moves = Frontier(problem, graph, floor), []
-    frontier.offer(graph.legal_additions(seeds))
+    frontier.offer(legal)
     with progress("Adding links") as show:
         while link := frontier.take_best():
             a, b = link[:2]
@@ -30,9 +30,11 @@ def _add_links(problem: Problem, graph: EditableGraph, seeds: np.ndarray, floor:
 
 def grow(problem: Problem, graph: EditableGraph) -> list[Move]:
     """Run the search from any chordal graph."""
-    two_steps_apart = [graph.additions_around(a, b)[:, :2].copy() for a, b in graph.edges()]
-    seeds = np.concatenate([problem.forest_pairs, *two_steps_apart])
-    return _add_links(problem, graph, np.unique(seeds, axis=0) if two_steps_apart else seeds, problem.objective.floor)
+    legal = graph.legal_additions(problem.forest_pairs)
+    if graph.bounds.width > 1 and len(inside := graph.additions_inside()):
+        legal = np.concatenate([legal[legal[:, 2] < 0], inside])
+        legal = legal[np.argsort(legal[:, 0] * problem.count + legal[:, 1])]
+    return _add_links(problem, graph, legal, problem.objective.floor)
 
 
 def retrace(problem: Problem, edges: Sequence[Edge]) -> list[Move]:
@@ -40,7 +42,7 @@ def retrace(problem: Problem, edges: Sequence[Edge]) -> list[Move]:
     if not edges:
         return []
     graph = EditableGraph(problem.bounds._replace(forbidden=~bit_matrix(problem.count, edges)))
-    return _add_links(problem, graph, pair_array(edges), -np.inf)
+    return _add_links(problem, graph, graph.legal_additions(pair_array(edges)), -np.inf)
 
 
 def prune(problem: Problem, graph: EditableGraph) -> list[Move]:
