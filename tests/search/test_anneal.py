@@ -1,5 +1,6 @@
 import signal
 from functools import partial
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -10,8 +11,9 @@ from oracle import dependent_rows, numbered
 import cliquewise as cw
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
 from cliquewise.data.dataset import table_dataset
+from cliquewise.runtime import clock
 from cliquewise.runtime.clock import Deadline
-from cliquewise.search import anneal
+from cliquewise.search import anneal, greedy, triples
 from cliquewise.search.chain import Chain, State, best_candidates, blank_entries
 from cliquewise.tables.encode import encode_table
 from cliquewise.training.plan import make_plan
@@ -79,3 +81,21 @@ def test_an_interrupt_returns_the_best_so_far(codes, monkeypatch):
     model = cw.learn(codes, treewidth=3)
     assert model.search.score - model.search.stages[0].score >= reached[0] - 1e-6 > 0
     assert nx.is_chordal(oracle.graph_of(70, numbered(model.edges)))
+
+
+@pytest.mark.parametrize(("time_limit", "rounds"), [(15, 1), (25, 2), (1000, 4)])
+def test_polishing_starts_only_what_there_is_time_for(codes, monkeypatch, time_limit, rounds):
+    wall, grow, grown = SimpleNamespace(now=0.0), greedy.grow, []
+
+    def slow(problem, graph):
+        wall.now += 10
+        grown.append(graph)
+        return grow(problem, graph) or len(grown) < 4
+
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: wall.now))
+    monkeypatch.setattr(greedy, "grow", slow)
+    monkeypatch.setattr(greedy, "prune", lambda *_: len(grown) < 4)
+    monkeypatch.setattr(anneal, "best_candidates", lambda *_: None)
+    monkeypatch.setattr(triples, "hidden_triples", lambda _: [])
+    cw.learn(codes, method="anneal", treewidth=3, time_limit=time_limit)
+    assert len(grown) == rounds

@@ -12,6 +12,7 @@ from cliquewise.errors import notices_once, notify
 from cliquewise.runtime.interrupts import current_interrupt, watching_interrupts
 
 _TOLERATED_OVERRUN = 1.2
+_SHARE_THAT_DOES_NOT_MATTER = 0.1
 
 # The seconds spent in pauses, and when the present one began. One value, so that other threads see both or neither.
 _pauses: tuple[float, float | None] = 0.0, None
@@ -50,6 +51,10 @@ class Deadline:
 
     def passed(self) -> bool:
         return self.left() == 0
+
+    def affords(self, seconds: float) -> bool:
+        """Whether work of this length, which cannot be stopped, would fit or would be too short to matter."""
+        return not self.limited or seconds <= max(self.left(), _SHARE_THAT_DOES_NOT_MATTER * (self.time_limit or 0))
 
     def share(self, fraction: float, reserve: float = 0.0) -> "Deadline":
         """A deadline after this part of the time that is left once `reserve` seconds are set aside."""

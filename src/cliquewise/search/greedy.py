@@ -9,6 +9,7 @@ import numpy as np
 from cliquewise.chordal.editable import EditableGraph, bit_matrix, pair_array
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.source import unpadded
+from cliquewise.runtime.clock import now
 from cliquewise.runtime.progress import progress
 from cliquewise.search.frontier import Frontier
 from cliquewise.search.problem import Found, Move, Problem
@@ -76,10 +77,11 @@ def greedy(problem: Problem, start: Sequence[Edge] | None = None, pruning: bool 
 
 
 def polish(problem: Problem, edges: Sequence[Edge]) -> list[Edge]:
-    """Add and remove single links until neither helps."""
-    graph = EditableGraph(problem.bounds, edges)
+    """Add and remove single links until neither helps, or until there is no time for a round and then a fit."""
+    graph, began = EditableGraph(problem.bounds, edges), now()
     grow(problem, graph)
-    while prune(problem, graph) and grow(problem, graph):
+    seconds = now() - began
+    while prune(problem, graph) and problem.deadline.affords(2 * seconds) and grow(problem, graph):
         pass
     return graph.edges()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cliquewise.errors import CliquewiseError, listing
+from cliquewise.runtime.clock import now
 from cliquewise.runtime.options import Options, at_least, option
 
 if TYPE_CHECKING:
@@ -73,7 +74,12 @@ class Anneal(_GreedyFirst):
     def search(self, problem: "Problem") -> "Found":
         from cliquewise.search.triples import anneal_with_triples
 
-        return anneal_with_triples(problem, self._greedy(problem).edges)
+        began = now()
+        start = self._greedy(problem)
+        # Annealing begins with a round of polishing, which takes about as long again.
+        if not problem.deadline.affords(now() - began):
+            return replace(start, stages=((Greedy.name, problem.value(start.edges, problem.objective.reported)),))
+        return anneal_with_triples(problem, start.edges)
 
 
 class Auto(Anneal):
