@@ -3,11 +3,13 @@ import os
 import re
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from cliquewise.cli import main
+from cliquewise.runtime import clock
 
 
 def _failed_if_missing(report):
@@ -78,3 +80,12 @@ def ctrl_c():
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield lambda: signal.raise_signal(signal.SIGINT)
     signal.signal(signal.SIGINT, usual)
+
+
+@pytest.fixture
+def wall(monkeypatch):
+    """A clock that moves only when the test moves it."""
+    fake = SimpleNamespace(seconds=100.0, monotonic=lambda: fake.seconds)
+    monkeypatch.setattr(clock, "time", fake)
+    monkeypatch.setattr(clock, "_pauses", (0.0, None))
+    return fake

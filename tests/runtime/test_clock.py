@@ -1,7 +1,6 @@
 import signal
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,15 +9,6 @@ from cliquewise.runtime import clock
 from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.interrupts import Stopped, defer_interrupts, stop_if_interrupted
 from cliquewise.runtime.threads import parallel_map, thread_count, thread_limit
-
-
-@pytest.fixture
-def wall(monkeypatch):
-    """A clock that moves only when the test moves it."""
-    fake = SimpleNamespace(seconds=100.0, monotonic=lambda: fake.seconds)
-    monkeypatch.setattr(clock, "time", fake)
-    monkeypatch.setattr(clock, "_pauses", (0.0, None))
-    return fake
 
 
 def test_a_share_is_of_what_is_left_and_knows_its_part_of_the_whole(wall):

@@ -1,6 +1,5 @@
 import signal
 from functools import partial
-from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -11,7 +10,6 @@ from oracle import dependent_rows, numbered
 import cliquewise as cw
 from cliquewise.chordal.editable import bit_matrix, matrix_edges
 from cliquewise.data.dataset import table_dataset
-from cliquewise.runtime import clock
 from cliquewise.runtime.clock import Deadline
 from cliquewise.search import anneal, greedy, triples
 from cliquewise.search.chain import Chain, State, best_candidates, blank_entries
@@ -84,15 +82,14 @@ def test_an_interrupt_returns_the_best_so_far(codes, monkeypatch):
 
 
 @pytest.mark.parametrize(("time_limit", "rounds"), [(15, 1), (25, 2), (1000, 4)])
-def test_polishing_starts_only_what_there_is_time_for(codes, monkeypatch, time_limit, rounds):
-    wall, grow, grown = SimpleNamespace(now=0.0), greedy.grow, []
+def test_polishing_starts_only_what_there_is_time_for(codes, wall, monkeypatch, time_limit, rounds):
+    grow, grown = greedy.grow, []
 
     def slow(problem, graph):
-        wall.now += 10
+        wall.seconds += 10
         grown.append(graph)
         return grow(problem, graph) or len(grown) < 4
 
-    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: wall.now))
     monkeypatch.setattr(greedy, "grow", slow)
     monkeypatch.setattr(greedy, "prune", lambda *_: len(grown) < 4)
     monkeypatch.setattr(anneal, "best_candidates", lambda *_: None)

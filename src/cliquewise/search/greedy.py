@@ -34,6 +34,7 @@ def grow(problem: Problem, graph: EditableGraph) -> list[Move]:
     legal = graph.legal_additions(problem.forest_pairs)
     if graph.bounds.width > 1 and len(inside := graph.additions_inside()):
         legal = np.concatenate([legal[legal[:, 2] < 0], inside])
+        # Near ties in the heap depend on the order of arrival.
         legal = legal[np.argsort(legal[:, 0] * problem.count + legal[:, 1])]
     return _add_links(problem, graph, legal, problem.objective.floor)
 
