@@ -14,7 +14,6 @@ import cliquewise as cw
 from benchmarks.measuring import alone, best_seconds, ratios, report, row, table, timed
 from benchmarks.samples import DATA, density_array, three_tree, with_gaps
 from cliquewise.data.remote import RemoteSource
-from cliquewise.scoring.rehearsal import RehearsingScorer
 from tests.databases import Scratch, postgres_programs, postgres_server
 
 PART_ROWS, CASES = 1_000_000, 1_000_000
@@ -23,9 +22,10 @@ greedy = partial(cw.learn, method="greedy", treewidth=3)
 
 
 def _watched(data: Any, **options: Any) -> tuple[cw.MarkovNetwork, RemoteSource, float]:
-    with patch.object(RehearsingScorer, "run", autospec=True, side_effect=RehearsingScorer.run) as search:
+    with patch.object(RemoteSource, "__init__", autospec=True, side_effect=RemoteSource.__init__) as made:
         model, seconds = timed(greedy, data, **options)
-    return model, search.call_args.args[0].source, seconds
+    (call,) = made.call_args_list
+    return model, call.args[0], seconds
 
 
 def _on_disk(pattern: Path) -> float:
