@@ -43,6 +43,9 @@ class Variable:
     spelling: Spelling = field(default=Spelling(), compare=False)
     ordered: bool = field(default=False, compare=False)  # the states rise, apart from that of gaps
     title: str = field(default="", compare=False)  # what a survey file says that it is
+    counted: bool = field(default=False, compare=False)  # unbinned quantities: a new one stands for the nearest
+    nominal: bool = field(default=False, compare=False)  # the states are codes, whose size means nothing
+    pooled: tuple[tuple[str, float], ...] = field(default=(), compare=False)  # each rare label's share of its pool
 
     def __post_init__(self) -> None:
         if not self.ordered and self.ordered_by_value:
@@ -50,7 +53,9 @@ class Variable:
 
     @property
     def numeric(self) -> bool:
-        """Whether the states are bins or numbers."""
+        """Whether the states are bins, or numbers that are not mere codes."""
+        if self.nominal:
+            return False
         labels = self.states[:-1] if self.states[-1:] == (None,) else self.states
         return self.bins is not None or (bool(labels) and all(type(label) in (int, float) for label in labels))
 

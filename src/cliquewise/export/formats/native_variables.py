@@ -30,6 +30,12 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
         record["spelling"] = _fields(variable.spelling)
     if variable.ordered and not variable.ordered_by_value:
         record["ordered"] = True
+    if variable.counted:
+        record["counted"] = True
+    if variable.nominal:
+        record["nominal"] = True
+    if variable.pooled:
+        record["pooled"] = dict(variable.pooled)
     if variable.title:
         record["title"] = variable.title
     return record
@@ -52,6 +58,12 @@ def variable_from_json(record: dict[str, Any]) -> Variable:
     aliases = tuple((text, _typed(state, int)) for text, state in _typed(record.get("aliases", {}), dict).items())
     if not all(0 <= state < len(states) for _, state in aliases):
         raise CliquewiseError(f"A spelling of {name!r} points to no state.")
+    pooled = msgspec.convert(record.get("pooled", {}), dict[str, float])
+    if not (pooled.keys() <= dict(aliases).keys() and all(0 < share <= 1 for share in pooled.values())):
+        raise CliquewiseError(f"A pooled label of {name!r} has no state, or a share that is not from 0 to 1.")
+    nominal = _typed(record.get("nominal", False), bool)
+    if nominal and bins is not None:
+        raise CliquewiseError(f"{name!r} cannot have both bins and codes.")
     spelling = _spelling(_typed(record.get("spelling", {}), dict))
     return Variable(
         name,
@@ -59,8 +71,11 @@ def variable_from_json(record: dict[str, Any]) -> Variable:
         bins,
         aliases,
         spelling,
-        _typed(record.get("ordered", False), bool),
-        _typed(record.get("title", ""), str),
+        ordered=_typed(record.get("ordered", False), bool),
+        title=_typed(record.get("title", ""), str),
+        counted=_typed(record.get("counted", False), bool),
+        nominal=nominal,
+        pooled=tuple(pooled.items()),
     )
 
 

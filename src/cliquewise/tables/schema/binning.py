@@ -32,7 +32,7 @@ def make_bins(
             how += f", with {' and '.join(point_text(spike, kind) for spike in spikes[:3])} alone"
     if step:  # on a grid, a cut between two lines of it is the same cut as the line above
         cuts = sorted({math.ceil(cut / step) * step for cut in cuts})
-    bins = _measured(kind, cuts, points, counts, step)
+    bins = measured_bins(kind, cuts, points, counts, step)
     by_value = isinstance(rule, int) and binning == "count"
     labels = tuple(_label(bins, position, by_value) for position in range(len(bins)))
     if len(set(labels)) < len(labels):  # moments closer together than their text can show
@@ -121,7 +121,7 @@ def _roundest_moment(below: float, above: float) -> float:
     return next((cut for unit in (DAY, 3600, 60, 1) if (cut := above // unit * unit) > below), above)
 
 
-def _measured(kind: str, cuts: list[float], points: np.ndarray, counts: np.ndarray, step: float) -> Bins:
+def measured_bins(kind: str, cuts: list[float], points: np.ndarray, counts: np.ndarray, step: float) -> Bins:
     ranges, profiles = [], []
     for position, (start, stop) in enumerate(pairwise([0, *np.searchsorted(points, cuts), len(points)])):
         if start < stop:

@@ -30,7 +30,9 @@ def from_points(draft: Draft, reading: Reading) -> Variable | None:
         few = are_few_numbers(len(points), np.inf if draft.exact else counts.sum()) and not measured
         few |= draft.order is not None and whole and len(points) <= FEW_VALUES
         if not finite.any() or (not own_rule and (few or draft.tally.declared or draft.wanted == "label")):
-            return Variable(draft.name, _number_labels(draft, reading.points, read, whole), ordered=draft.tally.ordered)
+            states = _number_labels(draft, reading.points, read, whole)
+            counted = len(states) > 2 and not draft.tally.declared and draft.wanted != "label"
+            return Variable(draft.name, states, ordered=draft.tally.ordered, counted=counted)
     binning = draft.options.get("binning", "count")
     bins, labels, phrase = make_bins(draft.name, reading.kind, points[finite], counts[finite], rule, binning)
     draft.kind = draft.kind if reading.kind == "number" else bins.kind

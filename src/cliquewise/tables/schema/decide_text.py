@@ -10,7 +10,7 @@ from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.spelling import as_text, composed
 from cliquewise.model.variable import Variable
 from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
-from cliquewise.tables.schema.levels import POOLED, is_free_text, merge_spellings, rare_labels
+from cliquewise.tables.schema.levels import POOLED, is_free_text, merge_spellings, pool_shares, rare_labels
 from cliquewise.tables.schema.scales import given_order, known_order, outside_scale
 
 ORDER_ADVICE = (
@@ -67,7 +67,10 @@ def from_text(draft: Draft) -> Variable | None:
     aliases = [(stray, positions[usual]) for stray, usual in merging.into.items()]
     aliases += [(label, positions[label]) for label in rare]
     by_calendar = not rare and values.cells.dtype in (pl.Date, pl.Datetime, pl.Time)  # their text sorts as they do
-    return Variable(draft.name, tuple(states), aliases=tuple(aliases), ordered=bool(order) or by_calendar)
+    ordered = bool(order) or by_calendar
+    return Variable(
+        draft.name, tuple(states), aliases=tuple(aliases), ordered=ordered, pooled=pool_shares(counts, rare)
+    )
 
 
 def _order(draft: Draft, labels: Collection[str], chosen: list[str] | None = None) -> list[str] | None:

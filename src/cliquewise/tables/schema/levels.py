@@ -69,6 +69,12 @@ def rare_labels(counts: dict[str, float], min_count: int | None) -> list[str]:
     return sorted(rare) if len(rare) > 1 else []
 
 
+def pool_shares(counts: dict[str, float], rare: list[str]) -> tuple[tuple[str, float], ...]:
+    """Each rare label that has weight, with its share of the pool."""
+    total = sum(counts[label] for label in rare)
+    return tuple((label, float(f"{counts[label] / total:.10g}")) for label in rare if counts[label])
+
+
 def is_free_text(counts: dict[str, float], rare: list[str]) -> bool:
     """Whether most rows have a rare label, or many do and hardly any label is common."""
     rows = sum(counts.values())

@@ -31,13 +31,12 @@ def bin_profile(points: np.ndarray, counts: np.ndarray) -> Profile:
     """
     counts = counts if counts.any() else np.ones(counts.size)
     ends = np.append(0, np.cumsum(counts)) / counts.sum()
-    mean = float(np.clip(points @ np.diff(ends), points[0], points[-1]))
     kept = np.arange(points.size) if 2 * points.size <= _KNOTS else _telling(points, ends)
     shares = np.column_stack([ends[kept], ends[kept + 1]]).ravel()
-    # Rounded, so that sums which were taken in another order give the same model.
-    return Profile(
-        tuple(np.repeat(points[kept], 2).tolist()), tuple(np.round(shares, 10).tolist()), float(f"{mean:.12g}")
-    )
+    # Rounded, so that sums which were taken in another order give the same model. Halves cannot overflow.
+    half_offset = float(f"{(points / 2 - points[0] / 2) @ np.diff(ends):.12g}")
+    mean = float(np.clip(points[0] + half_offset + half_offset, points[0], points[-1]))
+    return Profile(tuple(np.repeat(points[kept], 2).tolist()), tuple(np.round(shares, 10).tolist()), mean)
 
 
 def _candidates(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
