@@ -1,155 +1,221 @@
-"""Shrink each conditional table toward a logit with few parameters, in which the conditions' effects add up.
+"""Shrink each conditional table toward a logit with few parameters, in which the parents' effects add up.
 
 Ordered states enter by smooth functions of their normal scores, so a cell with no row borrows from its neighbours.
 The table is that logit blended with the counts, in the proportion that best predicts each row from the others.
+A parent that is in the clique only to close a cycle counts for as much as the rows show, which is often nothing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from cliquewise.chordal.junction import JunctionForest
+from cliquewise.chordal.junction import Clique, Edge, JunctionForest
 from cliquewise.data.ranks import has_trend, normal_scores, orthonormal
+from cliquewise.fitting.logit import fit_logit, prior_scales, probabilities
 from cliquewise.fitting.smoothing import FlatPrior
+from cliquewise.model.conditionals import Blend, Conditional, Effect, Product, clique_logs
+from cliquewise.model.factors import cells_of, margin
 from cliquewise.model.forest import Forest
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import parallel_map
 
-# Prior standard deviations, in logits: of a trend, of each further power, and so on.
-_POWERS = (1.5, 0.4, 0.2, 0.1)
-_LABEL, _ROUGHNESS, _PRODUCT, _JOINT_LABELS, _CONSTANT = 1.0, 0.1, 0.1, 0.4, 30.0
-_MOST_INDICATORS = 64
-_MOST_CONDITIONS = 6000  # the logit is fitted to the commonest joint states of the conditions
-_STEPS, _MEMORY, _TOLERANCE = 60, 8, 0.02  # nats
+# Prior standard deviations, in logits.
+_POWERS = (1.5, 0.4, 0.2, 0.1)  # of a trend, and of each further power of the normal score
+_LABEL = 1.0
+_ROUGHNESS = 0.1  # of one ordered state's departure from the curve
+_PRODUCT = 0.1  # of two parents' trends together
+_JOINT_LABELS = 0.4
+_CONSTANT = 30.0
+
+_MOST_INDICATORS = 64  # rarer states get their effects from the counts alone
+_MOST_CONDITIONS = 6000  # a logit is fitted to the commonest joint states of the parents
 _BLENDS = 2.0 ** np.arange(-1, 14)
 _FLOOR = 0.1  # of a row, spread evenly, so that a steep logit makes nothing impossible
+_NO_ROW = 1e-2  # a smaller count is a trace that EM left
+_ROWS_A_CELL = 10  # a table of labels with so many needs no logit
+_NATS_A_COUNT = 0.02  # counts are kept only where they predict this much better, for each that must be stored
+_FEW_CELLS = 256  # in a smaller table, any gain pays for the counts
+_CELLS_FOR_THREADS = 20_000  # in a clique, on average; smaller fits hold the GIL for most of their time
 
 
 def _indicators(counts: np.ndarray, scale: float) -> np.ndarray:
+    """(states, terms): a mark for each of the commonest states."""
     common = np.argsort(-counts, kind="stable")[:_MOST_INDICATORS]
     return scale * (np.arange(counts.size)[:, None] == common)
 
 
-def _terms(variable: Variable, counts: np.ndarray) -> np.ndarray:
+def _features(variable: Variable, counts: np.ndarray) -> np.ndarray:
     """(states, terms), scaled so that each term's effect has a standard normal prior. A trend comes first."""
     if not has_trend(variable):
         return _indicators(counts, _LABEL)
     valued = counts.size - (variable.states[-1] is None)
-    own = counts[:valued] + 1e-3 * (counts.sum() + 1) / valued
-    powers = orthonormal(normal_scores(own)[:, None] ** np.arange(1, len(_POWERS) + 1), own).clip(-6, 6)
-    terms = np.zeros((counts.size, powers.shape[1] + counts.size - valued))
-    terms[:valued, : powers.shape[1]] = powers * _POWERS[: powers.shape[1]]
+    smoothed = counts[:valued] + 1e-3 * (counts.sum() + 1) / valued
+    powers = normal_scores(smoothed)[:, None] ** np.arange(1, len(_POWERS) + 1)
+    curves = orthonormal(powers, smoothed).clip(-6, 6)
+    terms = np.zeros((counts.size, curves.shape[1] + counts.size - valued))
+    terms[:valued, : curves.shape[1]] = curves * _POWERS[: curves.shape[1]]
     terms[valued:, -1] = _POWERS[0]
     return np.hstack([terms, _indicators(counts, _ROUGHNESS)])
 
 
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    """Over the first axis."""
-    logits = logits - logits.max(axis=0)
-    return np.asarray(logits - np.log(np.exp(logits).sum(axis=0)))
+class _Family:
+    """A child's counts under the joint states of its parents that have rows, which are its conditions."""
+
+    def __init__(self, child: int, parents: Sequence[int], table: np.ndarray) -> None:
+        """`table` has an axis for the child, and then one for each parent."""
+        self.child = child
+        self.parents = tuple(parents)
+        self.table = table
+        flat = table.reshape(len(table), -1)
+        self.sizes = flat.sum(axis=0)
+        used = np.flatnonzero(self.sizes >= min(_NO_ROW, self.sizes.max()))
+        if used.size > _MOST_CONDITIONS:
+            used = used[np.argsort(-self.sizes[used], kind="stable")[:_MOST_CONDITIONS]]
+        self.counts = flat.take(used, axis=1)
+        self.states = dict(zip(parents, np.unravel_index(used, table.shape[1:]))) if parents else {}
+
+    def given(self, parents: Sequence[int]) -> _Family:
+        """With only these of its parents."""
+        if len(parents) == len(self.parents):
+            return self
+        return _Family(self.child, parents, margin(self.table, (self.child, *self.parents), (self.child, *parents)))
+
+    def counts_blend(self, size: float) -> Blend:
+        cells = np.flatnonzero(self.table > _NO_ROW**2)
+        return Blend(size, cells, self.table.take(cells))
 
 
-def _minimise(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:
-    """Limited-memory BFGS from zero, for a convex loss whose curvature is near the identity."""
-    point, history = np.zeros(size), list[tuple[np.ndarray, np.ndarray, float]]()
-    value, slope = loss(point)
-    for _ in range(_STEPS):
-        direction, parts = -slope, []
-        for step, change, overlap in reversed(history):
-            parts.append(step @ direction / overlap)
-            direction = direction - parts[-1] * change
-        direction = direction * (history[-1][2] / (history[-1][1] @ history[-1][1]) if history else 1.0)
-        for (step, change, overlap), part in zip(history, reversed(parts)):
-            direction = direction + (part - change @ direction / overlap) * step
-        if -slope @ direction < _TOLERANCE:
-            break
-        while (trial := loss(point + direction))[0] > value + 1e-4 * slope @ direction + 1e-12 * abs(value):
-            direction = direction / 3
-        if (overlap := direction @ (trial[1] - slope)) > 0:
-            history = [*history[1 - _MEMORY :], (direction, trial[1] - slope, overlap)]
-        point, (value, slope) = point + direction, trial
-    return point
+class _Logit:
+    """The terms of a child's logit. `scales` has a factor on the prior of each parent that it uses."""
 
+    def __init__(
+        self, family: _Family, scales: Mapping[int, float], features: Mapping[int, np.ndarray], ordered: Sequence[bool]
+    ) -> None:
+        self.family = family.given([parent for parent in family.parents if parent in scales])
+        parents = self.family.parents
+        self._features = {parent: scales[parent] * features[parent] for parent in parents}
+        self._scores = {parent: self._features[parent][:, 0] / _POWERS[0] for parent in parents if ordered[parent]}
+        self._labels = tuple(parent for parent in parents if not ordered[parent] and scales[parent] == 1)
+        self._joint = None
+        if len(self._labels) > 1:
+            sizes = margin(self.family.sizes.reshape(self.family.table.shape[1:]), parents, self._labels)
+            self._joint = _indicators(sizes.ravel(), _JOINT_LABELS).reshape(*sizes.shape, -1)
+        self._design = self.design(self.family)
+        self.effects = fit_logit(self._design, self.family.counts, features[family.child])
 
-def _fit_logit(design: np.ndarray, counts: np.ndarray, child: np.ndarray) -> np.ndarray:
-    """From (terms, conditions) and (states, conditions): the (states, terms) that give logits. Term 0 is constant."""
-    sizes, totals = counts.sum(axis=0), counts.sum(axis=1) + 1 / len(counts)
-    shares = totals / totals.sum()
-    # At the start the curvature is a Kronecker product, which these two rotations make diagonal.
-    across, right = np.linalg.eigh((design * sizes) @ design.T)
-    down, left = np.linalg.eigh(child.T @ (np.diag(shares) - np.outer(shares, shares)) @ child)
-    scale = 1 / np.sqrt(1 + np.outer(down.clip(0), across.clip(0)))
-    turned, child, offset = right.T @ design, child @ left, np.log(shares)[:, None]
+    def design(self, family: _Family) -> np.ndarray:
+        """(terms, conditions), for a family that has at least this logit's parents."""
+        states = family.states
+        rows = [np.full(family.counts.shape[1], _CONSTANT)]
+        rows += [features.T.take(states[parent], axis=1) for parent, features in self._features.items()]
+        trends = [scores[states[parent]] for parent, scores in self._scores.items()]
+        rows += [_PRODUCT * a * b for a, b in combinations(trends, 2)]
+        if self._joint is not None:
+            rows.append(self._joint[tuple(states[label] for label in self._labels)].T)
+        return np.vstack(rows)
 
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        effects = point.reshape(scale.shape) * scale
-        logs = _log_softmax(offset + (child @ effects) @ turned)
-        slope = child.T @ ((np.exp(logs) * sizes - counts) @ turned.T) + effects
-        return float(np.vdot(effects, effects) / 2 - np.vdot(counts, logs)), (slope * scale).ravel()
+    def _terms(self) -> tuple[tuple[Effect, ...], tuple[Product, ...]]:
+        """The effects, in the order of the design's rows, as tables over states."""
+        effects = [Effect((), _CONSTANT * self.effects[:, 0])]
+        row = 1
+        for parent, features in self._features.items():
+            effects.append(Effect((parent,), self.effects[:, row : row + features.shape[1]] @ features.T))
+            row += features.shape[1]
+        products = []
+        for a, b in combinations(self._scores, 2):
+            products.append(Product((a, b), (self._scores[a], self._scores[b]), _PRODUCT * self.effects[:, row]))
+            row += 1
+        if self._joint is not None:
+            effects.append(Effect(self._labels, np.inner(self.effects[:, row:], self._joint)))
+        return tuple(effects), tuple(products)
 
-    effects = child @ (_minimise(loss, scale.size).reshape(scale.shape) * scale) @ right.T
-    effects[:, 0] += offset[:, 0] / _CONSTANT
-    return np.asarray(effects)
-
-
-def _best_blend(counts: np.ndarray, smooth: np.ndarray) -> float:
-    """The imagined rows that the logit is worth at each joint state of the conditions."""
-    filled = np.nonzero(counts > 1e-2)
-    own, sizes = counts[filled], counts.sum(axis=0)[filled[1]]
-    one, blends = np.minimum(own, 1), _BLENDS[:, None]
-    worth = np.log((own - one + blends * smooth[filled]) / (sizes - one + blends)) @ own
-    return float(_BLENDS[::-1][worth[::-1].argmax()])
+    def conditional(self) -> Conditional:
+        """The logit, blended with the counts if that predicts each row better from the others."""
+        family = self.family
+        floor = _FLOOR / (family.sizes.sum() + 1)
+        filled = np.nonzero(family.counts > _NO_ROW)
+        smooth = (1 - floor) * probabilities(self.effects, self._design)[filled] + floor / len(family.counts)
+        counts = family.counts[filled]
+        sizes = family.counts.sum(axis=0)[filled[1]]
+        left_out = np.minimum(counts, 1)
+        blends = _BLENDS[::-1, None]
+        gains = np.log(((counts - left_out) / smooth + blends) / (sizes - left_out + blends)) @ counts
+        blend = None
+        if family.table.size <= _FEW_CELLS or gains.max() > _NATS_A_COUNT * counts.size:
+            blend = family.counts_blend(float(blends[gains.argmax(), 0]))
+        return Conditional(family.child, family.parents, *self._terms(), float(floor), blend)
 
 
 @dataclass(frozen=True, eq=False)
 class Additive:
+    """`links` are the pairs that the tables are to fit; any other pair of a clique only closes a cycle.
+
+    With None, the cliques are taken to have been paid for by the rows, so those of labels alone need no logit.
+    """
+
     variables: Sequence[Variable]
+    links: frozenset[Edge] | None = None
 
-    def _design(self, parents: Sequence[int], table: np.ndarray, terms: dict[int, np.ndarray]) -> np.ndarray:
-        states = np.indices(table.shape[:-1]).reshape(len(parents), -1)
-        rows = [terms[parent].T.take(own, axis=1) for parent, own in zip(parents, states)]
-        ordered = [has_trend(self.variables[parent]) for parent in parents]
-        trends = [each[:1] / _POWERS[0] for each, trend in zip(rows, ordered) if trend]
-        rows += [_PRODUCT * a * b for a, b in combinations(trends, 2)]
-        if len(labels := np.flatnonzero(~np.array(ordered))) > 1:
-            joint = np.ravel_multi_index(tuple(states[labels]), [table.shape[label] for label in labels])
-            rows.append(
-                _indicators(np.bincount(joint, table.sum(axis=-1).ravel()), _JOINT_LABELS).T.take(joint, axis=1)
-            )
-        return np.vstack([np.full(states.shape[1], _CONSTANT), *rows])
+    @cached_property
+    def _ordered(self) -> list[bool]:
+        return [has_trend(variable) for variable in self.variables]
 
-    def _log_conditional(self, family: Sequence[int], table: np.ndarray, terms: dict[int, np.ndarray]) -> np.ndarray:
-        counts = np.ascontiguousarray(table.reshape(-1, table.shape[-1]).T)
-        sizes, states = counts.sum(axis=0), len(counts)
-        smooth, blend = np.full(counts.shape, 1 / states), 1.0
-        if len(family) > 1 and states > 1:
-            used = np.argsort(-sizes, kind="stable")[: min(_MOST_CONDITIONS, max((sizes > 1e-2).sum(), 1))]
-            design, seen = self._design(family[:-1], table, terms), counts.take(used, axis=1)
-            smooth = np.exp(_log_softmax(_fit_logit(design.take(used, axis=1), seen, terms[family[-1]]) @ design))
-            floor = _FLOOR / (sizes.sum() + 1)
-            smooth = (1 - floor) * smooth + floor / states
-            blend = _best_blend(seen, smooth.take(used, axis=1))
-        return np.asarray(np.log((counts + blend * smooth) / (sizes + blend)).T.reshape(table.shape))
+    def _linked(self, a: int, b: int) -> bool:
+        return self.links is None or (min(a, b), max(a, b)) in self.links
+
+    def _needs_logits(self, cards: Sequence[int], clique: Clique, rows: float) -> bool:
+        if len(clique) == 1:
+            return False
+        if any(self._ordered[member] for member in clique):
+            return True
+        if self.links is None:
+            return False
+        is_complete = all(self._linked(a, b) for a, b in combinations(clique, 2))
+        return not is_complete or _ROWS_A_CELL * cells_of(cards, clique) > rows
+
+    def _conditional(self, family: _Family, features: Mapping[int, np.ndarray]) -> Conditional:
+        child = family.child
+        if not family.parents or len(family.table) == 1:
+            return Conditional(child, (), blend=family.given(()).counts_blend(1.0))
+        scales = {parent: 1.0 for parent in family.parents if self._linked(child, parent)}
+        logit = _Logit(family, scales, features, self._ordered)
+        unlinked = [parent for parent in family.parents if parent not in scales]
+        if unlinked:
+            design = logit.design(family)
+            blocks = [features[parent].T.take(family.states[parent], axis=1) for parent in unlinked]
+            fitted = probabilities(logit.effects, design)
+            found = prior_scales(design, family.counts, features[child], fitted, blocks)
+            needed = {parent: scale for parent, scale in zip(unlinked, found) if scale}
+            if needed:
+                logit = _Logit(family, scales | needed, features, self._ordered)
+        return logit.conditional()
 
     def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
-        forest, terms = FlatPrior(1.0)(cards, tree, counts), {}
-        trending = [any(has_trend(self.variables[each]) for each in clique) for clique in tree.cliques]
-        wanted = [index for index, clique in enumerate(tree.cliques) if trending[index] and len(clique) > 1]
+        forest = FlatPrior(1.0)(cards, tree, counts)
+        rows = float(forest.part(counts, 0).sum())
+        wanted = [index for index, clique in enumerate(tree.cliques) if self._needs_logits(cards, clique, rows)]
+        features = {}
         for vertex in {vertex for index in wanted for vertex in tree.cliques[index]}:
             home = tree.homes[vertex]
             table = np.moveaxis(forest.part(counts, home), tree.cliques[home].index(vertex), 0)
-            terms[vertex] = _terms(self.variables[vertex], table.reshape(cards[vertex], -1).sum(axis=1))
+            features[vertex] = _features(self.variables[vertex], table.reshape(cards[vertex], -1).sum(axis=1))
 
-        def fit_clique(index: int) -> None:
-            clique, table, out = tree.cliques[index], forest.part(counts, index), forest.part(forest.log_table, index)
-            out[...] = 0
-            for child in range(len(tree.separators[index]), len(clique)):
-                later = tuple(range(child + 1, len(clique)))
-                out += np.expand_dims(self._log_conditional(clique[: child + 1], table.sum(axis=later), terms), later)
+        def fit_clique(index: int) -> tuple[Conditional, ...]:
+            clique = tree.cliques[index]
+            table = forest.part(counts, index)
+            conditionals = []
+            for place in reversed(range(len(tree.separators[index]), len(clique))):
+                child_first = np.ascontiguousarray(np.moveaxis(table, -1, 0))
+                conditionals.insert(0, self._conditional(_Family(clique[place], clique[:place], child_first), features))
+                table = child_first.sum(axis=0)
+            forest.part(forest.log_table, index)[...] = clique_logs(cards, clique, conditionals)
+            return tuple(conditionals)
 
-        parallel_map(fit_clique, wanted)
-        return forest
+        is_large = counts.size > _CELLS_FOR_THREADS * len(wanted)
+        fitted = parallel_map(fit_clique, wanted) if is_large else map(fit_clique, wanted)
+        return forest.with_terms(dict(zip(wanted, fitted)))

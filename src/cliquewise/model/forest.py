@@ -1,12 +1,13 @@
 """A distribution on a junction forest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
+from cliquewise.model.conditionals import Conditional
 from cliquewise.model.factors import cells_of, logarithm
 
 
@@ -32,6 +33,9 @@ class Forest:
     cards: tuple[int, ...]
     tree: JunctionForest
     log_table: np.ndarray  # every clique's table, end to end, last axis fastest
+    # For the cliques whose tables follow from terms: the conditional of each new variable. It is no argument, so that a
+    # copy with other tables cannot keep terms that are not its own.
+    terms: Mapping[int, tuple[Conditional, ...]] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_counts(cls, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> "Forest":
@@ -39,6 +43,12 @@ class Forest:
         lengths = row_lengths(cards, tree)
         totals = np.add.reduceat(counts, np.cumsum(lengths) - lengths)
         return cls(cards, tree, logarithm(counts / np.repeat(np.where(totals > 0, totals, 1), lengths)))
+
+    def with_terms(self, terms: Mapping[int, tuple[Conditional, ...]]) -> "Forest":
+        """The same tables, with the terms that gave them."""
+        forest = Forest(self.cards, self.tree, self.log_table)
+        object.__setattr__(forest, "terms", terms)
+        return forest
 
     @cached_property
     def ends(self) -> np.ndarray:
