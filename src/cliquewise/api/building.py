@@ -17,7 +17,7 @@ from cliquewise.model.record import ModelRecord
 from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Label, Variable, declared_variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
-from cliquewise.tables.sparse.table import sparse_file
+from cliquewise.tables.sparse.files import sparse_file
 
 # The class that users hold, for each kind of distribution that is not a network.
 _CLASSES: dict[type, Any] = {Classes: Mixture, Sections: SectionedNetwork}

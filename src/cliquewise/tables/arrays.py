@@ -1,21 +1,32 @@
 """Encode an array of small integers with numpy alone: it needs little more than to be transposed."""
 
+from typing import Any
+
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.weights import checked_weights
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import parallel_map, spans
 from cliquewise.tables.limits import FEW_VALUES, are_few_numbers, check_width
+from cliquewise.tables.options import TableOptions
 
+_OPTIONS_WITHOUT_EFFECT = {"weights", "missing", "binning", "min_count"}  # on the states of few integers and no gaps
 _TILE_COLUMNS = 256
 _TILE_ROWS = 256
 _TASK_CELLS = 4_000_000
 _SAMPLE_ROWS = 512
 
 
-def encode_small_integers(array: np.ndarray, weights: np.ndarray | None) -> EncodedTable | None:
-    """What the general encoder would give, or None if some column needs its rules."""
+def encode_small_integers(array: Any, options: TableOptions) -> EncodedTable | None:
+    """What the general encoder would give, or None if this is no such array or some column needs its rules."""
+    if type(array) not in (np.ndarray, np.memmap) or array.ndim != 2 or array.dtype.kind not in "biu":
+        return None
+    weights = options.get("weights")
+    if not len(array) or not options.keys() <= _OPTIONS_WITHOUT_EFFECT or isinstance(weights, str):
+        return None
+    weights = None if weights is None else checked_weights(weights, len(array))
     rows, width = array.shape
     check_width(width)
     if rows <= FEW_VALUES or not width or (weights is not None and not weights.all()):

@@ -1,8 +1,9 @@
-"""Open any input as a table."""
+"""Open one file, or anything that is in memory, as a table."""
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,20 @@ def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Tabl
     )
     nominal = frozenset(name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True))
     return named_table(_polars_frame(data), nominal=nominal)
+
+
+def take_rows(table: Table, positions: np.ndarray) -> Table:
+    """The rows at these positions, in the same kind of frame or array."""
+    is_indexed = table.library in ("polars", "numpy")
+    native = table.native[positions] if is_indexed else table.native.take(positions)
+    return replace(table, native=native, weights=None if table.weights is None else table.weights[positions])
+
+
+def with_unread(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """The frame with all these columns. One that was not read is blank, which takes no memory."""
+    blank = pl.repeat(None, frame.height, eager=True)
+    read = {series.name: series for series in frame}
+    return pl.DataFrame({name: read.get(name, blank) for name in names})
 
 
 def _polars_frame(data: Any) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Large tables that are nearly all zeros, whether they come sparse or dense."""
+"""Large tables that are nearly all zeros, whether they come sparse or dense, are counted from their other cells."""
 
 from __future__ import annotations
 
@@ -9,48 +9,55 @@ from typing import Any
 import numpy as np
 
 from cliquewise.data.dataset import Dataset, table_dataset
-from cliquewise.data.encoded import gap_code
+from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.sparse import SparseSource
 from cliquewise.data.weights import is_distribution
-from cliquewise.runtime.memory import memory_budget, require_memory
-from cliquewise.search.learners import Auto
+from cliquewise.runtime.memory import memory_budget
 from cliquewise.tables.options import TableOptions, check_table_options
 from cliquewise.tables.sparse.table import MOST_CELLS_AS_CODES, as_sparse
 from cliquewise.training.settings import Settings
 
-_SPARSE = 1 / 32  # of the cells; a fuller table is counted faster from bit vectors
+_MOST_FILLED = 1 / 32  # of the cells; a fuller table is counted faster from bit vectors
+
+
+def _is_counted_sparsely(cells: int, codes: np.ndarray) -> bool:
+    return cells > MOST_CELLS_AS_CODES and np.count_nonzero(codes) <= _MOST_FILLED * cells
 
 
 def open_sparse(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
+    """None unless the data is a sparse table that is encoded without being made dense."""
     if (table := as_sparse(data)) is None:
         return None
-    from cliquewise.tables.sparse.encode import encode_sparse
+    from cliquewise.tables.sparse.encode import encode_sparse, stays_sparse
 
-    found = encode_sparse(table, check_table_options(options))
-    (weights, design), cells = found.weighting, len(table) * len(found.variables)
-    needs_rows = {
-        "A survey's design": design,
+    options = check_table_options(options)
+    if not stays_sparse(table, options):
+        return None
+    budget = memory_budget(settings.memory_limit)
+    found = encode_sparse(table, options, budget)
+    needs_every_cell = {
+        "A survey's design": found.design,
         "A gap": (found.codes == gap_code(found.codes)).any(),
-        "A column with values below zero": found.usual.any(),
+        "A column whose zeros are not its first state": found.usual.any(),
         "bootstrap": settings.bootstrap,
         "validation": settings.validation is not None,
-        "An exact distribution": settings.sample_size or is_distribution(weights),
+        "An exact distribution": settings.sample_size or is_distribution(found.weights),
     }
-    if cells <= MOST_CELLS_AS_CODES or np.count_nonzero(found.codes) > _SPARSE * cells or any(needs_rows.values()):
-        subject = next((f"{name}, in this sparse table," for name, given in needs_rows.items() if given), "This table")
-        require_memory(2 * cells, memory_budget(settings.memory_limit), subject)
-        return nullcontext(table_dataset(found.table(), settings.sample_size))
-    source = SparseSource(found.matrix(), [len(variable.states) for variable in found.variables], weights)
+    if reason := next(filter(needs_every_cell.get, needs_every_cell), None):
+        return nullcontext(table_dataset(found.table(budget, f"{reason}, in this sparse table,"), settings.sample_size))
+    if not _is_counted_sparsely(len(table) * len(found.variables), found.codes):
+        return nullcontext(table_dataset(found.table(budget)))
+    source = SparseSource(found.matrix(), [len(variable.states) for variable in found.variables], found.weights)
     return nullcontext(Dataset(found.variables, source.total, source, None, False, found.columns, found.library))
 
 
-def like_its_sparse_twin(dataset: Dataset, settings: Settings) -> Dataset:
-    """So that the default search takes the same course on both. A named method keeps its own."""
-    table = dataset.table
-    if table is None or table.codes.size <= MOST_CELLS_AS_CODES or settings.method != Auto.name:
+def dataset_in_memory(table: EncodedTable, settings: Settings) -> Dataset:
+    """The rows as a dataset. Two-state columns that are nearly all zeros are counted as their sparse twin would be."""
+    dataset = table_dataset(table, settings.sample_size)
+    table = dataset.rows_in_memory
+    if table.weights is not None or settings.bootstrap or settings.validation is not None or max(table.cards) != 2:
         return dataset
-    plain = table.weights is None and not settings.bootstrap and settings.validation is None and max(table.cards) == 2
-    if not plain or np.count_nonzero(table.codes) > _SPARSE * table.codes.size or dataset.has_gaps:
+    if not _is_counted_sparsely(table.codes.size, table.codes) or dataset.has_gaps:
         return dataset
     from scipy.sparse import csr_array
 

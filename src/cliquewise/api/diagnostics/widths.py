@@ -4,7 +4,7 @@ import timeit
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.case_reading import read_cases
-from cliquewise.tables.encode import encode_table
-from cliquewise.tables.inputs import open_table
+from cliquewise.tables.encode import load_table
 from cliquewise.tables.options import TableOptions, check_table_options, reading_of, role_columns
 from cliquewise.tables.weighting import read_weighting
 from cliquewise.training.plan import choose_limits, make_plan
@@ -35,23 +34,23 @@ _WIDEST = 12
 _PATIENCE = 2  # widths in a row that are no better than the best
 
 
-def _prepare(data: Any, held_out: Any, options: TableOptions, seed: int | None) -> tuple[Dataset, EvaluationRows]:
-    """Rows that are held out get no weight, and so no say in bins or labels."""
-    named, reading = {role: name for name, role in role_columns(options).items()}, reading_of(options)
+def _prepare(data: Any, held_out: Any, options: TableOptions, settings: Settings) -> tuple[Dataset, EvaluationRows]:
+    """The rows to learn from, and those to judge on. The second get no weight, and so no say in bins or labels."""
+    loaded = load_table(data, options, settings.memory_limit)
+    named = {role: name for name, role in role_columns(options).items()}
     if not isinstance(held_out, Real):
-        dataset = table_dataset(encode_table(data, options))
-        return dataset, read_rows(held_out, dataset.variables, named.pop("weights", None), {**reading, **named})[0]
-    table = open_table(data, options, None)
+        dataset = table_dataset(loaded.encode())
+        weights = named.pop("weights", None)
+        return dataset, read_rows(held_out, dataset.variables, weights, {**reading_of(options), **named})[0]
+    table = loaded.table
     weights, design = read_weighting(table, options)
     if is_distribution(weights):
         raise CliquewiseError("A sweep holds out rows, and an exact distribution has none.")
-    held = held_out_weights(
-        weights, table.rows, positive_number("held_out", held_out, below=1), generator(seed), design
-    )
+    share = positive_number("held_out", held_out, below=1)
+    held = held_out_weights(weights, table.rows, share, generator(settings.seed), design)
     rest = {"survey_weights" if design else "weights": (1 if weights is None else weights) - held}
-    options = cast(TableOptions, {**options, **rest, "exclude": [*options.get("exclude", ()), *named.values()]})
-    dataset = table_dataset(encode_table(table, options))
-    cases = read_cases(table, dataset.variables, reading)
+    dataset = table_dataset(loaded.encode(**rest, exclude=[*options.get("exclude", ()), *named.values()]))
+    cases = read_cases(table, dataset.variables, reading_of(loaded.options))
     return dataset, evaluation_rows(replace(cases.encoded, weights=held, design=design))
 
 
@@ -105,7 +104,7 @@ def sweep(
     trials: list[Trial] = []
     row_logs = []
     with supervised(None) as whole, thread_limit(threads), progress("Trying widths") as show:
-        dataset, rows = _prepare(data, held_out, table_options, settings.seed)
+        dataset, rows = _prepare(data, held_out, table_options, settings)
         for width in asked or _usual_widths(dataset, settings):
             show(str(width))
             trial, logs, used = _try_width(dataset, replace(settings, treewidth=width), rows)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,24 @@ from cliquewise.data.weights import is_distribution
 from cliquewise.errors import CliquewiseError, TooLargeError, listing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
-from cliquewise.tables.column import Tally, typed_series
-from cliquewise.tables.options import TableOptions
+from cliquewise.runtime.memory import require_memory
+from cliquewise.tables.column import Tally
+from cliquewise.tables.forms import remembering
+from cliquewise.tables.options import TableOptions, role_columns
+from cliquewise.tables.remote.answers import answer_tallies
+from cliquewise.tables.remote.joining import joined_series
+from cliquewise.tables.remote.sampling import Sampler, needed_columns
 from cliquewise.tables.schema.decide import decide_columns
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table
-from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, training_codes
+from cliquewise.tables.training import (
+    _for_answers,
+    check_not_empty,
+    choose_columns,
+    column_reports,
+    kept_variables,
+    training_codes,
+)
 from cliquewise.tables.weighting import role_position
 
 _BYTES_A_VALUE = 100  # at the peak of merging tallies and cutting bins
@@ -62,52 +75,99 @@ class Census:
 
 
 class RemoteTable(ABC):
+    """Rows that can be fetched, or else tallied and counted where they are."""
+
     library = "polars"
     may_fit = False  # the census may show that the codes fit in memory
     where: str  # reads like "in the database"
     remedy: str  # how to have the rows in memory instead
 
     def __init__(self, options: TableOptions, budget: int) -> None:
-        self.options, self.budget = options, budget
+        self.options = options
+        self.budget = budget
         self.most_values = max(budget // _BYTES_A_VALUE, _VALUES_ALWAYS_ALLOWED)
 
+    @property
     @abstractmethod
-    def census(self) -> Census: ...
+    def names(self) -> Sequence[str]:
+        """Of all the columns."""
+
+    @property
+    @abstractmethod
+    def row_count(self) -> int: ...
+
+    @abstractmethod
+    def prefers_fetching(self) -> bool:
+        """Whether a search should fetch the rows, and not count them where they are."""
+
+    @abstractmethod
+    def fetch(self, sampler: Sampler | None) -> tuple[Table, np.ndarray]:
+        """The rows that the sampler keeps, or all if they fit; and their positions. Unneeded columns are blank."""
+
+    @abstractmethod
+    def census(self) -> Census:
+        """The variables, from one pass over the rows."""
 
     @abstractmethod
     def source(self, census: Census, unit: float) -> RemoteSource:
-        """For a table without gaps. Each unit of weight counts `unit`."""
-
-    @abstractmethod
-    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
-        """Random rows with about so many cells, or all if they are fewer; and the number of all."""
+        """The counts of a table without gaps. Each unit of weight counts `unit`."""
 
     def in_memory(self, census: Census) -> EncodedTable | None:
         """The codes of all rows, if they fit."""
         return None
 
-    def chosen(self, names: Sequence[str]) -> list[str]:
-        check_not_empty(names, 1)
-        if isinstance(weights := self.options.get("weights"), str):
-            role_position(names, weights)
-        return [names[position] for position in choose_columns(names, self.options)]
+    @cached_property
+    def needed(self) -> list[str]:
+        """The columns whose cells are read."""
+        check_not_empty(self.names, 1)
+        for name, role in role_columns(self.options).items():
+            role_position(self.names, name, role)
+        if "multiple" in self.options:  # the other options may name answers, which are not known yet
+            choose_columns(self.names, {"multiple": self.options["multiple"]})
+        else:
+            choose_columns(self.names, self.options)
+        return needed_columns(self.names, self.options)
+
+    @property
+    def width(self) -> int:
+        return len(self.needed)
+
+    @cached_property
+    def tallied(self) -> list[str]:
+        """The columns whose values decide the variables."""
+        roles = role_columns(self.options)
+        return [name for name in self.needed if name not in roles]
+
+    def require_room(self, bytes_a_cell: int) -> None:
+        size = self.row_count * self.width * bytes_a_cell
+        require_memory(size, self.budget, "Fetching this table", "Give fewer rows or columns.")
 
     def require_named_weights(self) -> None:
         if not isinstance(self.options.get("weights", ""), str):
             raise CliquewiseError(f"For rows that stay {self.where}, weights must be the name of a column.")
 
-    def settle(self, names: Sequence[str], summary: Summary) -> Census:
-        check_not_empty(names, summary.rows)
+    def settle(self, summary: Summary, first_part: Table | None = None) -> Census:
+        """The census, by the rules for a table in memory. A file's first part has its titles and captions."""
+        check_not_empty(self.names, summary.rows)
         if not 0 < summary.mass < np.inf:
             raise CliquewiseError("The weights must not all be zero, and must have a finite sum.")
         exact = "weights" in self.options and bool(is_distribution(np.array([summary.mass])))
         repeats = not (exact or summary.fractional)
         scale = 1.0 if repeats else summary.weighty_rows / summary.mass
-        tallies = [replace(tally, counts=tally.counts * scale) for tally in summary.tallies]
+        by_name = {tally.name: replace(tally, counts=tally.counts * scale) for tally in summary.tallies}
+
+        split, answers = answer_tallies(self.names, by_name, self.options.get("multiple", {}))
+        by_name |= split
+        names = (*self.names, *answers)
+        tallies = [by_name[names[at]] for at in choose_columns(names, _for_answers(self.options, answers))]
+
         decisions = decide_columns(tallies, self.options, exact=exact, keep_weightless=not repeats)
-        variables, reports = kept_variables(decisions, self.options), column_reports(names, decisions, self.options)
-        finer = [_ranked(each.variable, each.values, tally) for each, tally in zip(decisions, tallies) if each.variable]
-        return Census(variables, reports, summary.rows, summary.mass, exact, tuple(finer))
+        facts = first_part or Table(None, self.library, names)
+        variables = tuple(remembering(each, facts, answers) for each in kept_variables(decisions, self.options))
+        kept = [(decision.values, tally) for decision, tally in zip(decisions, tallies) if decision.variable]
+        finer = tuple(_ranked(variable, values, tally) for variable, (values, tally) in zip(variables, kept))
+        reports = column_reports(names, decisions, self.options)
+        return Census(variables, reports, summary.rows, summary.mass, exact, finer)
 
 
 def _ranked(variable: Variable, values: Values, tally: Tally) -> Variable:
@@ -148,26 +208,12 @@ def merge_summaries(parts: Sequence[Summary], most_values: int) -> Summary:
 
 def _merge_tallies(parts: Sequence[Tally]) -> Tally:
     filled = [part for part in parts if part.values.null_count() < len(part.values)] or parts
-    values = _joined([part.values for part in parts], {part.values.dtype for part in filled})
+    values = joined_series([part.values for part in parts])
     counts = np.concatenate([part.counts for part in parts])
     declared, untyped = all(part.declared for part in filled), all(part.untyped for part in filled)
     levels = filled[0].values.drop_nulls()
     ordered = all(part.ordered and part.values.drop_nulls().equals(levels) for part in filled)
     return compact(Tally(parts[0].name, values, counts, declared, untyped, ordered))
-
-
-def _joined(parts: Sequence[pl.Series], dtypes: set[pl.DataType]) -> pl.Series:
-    """Parts may differ in type: one holds only gaps, say, or only whole numbers."""
-    if len(dtypes) == 1:
-        dtype = dtypes.pop()
-        return pl.concat(
-            [part if part.dtype == dtype else pl.Series([None] * len(part), dtype=dtype) for part in parts]
-        )
-    if all(dtype.is_numeric() for dtype in dtypes):
-        wide = pl.Int128 if all(dtype.is_integer() for dtype in dtypes) else pl.Float64
-        # By way of text, so that 0.1 in single precision stays 0.1.
-        return pl.concat([(part if part.dtype == wide else part.cast(pl.String)).cast(wide) for part in parts])
-    return typed_series([cell for part in parts for cell in part.to_list()])
 
 
 def compact(tally: Tally) -> Tally:

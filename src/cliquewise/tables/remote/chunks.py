@@ -13,6 +13,7 @@ from cliquewise.kernels.counting import Rows, count_sets, scratch_for
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
 from cliquewise.tables.options import TableOptions
+from cliquewise.tables.remote.answers import with_answers
 from cliquewise.tables.remote.census import Summary, bad_weights, compact
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.table import Table
@@ -20,10 +21,15 @@ from cliquewise.tables.training import encode_rows
 from cliquewise.tables.weighting import weight_column
 
 
+def refuse_own_weights(part: Table) -> None:
+    if part.weights is not None:
+        raise CliquewiseError("A file whose rows carry weights must be read alone. Put the weights in a column.")
+
+
 def chunk_weights(table: Table, options: TableOptions) -> np.ndarray | None:
+    """The checked weight of each row, or None if no column has them."""
     if (name := options.get("weights")) is None:
-        if table.weights is not None:
-            raise CliquewiseError("A file whose rows carry weights must be read alone. Put the weights in a column.")
+        refuse_own_weights(table)
         return None
     weights = np.array(weight_column(table, name, options), float) if table.rows else np.empty(0)
     if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -56,6 +62,8 @@ def summarise(table: Table, names: Sequence[str], weights: np.ndarray | None) ->
 
 
 def encode_chunk(table: Table, variables: Sequence[Variable], weights: np.ndarray | None) -> np.ndarray:
+    """The codes of some of the rows that the variables were decided from."""
+    table = with_answers(table, variables)
     readings = Conventions({})
     columns = [
         (readings.add(variable.name, column.values, variable.spelling.na, column.declared), column)

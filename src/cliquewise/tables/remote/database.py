@@ -12,7 +12,6 @@ from sqlglot import exp
 from cliquewise.data.remote import changed_rows
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.model.variable import Variable
-from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.threads import spans
 from cliquewise.tables.column import Tally
 from cliquewise.tables.databases.engines import Database, key_series
@@ -34,17 +33,18 @@ from cliquewise.tables.databases.syntax import (
     union,
     whole,
 )
-from cliquewise.tables.inputs import open_table, refuse_file_options
-from cliquewise.tables.options import TableOptions, role_columns
+from cliquewise.tables.inputs import refuse_file_options, with_unread
+from cliquewise.tables.options import TableOptions
+from cliquewise.tables.remote.answers import answer_cells
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
+from cliquewise.tables.remote.sampling import PRIME, Sampler
 from cliquewise.tables.remote.sql_counts import Coding, SQLSource
 from cliquewise.tables.remote.table import SQLTable
 from cliquewise.tables.schema.values import Values
-from cliquewise.tables.table import Table
+from cliquewise.tables.table import Table, named_table
 from cliquewise.tables.training import training_codes
 
 _MOST_RUNS = 200_000
-_PRIME = 2**31 - 1
 _SLOT_TYPES = ("BIGINT", "DOUBLE", "TEXT")  # the branches of a union must agree in type, so each type has a column
 
 
@@ -54,63 +54,58 @@ class DatabaseTable(RemoteTable):
     def __init__(self, table: SQLTable, database: Database, options: TableOptions, budget: int) -> None:
         super().__init__(options, budget)
         refuse_file_options(options, "in a database")
-        self._fetch, self._database = table.fetch, database
+        self._fetch = table.fetch
+        self._database = database
         self.remedy = "allow fetch" if table.fetch is False else "raise memory_limit"
-        relation = find_relation(table.table, database)
-        self._names = tuple(relation.kinds)
-        self._chosen = self.chosen(self._names)
-        self._needed = [*self._chosen, *(name for name in role_columns(options) if name in self._names)]
-        self._relation = with_long_decimals(relation, self._chosen, database)
+        self._relation = find_relation(table.table, database)
+        self._relation = with_long_decimals(self._relation, self.tallied, database)
         self._keys: dict[str, list[Any]] = {}  # each column's distinct keys, in the database's own order
         self._tallies: dict[str, Tally] = {}
 
     def _rows(self, query: Node) -> list[tuple]:
         return self._database.rows(self._relation.statement(query))
 
+    @property
+    def names(self) -> Sequence[str]:
+        return tuple(self._relation.kinds)
+
     @cached_property
-    def _row_count(self) -> int:
+    def row_count(self) -> int:
         return int(self._rows(self._relation.select([exp.Count(this=exp.Star())]))[0][0])
 
-    def fetched(self) -> pl.DataFrame | None:
-        """The rows, if they may leave and fit. One pass to fetch them beats the many passes of a search."""
-        if self._fetch is False:
-            return None
-        size = self._row_count * len(self._needed) * self._database.bytes_a_fetched_cell
-        if self._fetch is None and size > self.budget:
-            return None
-        require_memory(size, self.budget, "Fetching this table", "Without fetch=True it is counted in the database.")
-        return self._frame(self._relation.select([self._relation.key(name) for name in self._needed]))
+    def prefers_fetching(self) -> bool:
+        """One pass to fetch the rows beats the many passes of a search."""
+        if self._fetch is not None:
+            return self._fetch
+        return self.row_count * self.width * self._database.bytes_a_fetched_cell <= self.budget
 
-    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
-        """The rows' numbers are scrambled, since no seed rules the random numbers of all three databases."""
+    def fetch(self, sampler: Sampler | None) -> tuple[Table, np.ndarray]:
         if self._fetch is False:
             raise CliquewiseError(
                 "This needs the rows, or a sample of them, and fetch=False keeps them in the database."
             )
-        share, slots = (
-            min(cells / (max(self._row_count, 1) * len(self._needed)), 1),
-            [f"c{at}" for at in range(len(self._needed))],
-        )
-        keys = [named(self._relation.key(name), slot) for name, slot in zip(self._needed, slots)]
-        numbered = self._relation.select([*keys, named(exp.Window(this=exp.RowNumber()), "n")])
-        scrambled = (
-            exp.paren(
-                exp.paren(exp.column("n") % _PRIME) * int(rng.integers(_PRIME // 4, _PRIME)) + int(rng.integers(_PRIME))
-            )
-            % _PRIME
-        )
-        query = exp.select(*map(exp.column, slots)).from_(numbered.subquery("s")).where(scrambled < int(share * _PRIME))
-        return open_table(self._frame(query), {}, None), self._row_count
+        relation = self._relation
+        keys = [named(relation.key(name), f"c{at}") for at, name in enumerate(self.needed)]
+        if sampler is None:
+            self.require_room(self._database.bytes_a_fetched_cell)
+            columns = self._database.columns(relation.statement(relation.select(keys)))
+            return self._table(columns), np.arange(len(columns[0]))
 
-    def _frame(self, query: Node) -> pl.DataFrame:
-        relation, needed = self._relation, self._needed
-        keys = self._database.columns(relation.statement(query))
-        columns = {name: from_keys(series, relation.kinds[name]) for name, series in zip(needed, keys)}
-        columns |= {
-            name: columns[name].cast(pl.Enum(relation.levels[name])) for name in columns.keys() & relation.levels
-        }
-        unread = pl.repeat(None, len(keys[0]), eager=True)
-        return pl.DataFrame({name: columns.get(name, unread) for name in self._names})
+        numbered = relation.select([*keys, named(exp.Window(this=exp.RowNumber()) - 1, "n")])
+        hashed: Node = whole(0)
+        for coefficient in sampler.coefficients:
+            hashed = (hashed * (own("n") % PRIME) + coefficient) % PRIME
+        query = select([exp.Star()], numbered, "s").where(hashed < sampler.threshold, copy=False)
+        *columns, positions = self._database.columns(relation.statement(query))
+        return self._table(columns), positions.cast(pl.Int64).to_numpy()
+
+    def _table(self, keys: Sequence[pl.Series]) -> Table:
+        """From the keys of the needed columns."""
+        relation = self._relation
+        columns = {name: from_keys(series, relation.kinds[name]) for name, series in zip(self.needed, keys)}
+        for name in columns.keys() & relation.levels:
+            columns[name] = columns[name].cast(pl.Enum(relation.levels[name]))
+        return named_table(with_unread(pl.DataFrame(columns), self.names))
 
     def _weight(self) -> Node | None:
         name = self.options.get("weights")
@@ -119,7 +114,7 @@ class DatabaseTable(RemoteTable):
     def _weigh(self) -> Summary:
         name = self.options.get("weights")
         if name is None:
-            return Summary((), self._row_count, float(self._row_count), self._row_count, False)
+            return Summary((), self.row_count, float(self.row_count), self.row_count, False)
         relation, dialect = self._relation, self._database.dialect
         if relation.kinds[name] not in (*NUMERIC, "any"):
             raise bad_weights(name)
@@ -178,17 +173,20 @@ class DatabaseTable(RemoteTable):
                 "Commit or roll it back first, or begin it as REPEATABLE READ."
             )
         summary, room = self._weigh(), self.most_values // 3  # a row from a driver is several Python objects
-        for start, stop in spans(len(self._chosen), SELECTS_A_UNION):
-            room -= self._tally(self._chosen[start:stop], room)
+        for start, stop in spans(len(self.tallied), SELECTS_A_UNION):
+            room -= self._tally(self.tallied[start:stop], room)
         tallies = tuple(map(self._with_levels, self._tallies.values()))
         if not np.allclose([tally.counts.sum() for tally in tallies], summary.mass, rtol=1e-9, atol=0):
             raise changed_rows()
-        return self.settle(self._names, replace(summary, tallies=tallies))
+        return self.settle(replace(summary, tallies=tallies))
 
     def _coding(self, variable: Variable) -> Coding:
         """Keys that are neighbours in the database's order mostly share a state, so ranges of them are listed."""
-        keys, tally = self._keys[variable.name], self._tallies[variable.name]
-        values = Values(variable.name, tally.values, variable.spelling.na, variable.name in self._relation.levels)
+        column = variable.spelling.answer[0] if variable.spelling.answer else variable.name
+        keys = self._keys[column]
+        tally = self._tallies[column]
+        cells = answer_cells(tally, variable) if variable.spelling.answer else tally.values
+        values = Values(variable.name, cells, variable.spelling.na, variable.name in self._relation.levels)
         codes = training_codes(values, variable, np.uint16)
         codes = np.where(codes < len(variable.states), codes, 0)  # only rows of no weight are left with gaps
         known = np.array([key is not None for key in keys])
@@ -200,7 +198,7 @@ class DatabaseTable(RemoteTable):
                 f"Column {variable.name!r} takes over {_MOST_RUNS:,} ranges of values to encode in SQL. "
                 "Learn from a query that casts it to its proper type, or leave it out with exclude."
             )
-        return Coding(variable.name, [keys[start] for start in starts], codes[[0, *starts]].tolist(), gap)
+        return Coding(column, [keys[start] for start in starts], codes[[0, *starts]].tolist(), gap)
 
     def source(self, census: Census, unit: float) -> SQLSource:
         codings = [self._coding(variable) for variable in census.variables]

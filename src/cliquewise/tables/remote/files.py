@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 
@@ -18,18 +19,31 @@ from cliquewise.data.weights import checked_weights
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.kernels.counting import MOST_PACKED_STATES, Rows
 from cliquewise.model.forest import table_ends
+from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, thread_count
-from cliquewise.tables.io.files import read_file
+from cliquewise.tables.inputs import take_rows, with_unread
+from cliquewise.tables.io.files import bytes_to_read_whole, read_file
 from cliquewise.tables.io.folders import File
+from cliquewise.tables.io.layout import ModelNames
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
-from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, encode_chunk, summarise
+from cliquewise.tables.remote.chunks import (
+    chunk_weights,
+    complete_codes,
+    count_chunks,
+    encode_chunk,
+    refuse_own_weights,
+    summarise,
+)
+from cliquewise.tables.remote.joining import joined_tables
+from cliquewise.tables.remote.sampling import Sampler
 from cliquewise.tables.table import Table
 
 _BUDGET_A_CELL = 100  # a chunk passes through several forms, and two chunks are alive at a time
 _FEWEST_CELLS, _MOST_CELLS = 10_000, 12_000_000
 _SUMMARIES_A_MERGE = 32
+_SWELLING = 24  # bytes in memory for a byte of a workbook or a statistical file, which may be compressed
 _LARGE_ARRAYS = ("planes", "weights", "codes")  # in the order in which the kernels want them
 
 
@@ -76,22 +90,59 @@ class FileSet(RemoteTable):
     where = "on disk"
     remedy = "raise memory_limit"
 
-    def __init__(self, files: Sequence[File], options: TableOptions, budget: int, folder: Path) -> None:
+    def __init__(
+        self, files: Sequence[File], options: TableOptions, budget: int, folder: Path, model_names: ModelNames
+    ) -> None:
         super().__init__(options, budget)
-        self._files, self._folder = files, folder
+        self._files = files
+        self._folder = folder
+        self._model_names = model_names
         self._cells = min(max(budget // _BUDGET_A_CELL, _FEWEST_CELLS), _MOST_CELLS)
         self._row_weights: np.ndarray | None = None
+        self._first: Table | None = None  # without its rows
+
+    @property
+    def names(self) -> Sequence[str]:
+        if self._first is None:
+            next(self._tables())
+        assert self._first is not None
+        return self._first.names
+
+    @cached_property
+    def row_count(self) -> int:
+        return sum(table.rows for table in self._tables())
+
+    def prefers_fetching(self) -> bool:
+        sizes = (bytes_to_read_whole(file.path) or file.path.stat().st_size * _SWELLING for file in self._files)
+        return sum(sizes) <= self.budget
+
+    def fetch(self, sampler: Sampler | None) -> tuple[Table, np.ndarray]:
+        parts = []
+        positions = []
+        done = size = 0
+        for table in self._tables():
+            if len(self._files) > 1:
+                refuse_own_weights(table)
+            kept = np.arange(done, done + table.rows) if sampler is None else sampler.positions(done, done + table.rows)
+            part = table if sampler is None else take_rows(table, kept - done)
+            cells = dict(zip(part.names, part.to_polars()))
+            frame = pl.DataFrame({name: cells[name] for name in self.needed})
+            size += int(frame.estimated_size())
+            require_memory(size, self.budget, "Reading these rows", "Give fewer rows or columns.")
+            parts.append(replace(part, native=with_unread(frame, self.names), library="polars", names=self.names))
+            positions.append(kept)
+            done += table.rows
+        return joined_tables(parts), np.concatenate(positions)
 
     def _tables(self) -> Iterator[Table]:
         by_format: dict[str, TableOptions] = defaultdict(self.options.copy)
-        names = None
         for file in self._files:
-            for table in read_file(file.path, by_format[file.path.suffix], None, self._cells):
+            for table in read_file(file.path, by_format[file.path.suffix], self._model_names, self._cells):
                 for name, value in file.keys:
                     if name not in table.names:
                         table = table.with_column(name, pl.Series([value]).new_from_index(0, table.rows))
-                names = names or table.names
-                if differing := set(names) ^ set(table.names):
+                self._first = self._first or replace(table, native=None)
+                if differing := set(self._first.names) ^ set(table.names):
                     raise CliquewiseError(
                         f"{file.path} and {self._files[0].path} differ in their columns: {listing(sorted(differing))}."
                     )
@@ -120,27 +171,15 @@ class FileSet(RemoteTable):
 
     def census(self) -> Census:
         if not isinstance(weights := self.options.get("weights", ""), str):
-            self._row_weights = checked_weights(weights, sum(table.rows for table in self._tables()))
-        names: Sequence[str] = ()
-        chosen: list[str] = []
+            self._row_weights = checked_weights(weights, self.row_count)
         parts: list[Summary] = []
         for table, weights in self._chunks("Reading"):
-            if not names:
-                names, chosen = table.names, self.chosen(table.names)
-            parts.append(summarise(table, chosen, weights))
+            parts.append(summarise(table, self.tallied, weights))
             # Merging only when the new values outnumber the old keeps the work in proportion to the rows.
             new = sum(part.size for part in parts[1:])
             if new >= parts[0].size and (len(parts) > _SUMMARIES_A_MERGE or 8 * new > self.most_values):
                 parts = [merge_summaries(parts, self.most_values)]
-        return self.settle(names, merge_summaries(parts, self.most_values))
-
-    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
-        rows, parts = sum(table.rows for table in self._tables()), list[Table]()
-        for table in self._tables():
-            frame = table.to_polars().filter(rng.random(table.rows) < cells / (max(rows, 1) * len(table.names)))
-            parts.append(replace(table, native=frame, library="polars", weights=None))
-        joined = pl.concat([part.native for part in parts], how="diagonal_relaxed")
-        return replace(parts[0], native=joined, untyped=any(part.untyped for part in parts)), rows
+        return self.settle(merge_summaries(parts, self.most_values), self._first)
 
     def in_memory(self, census: Census) -> EncodedTable | None:
         dtype, weighted = code_type(max(census.cards)), "weights" in self.options

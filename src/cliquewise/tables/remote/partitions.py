@@ -4,7 +4,8 @@ Nothing is scattered: every packed partition is the result of a task, so Dask ma
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any
 from uuid import uuid4
 
@@ -21,9 +22,11 @@ from cliquewise.tables.inputs import open_table, refuse_file_options
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, summarise
+from cliquewise.tables.remote.sampling import Sampler
 from cliquewise.tables.table import Table, column_names
 
 _PARTS_A_MERGE = 16
+_BYTES_A_FETCHED_CELL = 24  # the parts, the whole and its codes
 
 
 class _Packed:
@@ -46,6 +49,10 @@ def _summarise(names: Sequence[str], options: TableOptions, frame: Any) -> Summa
     with thread_limit(1):  # Dask shares out the cores
         table = open_table(frame, {}, None)
         return summarise(table, names, chunk_weights(table, options))
+
+
+def _sample(sampler: Sampler, start: int, frame: Any) -> Any:
+    return frame.take(sampler.positions(start, start + len(frame)) - start)
 
 
 def _pack(census: Census, options: TableOptions, frame: Any) -> _Packed | None:
@@ -94,25 +101,45 @@ class DaskTable(RemoteTable):
     def __init__(self, frame: Any, options: TableOptions, budget: int) -> None:
         super().__init__(options, budget)
         refuse_file_options(options, "a Dask frame")
-        self.require_named_weights()
         self._names = column_names(frame.columns)
-        self._chosen = self.chosen(self._names)
-        needed = {*self._chosen, options.get("weights")}
         if tuple(frame.columns) != self._names:
             frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
-        self._frame = frame
-        self._partitions = frame[[name for name in self._names if name in needed]].to_delayed()
+        self._partitions = frame[self.needed].to_delayed()
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """The position of each partition's first row, and then the number of rows."""
+        return [0, *accumulate(dask.compute(*(_task(len, each) for each in self._partitions)))]
+
+    @property
+    def row_count(self) -> int:
+        return self._ends[-1]
+
+    def prefers_fetching(self) -> bool:
+        return False
+
+    def fetch(self, sampler: Sampler | None) -> tuple[Table, np.ndarray]:
+        from dask.dataframe.dispatch import concat
+
+        if sampler is None:
+            self.require_room(_BYTES_A_FETCHED_CELL)
+            parts = self._partitions
+            positions = np.arange(self.row_count)
+        else:
+            parts = [_task(partial(_sample, sampler, start), each) for start, each in zip(self._ends, self._partitions)]
+            positions = np.concatenate([sampler.positions(start, stop) for start, stop in pairwise(self._ends)])
+        frame = concat(list(dask.compute(*parts)))  # it unites the parts' categories
+        return open_table(frame.reindex(columns=self._names), {}, None), positions
 
     def census(self) -> Census:
-        work = partial(_summarise, self._chosen, self.options)
+        self.require_named_weights()
+        work = partial(_summarise, self.tallied, self.options)
         merge = partial(merge_summaries, most_values=self.most_values)
-        return self.settle(self._names, _reduced(merge, [_task(work, each) for each in self._partitions]))
-
-    def sample(self, cells: int, rng: np.random.Generator) -> tuple[Table, int]:
-        rows = len(self._frame)
-        share = min(cells / (max(rows, 1) * len(self._names)), 1)
-        frame = self._frame if share == 1 else self._frame.sample(frac=share, random_state=int(rng.integers(2**31)))
-        return open_table(frame.compute(), {}, None), rows
+        return self.settle(_reduced(merge, [_task(work, each) for each in self._partitions]))
 
     def source(self, census: Census, unit: float) -> PartitionSource:
         work = partial(_pack, census, self.options)

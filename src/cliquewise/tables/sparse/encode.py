@@ -1,4 +1,4 @@
-"""Encode a sparse table for learning, with the states that its dense twin would have."""
+"""Encode a sparse table from its stored cells alone, with the states that its dense twin would have."""
 
 from __future__ import annotations
 
@@ -10,20 +10,24 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from cliquewise.data.design import Design
 from cliquewise.data.encoded import EncodedTable, code_type
 from cliquewise.data.points import RawPoints
-from cliquewise.data.weights import as_row_counts, is_distribution
+from cliquewise.data.weights import are_repeats, as_row_counts, is_distribution
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
+from cliquewise.runtime.memory import require_memory
 from cliquewise.tables.column import Tally
 from cliquewise.tables.inputs import refuse_file_options
 from cliquewise.tables.options import TableOptions, role_columns
-from cliquewise.tables.schema.decide import decide_columns
-from cliquewise.tables.sparse.table import SparseTable
-from cliquewise.tables.table import Table
-from cliquewise.tables.training import check_not_empty, choose_columns, training_codes
-from cliquewise.tables.weighting import read_weighting
+from cliquewise.tables.schema.decide import Decision, decide_columns
+from cliquewise.tables.sparse.dense import dense_table
+from cliquewise.tables.sparse.table import MOST_CELLS_AS_CODES, SparseTable
+from cliquewise.tables.training import check_not_empty, choose_columns, column_reports, kept_variables, training_codes
+from cliquewise.tables.weighting import note_sampling_weights, read_weighting, role_position
+
+_OPTIONS_FOR_VALUES = ("types", "bins", "na")  # those that can change the states of zeros and ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,79 +37,116 @@ class SparseCodes:
     usual: np.ndarray  # each variable's code where nothing is stored
     codes: np.ndarray  # of each entry of `values`
     values: Any  # compressed sparse columns
-    weighting: tuple[np.ndarray | None, Any]
+    weights: np.ndarray | None
+    design: Design | None
     library: str
 
-    def table(self) -> EncodedTable:
-        values, points = self.values, {}
+    def table(self, budget: int, subject: str = "This sparse table") -> EncodedTable:
+        """The code of every cell. `subject` is what is refused if there is no room for them."""
+        values = self.values
+        require_memory(2 * values.shape[0] * values.shape[1], budget, subject)
         codes = np.repeat(self.usual[:, None], values.shape[0], axis=1)
         codes[np.repeat(np.arange(len(codes)), np.diff(values.indptr)), values.indices] = self.codes
-        for position in (at for at, variable in enumerate(self.variables) if variable.bins):
-            own, index = slice(*values.indptr[position : position + 2]), np.zeros(values.shape[0], np.int32)
-            index[values.indices[own]] = np.arange(1, own.stop - own.start + 1)
-            points[position] = RawPoints(np.append(0.0, values.data[own]), index)
-        return EncodedTable(
-            self.variables, codes, self.weighting[0], self.columns, self.library, points, self.weighting[1]
-        )
+        points = {at: _points(values, at) for at, variable in enumerate(self.variables) if variable.bins}
+        return EncodedTable(self.variables, codes, self.weights, self.columns, self.library, points, self.design)
 
     def matrix(self) -> Any:
         """The codes as compressed sparse columns, where each unstored cell must be in its first state."""
-        codes = sparse.csc_array((self.codes, self.values.indices.copy(), self.values.indptr.copy()), self.values.shape)
+        arrays = self.codes.copy(), self.values.indices.copy(), self.values.indptr.copy()
+        codes = sparse.csc_array(arrays, self.values.shape)
         codes.eliminate_zeros()
         return codes
 
 
-def _flags(table: SparseTable, names: Sequence[str], values: Any) -> tuple[list[Variable], np.ndarray, np.ndarray]:
-    """Of a table of zeros and ones, without a look at each column."""
-    kind = bool if values.dtype == bool else int
-    sizes = np.full(len(names), 0.5) if table._others else np.diff(values.indptr)  # an item always has both states
-    states = [(kind(0), kind(1))[bool(size == len(table)) : 1 + bool(size)] for size in sizes]
-    codes = np.repeat(sizes < len(table), np.diff(values.indptr)).astype(np.uint8)
-    return list(map(Variable, names, states)), np.zeros(len(names), np.uint8), codes
+def _points(values: Any, column: int) -> RawPoints:
+    start, stop = values.indptr[column : column + 2]
+    index = np.zeros(values.shape[0], np.int32)
+    index[values.indices[start:stop]] = np.arange(1, stop - start + 1)
+    return RawPoints(np.append(0.0, values.data[start:stop]), index)
 
 
-def encode_sparse(table: SparseTable, options: TableOptions) -> SparseCodes:
-    refuse_file_options(options, "already in memory")
-    check_not_empty(table._names, len(table))
+def stays_sparse(table: SparseTable, options: TableOptions) -> bool:
+    """Whether `encode_sparse` takes the table. Any other is made dense, and read like every table."""
     if table._others == "unknown":
         raise CliquewiseError("Baskets whose other items are unknown never show an absence, so nothing can be learned.")
-    if named := role_columns(options):
-        raise CliquewiseError(f"For a sparse table, give {next(iter(named.values()))} as one value a row, not by name.")
-    blank = Table(np.empty((len(table), 0)), "numpy", (), weights=table._weights)
-    weighting, chosen = read_weighting(blank, options), choose_columns(table._names, options)
-    values, names = table._matrix.tocsc(), [table._names[at] for at in chosen]
-    values = values if len(chosen) == len(table._names) else values[:, chosen]
+    if "multiple" in options:
+        return False
+    return len(table) * len(table.items) > MOST_CELLS_AS_CODES or _are_flags(table, table._matrix, options)
+
+
+def _are_flags(table: SparseTable, values: Any, options: TableOptions) -> bool:
+    return not table._levels and options.keys().isdisjoint(_OPTIONS_FOR_VALUES) and bool((values.data == 1).all())
+
+
+def encode_sparse(table: SparseTable, options: TableOptions, budget: int) -> SparseCodes:
+    """The codes of the stored cells, for a table that `stays_sparse`."""
+    refuse_file_options(options, "already in memory")
+    check_not_empty(table.items, len(table))
+    roles = role_columns(options)
+    for name, role in roles.items():
+        role_position(table.items, name, role)
+    weights, design = read_weighting(dense_table(table, budget, list(roles)), options)
+    if design is None:
+        note_sampling_weights(weights)
+    chosen = choose_columns(table.items, options)
+    names = [table.items[at] for at in chosen]
+    values = table._matrix.tocsc()
+    if len(chosen) < len(table.items):
+        values = values[:, chosen]
     library = "polars" if table._library == "numpy" else table._library
-    if (values.data == 1).all() and not table._levels and options.keys().isdisjoint(("types", "bins", "na")):
-        variables, usual, codes = _flags(table, names, values)
-        kind = "boolean" if values.dtype == bool else "integer"
-        reports = tuple(ColumnReport(each.name, kind, len(each.states), 0, "") for each in variables)
-        return SparseCodes(tuple(variables), reports, usual, codes, values, weighting, library)
-    counts, tallies, places = as_row_counts(np.ones(len(table)) if weighting[0] is None else weighting[0]), [], []
-    assert counts is not None
-    for position, (name, start, stop) in enumerate(zip(names, values.indptr[:-1], values.indptr[1:])):
-        distinct, index = np.unique(np.append(values.data[start:stop], values.dtype.type(0)), return_inverse=True)
-        own = counts[values.indices[start:stop]]
-        sizes, cells = (
-            np.bincount(index, np.append(own, max(counts.sum() - own.sum(), 0) * (stop - start < len(table)))),
-            pl.Series(distinct),
-        )
-        if levels := table._levels and table._levels[chosen[position]]:
-            index = np.nan_to_num(distinct, nan=len(levels)).astype(int)[index]
-            cells, sizes = (
-                pl.Series([*levels, None]),
-                np.bincount(np.nan_to_num(distinct, nan=len(levels)).astype(int), sizes, len(levels) + 1),
-            )
-        tallies.append(Tally(name, cells, sizes, bool(levels), False, False))
-        places.append(index)
-    decisions = decide_columns(tallies, options, exact=is_distribution(weighting[0]))
-    kept = [at for at, decision in enumerate(decisions) if decision.variable]
-    variables = [variable for decision in decisions if (variable := decision.variable)]
-    if not variables:
-        raise CliquewiseError("No column is left to learn from.")
-    dtype = code_type(max(len(variable.states) for variable in variables))
-    coded = [training_codes(decisions[at].values, variable, dtype)[places[at]] for at, variable in zip(kept, variables)]
-    usual, codes = np.array([each[-1] for each in coded]), np.concatenate([each[:-1] for each in coded])
-    return SparseCodes(
-        tuple(variables), tuple(each.report for each in decisions), usual, codes, values[:, kept], weighting, library
-    )
+
+    if _are_flags(table, values, options) and (table._others or weights is None or weights.all()):
+        decisions, usual, codes = _flags(table, names, values)
+        variables = tuple(decision.variable for decision in decisions if decision.variable)
+    else:
+        counts = as_row_counts(np.ones(len(table)) if weights is None else weights)
+        assert counts is not None
+        levels = [table._levels[at] if table._levels else None for at in chosen]
+        tallies, places = zip(*(_tally(name, values, at, levels[at], counts) for at, name in enumerate(names)))
+        repeats = design is None and are_repeats(weights)
+        decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
+        variables = kept_variables(decisions, options)
+        kept = [at for at, decision in enumerate(decisions) if decision.variable]
+        dtype = code_type(max(len(variable.states) for variable in variables))
+        coded = [training_codes(decisions[at].values, each, dtype)[places[at]] for at, each in zip(kept, variables)]
+        usual = np.array([each[-1] for each in coded])
+        codes = np.concatenate([each[:-1] for each in coded])
+        values = values[:, kept]
+    reports = column_reports(table.items, decisions, options)
+    return SparseCodes(variables, reports, usual, codes, values, weights, design, library)
+
+
+def _flags(table: SparseTable, names: Sequence[str], values: Any) -> tuple[list[Decision], np.ndarray, np.ndarray]:
+    """For zeros and ones, without a look at each column: the decisions, the usual codes and the stored codes."""
+    boolean = values.dtype == bool
+    zero, one = (False, True) if boolean else (0, 1)
+    stored = np.diff(values.indptr)
+    is_item = bool(table._others)  # which always has both states
+    has_zeros = (stored < len(table)) | is_item
+    has_ones = (stored > 0) | is_item
+    decisions = []
+    for name, with_zeros, with_ones in zip(names, has_zeros.tolist(), has_ones.tolist()):
+        states = (zero,) * with_zeros + (one,) * with_ones
+        report = ColumnReport(name, "boolean" if boolean else "integer", len(states), 0, "")
+        decisions.append(Decision(Variable(name, states, ordered=not boolean), report, None))  # type: ignore[arg-type]
+    return decisions, np.zeros(len(names), np.uint8), np.repeat(has_zeros, stored).astype(np.uint8)
+
+
+def _tally(
+    name: str, values: Any, column: int, levels: Sequence[str] | None, counts: np.ndarray
+) -> tuple[Tally, np.ndarray]:
+    """A column's tally, and the place in it of each stored cell and then of the cells that are not stored."""
+    start, stop = values.indptr[column : column + 2]
+    cells = np.append(values.data[start:stop], values.dtype.type(0))
+    weights = counts[values.indices[start:stop]]
+    rest = max(counts.sum() - weights.sum(), 0)
+    if stop - start == len(counts):  # no cell is a zero, so it is no state
+        cells[-1] = cells[0]
+        rest = 0
+    if levels:
+        places = np.nan_to_num(cells, nan=len(levels)).astype(int)
+        distinct = pl.Series([*levels, None])
+    else:
+        numbers, places = np.unique(cells, return_inverse=True)
+        distinct = pl.Series(numbers)
+    return Tally(name, distinct, np.bincount(places, np.append(weights, rest), len(distinct)), bool(levels)), places
