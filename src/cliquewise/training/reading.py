@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from cliquewise.data.dataset import Dataset
+from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.tables.encode import encode_table
 from cliquewise.tables.options import TableOptions
 from cliquewise.training.from_models import open_marginals, open_model
 from cliquewise.training.remote import open_remote_dataset
 from cliquewise.training.settings import Settings
-from cliquewise.training.sparse import dataset_in_memory, open_sparse
+from cliquewise.training.sparse import open_sparse
 
 Opener = Callable[[Any, TableOptions, Settings], AbstractContextManager[Dataset] | None]
 
@@ -23,4 +23,4 @@ def open_dataset(data: Any, options: TableOptions, settings: Settings) -> Abstra
     for opener in OPENERS:
         if opened := opener(data, options, settings):
             return opened
-    return nullcontext(dataset_in_memory(encode_table(data, options, settings.memory_limit), settings))
+    return nullcontext(table_dataset(encode_table(data, options, settings.memory_limit), settings.sample_size))

@@ -18,7 +18,6 @@ from cliquewise.tables.encode import LoadedTable, encode_table, load_table
 from cliquewise.tables.options import TableOptions, check_table_options, is_survey
 from cliquewise.tables.remote.opening import open_remote
 from cliquewise.training.settings import Settings
-from cliquewise.training.sparse import dataset_in_memory
 
 if TYPE_CHECKING:
     from cliquewise.tables.remote.census import RemoteTable
@@ -74,14 +73,15 @@ def _dataset(opener: AbstractContextManager[RemoteTable], settings: Settings) ->
             yield _counted_in_place(table, settings)
             return
         loaded = _fetched(table)
-    yield dataset_in_memory(loaded.encode(), settings)  # a database is not held during the search
+    yield table_dataset(loaded.encode(), settings.sample_size)  # a database is not held during the search
 
 
 def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
     """The dataset of rows whose cells are never all in memory. The codes of files are, if they fit."""
     if is_survey(table.options):
         raise CliquewiseError(
-            f"A survey's design needs its rows in memory, and these stay {table.where}. Leave it out, or {table.remedy}."
+            f"A survey's design needs its rows in memory, and these stay {table.where}. "
+            f"Leave it out, or {table.remedy}."
         )
     if not table.may_fit:
         _refuse_unsupported(table, settings)

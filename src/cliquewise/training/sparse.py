@@ -1,15 +1,14 @@
-"""Large tables that are nearly all zeros, whether they come sparse or dense, are counted from their other cells."""
+"""Learn from a sparse table. A large one is counted from its stored cells."""
 
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cliquewise.data.dataset import Dataset, table_dataset
-from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.data.encoded import gap_code
 from cliquewise.data.sparse import SparseSource
 from cliquewise.data.weights import is_distribution
 from cliquewise.runtime.memory import memory_budget
@@ -18,10 +17,6 @@ from cliquewise.tables.sparse.table import MOST_CELLS_AS_CODES, as_sparse
 from cliquewise.training.settings import Settings
 
 _MOST_FILLED = 1 / 32  # of the cells; a fuller table is counted faster from bit vectors
-
-
-def _is_counted_sparsely(cells: int, codes: np.ndarray) -> bool:
-    return cells > MOST_CELLS_AS_CODES and np.count_nonzero(codes) <= _MOST_FILLED * cells
 
 
 def open_sparse(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
@@ -45,20 +40,8 @@ def open_sparse(data: Any, options: TableOptions, settings: Settings) -> Abstrac
     }
     if reason := next(filter(needs_every_cell.get, needs_every_cell), None):
         return nullcontext(table_dataset(found.table(budget, f"{reason}, in this sparse table,"), settings.sample_size))
-    if not _is_counted_sparsely(len(table) * len(found.variables), found.codes):
+    cells = len(table) * len(found.variables)
+    if cells <= MOST_CELLS_AS_CODES or np.count_nonzero(found.codes) > _MOST_FILLED * cells:
         return nullcontext(table_dataset(found.table(budget)))
     source = SparseSource(found.matrix(), [len(variable.states) for variable in found.variables], found.weights)
     return nullcontext(Dataset(found.variables, source.total, source, None, False, found.columns, found.library))
-
-
-def dataset_in_memory(table: EncodedTable, settings: Settings) -> Dataset:
-    """The rows as a dataset. Two-state columns that are nearly all zeros are counted as their sparse twin would be."""
-    dataset = table_dataset(table, settings.sample_size)
-    table = dataset.rows_in_memory
-    if table.weights is not None or settings.bootstrap or settings.validation is not None or max(table.cards) != 2:
-        return dataset
-    if not _is_counted_sparsely(table.codes.size, table.codes) or dataset.has_gaps:
-        return dataset
-    from scipy.sparse import csr_array
-
-    return replace(dataset, own_source=SparseSource(csr_array(table.codes).T, table.cards))

@@ -213,7 +213,7 @@ def _merge_tallies(parts: Sequence[Tally]) -> Tally:
     declared, untyped = all(part.declared for part in filled), all(part.untyped for part in filled)
     levels = filled[0].values.drop_nulls()
     ordered = all(part.ordered and part.values.drop_nulls().equals(levels) for part in filled)
-    return compact(Tally(parts[0].name, values, counts, declared, untyped, ordered))
+    return compact(replace(parts[0], values=values, counts=counts, declared=declared, untyped=untyped, ordered=ordered))
 
 
 def compact(tally: Tally) -> Tally:
