@@ -40,8 +40,8 @@ def _prepare(data: Any, held_out: Any, options: TableOptions, settings: Settings
     named = {role: name for name, role in role_columns(options).items()}
     if not isinstance(held_out, Real):
         dataset = table_dataset(loaded.encode())
-        weights = named.pop("weights", None)
-        return dataset, read_rows(held_out, dataset.variables, weights, {**reading_of(options), **named})[0]
+        counts = named.pop("weights", None)
+        return dataset, read_rows(held_out, dataset.variables, counts, {**reading_of(options), **named})[0]
     table = loaded.table
     weights, design = read_weighting(table, options)
     if is_distribution(weights):

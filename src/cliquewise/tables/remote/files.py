@@ -129,7 +129,9 @@ class FileSet(RemoteTable):
             frame = pl.DataFrame({name: cells[name] for name in self.needed})
             size += int(frame.estimated_size())
             require_memory(size, self.budget, "Reading these rows", "Give fewer rows or columns.")
-            parts.append(replace(part, native=with_unread(frame, self.names), library="polars", names=self.names))
+            parts.append(
+                replace(part, native=with_unread(frame, self.names), library="polars", names=tuple(self.names))
+            )
             positions.append(kept)
             done += table.rows
         return joined_tables(parts), np.concatenate(positions)

@@ -17,7 +17,7 @@ def joined_series(parts: Sequence[pl.Series]) -> pl.Series:
         dtype = dtypes.pop()
         return pl.concat([part if part.dtype == dtype else filled[0].clear(len(part)) for part in parts])
     if all(isinstance(dtype, pl.Enum) for dtype in dtypes):
-        levels = pl.concat([part.cat.get_categories() for part in filled]).unique(maintain_order=True)
+        levels = pl.concat([part.dtype.categories for part in filled]).unique(maintain_order=True)  # type: ignore[attr-defined]
         return pl.concat([part.cast(pl.String).cast(pl.Enum(levels)) for part in parts])
     if all(dtype.is_numeric() for dtype in dtypes):
         wide = pl.Int128 if all(dtype.is_integer() for dtype in dtypes) else pl.Float64
