@@ -1,15 +1,26 @@
 """Clocks, a memory gauge and Markdown tables."""
 
 import multiprocessing
+import os
 import resource
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+Size = TypeVar("Size")
+
+# The tests run every benchmark at a size that only shows that it still works.
+TINY = bool(os.environ.get("CLIQUEWISE_TINY"))
+
+
+def sized(real: Size, tiny: Size) -> Size:
+    """A count, a time limit or a list of tables: the real one, or that for the tests."""
+    return tiny if TINY else real
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
@@ -19,7 +30,7 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
 
 def best_seconds(*works: Callable[[], object], rounds: int = 3) -> list[float]:
     """Turn about, so that none gains from a quiet spell. The first round is the warm-up."""
-    times = [[timed(work)[1] for work in works] for _ in range(rounds + 1)]
+    times = [[timed(work)[1] for work in works] for _ in range(sized(rounds, 1) + 1)]
     return np.min(times[1:], axis=0).tolist()
 
 
@@ -36,6 +47,8 @@ def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 def alone(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     """The result of the work in a fresh process, and that whole process's peak of memory in MB."""
+    if TINY:
+        return _with_peak(work, *arguments)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, work, *arguments).result()
 

@@ -11,14 +11,16 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.samples import DATA
+from benchmarks.measuring import sized
+from benchmarks.samples import DATA, TINY_ROWS
 
-TABLES = ("mpg", "diabetes", "vehicle", "wine", "abalone", "cpu", "california", "adult", "diamonds")
+TABLES = sized(("mpg", "diabetes", "vehicle", "wine", "abalone", "cpu", "california", "adult", "diamonds"), ("mpg",))
 MANY_VALUES = 20
 
 
 def splits(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    train, test = (pd.read_csv(DATA / "mixed" / f"{name}.{part}.csv.gz") for part in ("train", "test"))
+    rows = sized(None, TINY_ROWS)
+    train, test = (pd.read_csv(DATA / "mixed" / f"{name}.{part}.csv.gz", nrows=rows) for part in ("train", "test"))
     return train, test
 
 

@@ -7,14 +7,17 @@ import numpy as np
 import polars as pl
 
 import cliquewise as cw
+from benchmarks.measuring import sized
 
 DATA = Path(os.environ["CLIQUEWISE_DATA"])
-DENSITY_SETS = ("nltcs", "plants", "baudio", "jester", "dna", "bbc")
+DENSITY_SETS = sized(("nltcs", "plants", "baudio", "jester", "dna", "bbc"), ("nltcs",))
 GAP_SHARE = 0.3
+TINY_ROWS = 300
 
 
 def density_array(name: str, split: str = "train") -> np.ndarray:
-    return pl.read_csv(DATA / "density" / f"{name}.{split}.csv.gz", has_header=False).cast(pl.UInt8).to_numpy(order="c")
+    frame = pl.read_csv(DATA / "density" / f"{name}.{split}.csv.gz", has_header=False)
+    return sized(frame, frame[:TINY_ROWS, :12]).cast(pl.UInt8).to_numpy(order="c")
 
 
 def density_frame(name: str, split: str = "train") -> pl.DataFrame:
