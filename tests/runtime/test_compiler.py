@@ -1,18 +1,12 @@
 import errno
-import pkgutil
 import runpy
-import sys
-from functools import partial
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
-import cliquewise as cw
-from cliquewise.kernels import counting
 from cliquewise.runtime import compiler
-from cliquewise.training import compiling
 
 SOURCE = """
 from cliquewise.kernels.jit import inlined, kernel
@@ -76,20 +70,8 @@ def test_a_full_disk_is_said_once_and_leaves_nothing_behind(run, home, monkeypat
     assert list(home.glob("*/*")) == []
 
 
-def test_the_pinned_numba_is_driven_the_quick_way():
-    assert compiler._has_private_parts()
-
-
-def test_a_numba_without_a_private_part_is_driven_the_public_way(run, home, monkeypatch):
-    monkeypatch.delattr(numba.core.cpu.CPUTargetOptions.__base__, "_nrt")
-    assert [run(), run()] == [(42, True), (42, False)]
-    assert len(list(home.rglob("*.nbi"))) == 1
-
-
-@pytest.mark.parametrize("public", [False, True])
-def test_kernels_run_where_no_cache_folder_can_be_made(run, home, monkeypatch, public):
+def test_kernels_run_where_no_cache_folder_can_be_made(run, home):
     home.write_text("a file is in the way")
-    monkeypatch.setattr(compiler, "_has_private_parts", lambda: not public)
     assert [run(), run()] == [(42, True), (42, True)]
 
 
@@ -101,48 +83,3 @@ def test_a_users_function_without_a_module_compiles_on_the_clock(monkeypatch):
 
     successor.__module__ = None
     assert numba.njit(successor)(1) == 2
-
-
-def test_an_action_waits_for_the_first_compilation_only(run):
-    acts = []
-    with compiler.at_first_compilation(lambda: acts.append("warm")):
-        run(), run()
-    assert acts == []  # the toy is no kernel of ours
-    fresh = [numba.njit(counting.set_size.py_func) for _ in range(2)]
-    with compiler.at_first_compilation(lambda: acts.append("cold")):
-        assert [kernel(np.array([3, -1])) for kernel in fresh] == [1, 1]
-    assert acts == ["cold"]
-
-
-@pytest.mark.parametrize(
-    ("job", "kernels"),
-    [
-        ("messages", ["batches.weigh_rows", "batches.complete_rows"]),
-        ("trends", ["trends.trend_gains"]),
-        ("exact", ["subsets.fill_forests"]),
-        ("anneal", ["annealing.anneal_chain"]),
-    ],
-)
-def test_a_side_job_compiles_what_learning_will_call(job, kernels, monkeypatch):
-    def called(work):
-        """The types of the arguments of each call to those kernels."""
-        seen = set()
-        with monkeypatch.context() as patch:
-            for name in kernels:
-                real = pkgutil.resolve_name(f"cliquewise.kernels.{name}")
-                spy = partial(record, seen, real)
-                for module in [each for key, each in sys.modules.items() if key.startswith("cliquewise.")]:
-                    if vars(module).get(real.__name__) is real:
-                        patch.setattr(module, real.__name__, spy)
-            work()
-        return seen
-
-    def record(seen, real, *arguments):
-        seen.add((real.__name__, *map(numba.typeof, arguments)))
-        return real(*arguments)
-
-    cells = np.random.default_rng(0).normal(size=(300, 5)).cumsum(axis=1)
-    cells[:20, 0] = np.nan
-    learn = partial(cw.learn, cells, score="ebic", method=job if job in ("exact", "anneal") else "greedy")
-    learn()
-    assert called(learn) == called(compiling._JOBS[job]) != set()

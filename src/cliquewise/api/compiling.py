@@ -14,6 +14,7 @@ from cliquewise.errors import no_notices
 from cliquewise.runtime.threads import thread_count
 
 _ROWS = 900
+_BASKETS = 400_000  # enough for a table to stay sparse
 
 
 def _table(labels: int) -> dict[str, Any]:
@@ -42,14 +43,18 @@ def _questions(table: dict[str, Any]) -> None:
     from cliquewise.api.fit import fit
 
     network = fit(table, [("a", "b"), ("b", "c"), ("d", "e")], smoothing="hierarchical", min_count=0)
-    network.query(["a", "c"], {"d": True}), network.most_likely(), network.sample(1), network.impute(table)
+    network.query(["a", "c"], {"d": True})
+    network.most_likely()
+    network.sample(1)
+    network.impute(table)
 
 
 def _mixtures(table: dict[str, Any]) -> None:
     from cliquewise.api.mixture import learn_mixture
 
     mixture = learn_mixture(table, classes=2, treewidth=1, time_limit=0.3)
-    mixture.sample(1), mixture.impute(table)
+    mixture.sample(1)
+    mixture.impute(table)
 
 
 def _others(_: dict[str, Any]) -> None:
@@ -58,10 +63,13 @@ def _others(_: dict[str, Any]) -> None:
     from cliquewise.api.building import from_factors
     from cliquewise.api.learn import learn
 
+    rng = np.random.default_rng(0)
+    entries = rng.integers(_BASKETS, size=_BASKETS // 10), rng.integers(100, size=_BASKETS // 10)
     for items in (100, 101):  # an item in no basket takes another kernel
-        (sold := sparse.random_array((400_000, 100), density=0.001, rng=0) > 0).resize((400_000, items))
+        sold = sparse.csr_array((np.ones(entries[0].size, bool), entries), (_BASKETS, items))
         learn(sold)
-    learn(sold.tocsr()[:50_000, :100], method="greedy")
+        learn(sold, method="greedy")
+    learn(sold[:50_000, :100], method="greedy")
     for method in ("anneal", "exact"):
         learn(from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))]), method=method, time_limit=0.1)
 
@@ -72,6 +80,7 @@ def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
 
 
 def compile_ahead() -> None:
+    """Leave the kernels of the usual jobs in the cache."""
     jobs = [(_searches, 3), (_mixtures, 3), (_questions, 3), (_others, 3), (_searches, 300), (_questions, 300)]
     with ProcessPoolExecutor(min(thread_count(), len(jobs)), multiprocessing.get_context("spawn")) as pool:
         list(pool.map(_run, *zip(*jobs)))

@@ -1,7 +1,6 @@
 """Drive numba, and keep its machine code on disk.
 
-The quick way uses parts of numba that are not public. A version that lacks one of them is driven the public way,
-which gives the same results more slowly.
+This uses parts of numba that are not public, so pyproject.toml allows only the versions that it was tested with.
 """
 
 import gc
@@ -10,11 +9,9 @@ import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,57 +23,16 @@ from cliquewise.runtime.clock import pause, resume
 from cliquewise.runtime.files import replacing
 from cliquewise.runtime.progress import announce
 
-_PUBLIC_OPTIONS = {"nogil", "error_model", "forceinline"}
-_PRIVATE_PARTS = (
-    "caching.NullCache.load_overload",
-    "caching.NullCache.save_overload",
-    "codegen.JITCPUCodegen.magic_tuple",
-    "compiler.CompileResult._rebuild",
-    "compiler.CompileResult._reduce",
-    "cpu.CPUTargetOptions._nrt",
-    "cpu.CPUTargetOptions.no_cfunc_wrapper",
-    "cpu.CPUTargetOptions.no_cpython_wrapper",
-    "serialize.dumps",
-)
-
 _announce_once = cache(announce)
-_waiting: ContextVar[list[Callable[[], None]]] = ContextVar("waiting for a compilation")
 
 
 def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
     """`function`, compiled at its first call. With a fingerprint of all its source, the machine code is kept."""
-    if _has_private_parts():
-        dispatcher = numba.njit(**options)(function)
-        if not fingerprint:
-            return dispatcher
-        if hasattr(dispatcher, "_cache"):
-            dispatcher._cache = _Cache(_home() / fingerprint, function.__name__)
-            return dispatcher
-    jit = {name: value for name, value in options.items() if name in _PUBLIC_OPTIONS}
-    return _cached_by_numba(function, jit, _home() / fingerprint) if fingerprint else numba.njit(**jit)(function)
-
-
-def _has_private_parts() -> bool:
-    try:
-        attrgetter(*_PRIVATE_PARTS)(numba.core)
-    except AttributeError:
-        return False
-    return True
-
-
-def _home() -> Path:
-    return Path(os.environ.get("CLIQUEWISE_CACHE") or platformdirs.user_cache_dir("cliquewise"))
-
-
-def _cached_by_numba(function: Callable[..., Any], options: dict[str, Any], folder: Path) -> Any:
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        # Numba would swap a folder that it cannot write for one of its own, where code goes stale.
-        return numba.njit(**options, cache=os.access(folder, os.W_OK))(function)
-    finally:
-        numba.config.CACHE_DIR = users_setting
+    dispatcher = numba.njit(**options)(function)
+    if fingerprint:
+        home = Path(os.environ.get("CLIQUEWISE_CACHE") or platformdirs.user_cache_dir("cliquewise"))
+        dispatcher._cache = _Cache(home / fingerprint, function.__name__)
+    return dispatcher
 
 
 class _Cache:
@@ -87,7 +43,8 @@ class _Cache:
     """
 
     def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self.name = folder, name
+        self.folder = folder
+        self.name = name
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         versions = sys.implementation.cache_tag, numba.__version__
@@ -115,21 +72,12 @@ class _Cache:
             )
 
 
-@contextmanager
-def at_first_compilation(act: Callable[[], None]) -> Iterator[None]:
-    """Act once, if a kernel has to be compiled inside the block."""
-    token = _waiting.set([act])
-    try:
-        yield
-    finally:
-        _waiting.reset(token)
-
-
 class _CompileWatch(event.Listener):
     """Say once that our kernels are compiling, and keep that off the clock. Numba compiles on one thread at a time."""
 
     def __init__(self) -> None:
-        self.depth, self.collecting = 0, False
+        self.depth = 0
+        self.collecting = False
 
     def on_start(self, started: event.Event) -> None:
         if _is_ours(started):
@@ -138,8 +86,6 @@ class _CompileWatch(event.Listener):
                 pause()
                 self.collecting = gc.isenabled()
                 gc.disable()  # it would take a tenth of the time
-                if waiting := _waiting.get(None):
-                    waiting.pop()()
             self.depth += 1
 
     def on_end(self, ended: event.Event) -> None:

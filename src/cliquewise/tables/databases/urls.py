@@ -20,18 +20,29 @@ def is_url(data: object) -> bool:
     return isinstance(data, str) and _URL.match(data) is not None
 
 
+def _scheme_and_rest(url: str) -> tuple[str, str]:
+    match = _URL.match(url)
+    return (match[1].lower(), match[2]) if match else ("", "")
+
+
+def database_file(url: str) -> Path | None:
+    """The file that a URL of SQLite or DuckDB names; None for any other text."""
+    scheme, rest = _scheme_and_rest(url)
+    if scheme not in ("sqlite", "duckdb") or not rest.startswith("/") or "\0" in rest:
+        return None
+    return Path(rest[1:]).expanduser()
+
+
 @contextmanager
 def connected(url: str, writable: bool) -> Iterator[Any]:
-    """A file that is made here is removed again if the block fails."""
-    match = _URL.match(url)
-    scheme, rest = (match[1].lower(), match[2]) if match else ("", "")
+    """A connection of the URL's driver. A file that is made here is removed again if the block fails."""
+    scheme, rest = _scheme_and_rest(url)
     if scheme in ("postgresql", "postgres"):
         with closing(_connect_to_server(rest)) as connection:
             yield connection
         return
-    if scheme not in ("sqlite", "duckdb") or not rest.startswith("/") or "\0" in rest:
+    if (path := database_file(url)) is None:
         raise CliquewiseError(f"A database URL must be {FORMS}.")
-    path = Path(rest[1:]).expanduser()
     if not (path.is_file() or (writable and not path.exists())):
         raise CliquewiseError(f"There is no database file {path}. An absolute path makes four slashes in the URL.")
     new = not path.exists()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from cliquewise.errors import CliquewiseError, notices_once
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.forking import require_own_threads
+from cliquewise.runtime.interrupts import cleaning_up_if_killed
 from cliquewise.tables.databases.urls import is_url
 from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.table import SQLTable
@@ -61,7 +62,11 @@ def _files_to_chunk(path: str, budget: int) -> list[File] | None:
 def _files(files: list[File], options: TableOptions, budget: int, model_names: ModelNames) -> Iterator[RemoteTable]:
     from cliquewise.tables.remote.files import FileSet
 
-    with TemporaryDirectory(prefix="cliquewise-") as folder, notices_once():  # files are read twice
+    with (
+        cleaning_up_if_killed(),
+        TemporaryDirectory(prefix="cliquewise-") as folder,
+        notices_once(),  # files are read twice
+    ):
         yield FileSet(files, options, budget, Path(folder), model_names)
 
 
