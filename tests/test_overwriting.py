@@ -52,7 +52,7 @@ def refused(command, capsys):
         "sweep x.csv -o parts/../x.csv",
         "differences x.csv a -o x.csv",
         "audit parts/1.csv x.csv -o x.csv",
-        "compare m.json m.json --data x.csv -o x.csv",
+        "compare m.json m.json x.csv -o x.csv",
         "sql m.json sqlite:///s.db --table t -o s.db",
         "sql m.json sqlite:///new.db -o new.db",
         "sql m.json --dialect sqlite -o m.json",

@@ -121,7 +121,9 @@ def _parquet_loss(old: Path, new: Path) -> str | None:
 
     with old.open("rb") as before, new.open("rb") as after:
         metadata = pl.read_parquet_metadata(before)
-        columns, kept = pl.read_parquet_schema(before), pl.read_parquet_schema(after)
+        before.seek(0)
+        columns = pl.read_parquet_schema(before)
+        kept = pl.read_parquet_schema(after)
     pandas = json.loads(metadata.get("pandas", "{}"))
     indexed = any(isinstance(index, str) for index in pandas.get("index_columns", ()))
     if indexed or metadata.keys() - {"ARROW:schema", "pandas"}:
