@@ -2,7 +2,20 @@
 
 from sqlglot import exp
 
-from cliquewise.tables.databases.syntax import MOMENTS, NUMERIC, Node, call, case, cast, key, literal, not_nan, whole
+from cliquewise.tables.databases.syntax import (
+    CALENDAR,
+    MOMENTS,
+    NUMERIC,
+    Node,
+    call,
+    case,
+    cast,
+    epoch,
+    key,
+    literal,
+    not_nan,
+    whole,
+)
 
 # Short enough that no number which matches can overflow a double, which PostgreSQL would make an error.
 _NUMBER = "^[+-]?([0-9]{1,99}[.]?[0-9]{0,99}|[.][0-9]{1,99})([eE][+-]?[0-9]{1,2})?$"
@@ -73,7 +86,7 @@ def _sqlite_seconds(text: Node, clock_only: bool) -> Node:
 def as_seconds(column: Node, kind: str, dialect: str, wanted: str) -> Node:
     """Text must be in the order year-month-day. `wanted` is the kind of the variable's bins."""
     if kind in MOMENTS:
-        fits = kind == wanted or {kind, wanted} == {"date", "datetime"}
+        fits = kind == wanted or (kind in CALENDAR and wanted in CALENDAR)
         return key(column, kind, dialect) if fits else cast(exp.Null(), "DOUBLE")
     if wanted == "duration":
         return as_number(column, kind, dialect, False)
@@ -81,4 +94,4 @@ def as_seconds(column: Node, kind: str, dialect: str, wanted: str) -> Node:
     if dialect == "sqlite":
         return _sqlite_seconds(text, wanted == "time")
     types = ["TIME"] if wanted == "time" else ["TIMESTAMP", "TIMESTAMPTZ"]
-    return case((_matches(text, _PATTERNS[to]), key(_converted(text, to, dialect), "time", dialect)) for to in types)
+    return case((_matches(text, _PATTERNS[to]), epoch(_converted(text, to, dialect))) for to in types)

@@ -124,11 +124,11 @@ def from_keys(keys: pl.Series, kind: str) -> pl.Series:
     if kind not in syntax.MOMENTS:
         return keys
     seconds = keys.floor()
-    ticks = (seconds.cast(pl.Int64, strict=False) * 10**6) + ((keys - seconds) * 1e6).round().cast(
-        pl.Int64, strict=False
-    )
+    fractions = ((keys - seconds) * 1e6).round()
+    microseconds = seconds.cast(pl.Int64, strict=False) * 10**6 + fractions.cast(pl.Int64, strict=False)
     if kind == "time":
-        return (ticks * 1000).cast(pl.Time, strict=False)
+        return (microseconds * 1000).cast(pl.Time, strict=False)
     if kind == "duration":
-        return ticks.cast(pl.Duration("us"))
-    return ticks.cast(pl.Datetime("us")).cast(pl.Date if kind == "date" else pl.Datetime("us"))
+        return microseconds.cast(pl.Duration("us"))
+    moments = microseconds.cast(pl.Datetime("us", "UTC" if kind == "instant" else None))
+    return moments.cast(pl.Date) if kind == "date" else moments

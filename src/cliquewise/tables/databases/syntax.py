@@ -12,15 +12,17 @@ from cliquewise.errors import CliquewiseError
 
 Node = Any  # a sqlglot expression
 
-# What a column holds. "rounded" is single precision, "long" is decimals that are all whole and too long for a double,
-# and "any" is every column of SQLite.
-MOMENTS = ("date", "datetime", "time", "duration")
-NUMERIC = ("integer", "long", "number", "rounded", "decimal")
+# What a column holds. "instant" is a timestamp with a time zone, "rounded" is single precision, "long" is decimals
+# that are all whole and too long for a double, and "any" is every column of SQLite.
+CALENDAR = ("date", "datetime", "instant")
+MOMENTS = (*CALENDAR, "time", "duration")
+NUMERIC = ("integer", "long", "number", "rounded", "decimal", "money")
 WHOLE = ("integer", "long", "boolean", "other")
-REAL = ("number", "rounded", "decimal", *MOMENTS)
+REAL = ("number", "rounded", "decimal", "money", *MOMENTS)
 
 SELECTS_A_UNION = 400  # SQLite allows 500
 
+_ENDS_OF_TIME = {"-infinity": -62_135_596_800, "infinity": 253_402_300_799}  # the seconds of the years 1 to 9999
 _NAME_BYTES = 63  # in PostgreSQL
 _TERMS_A_SUM = 50
 _BRANCHES = 8  # SQLite's parser allows little nesting, so a search tree is wide and shallow
@@ -183,13 +185,29 @@ def not_nan(decimal: Node, dialect: str) -> Node:
     return call("NULLIF", decimal, exp.Literal.string("NaN")) if dialect == "postgres" else decimal
 
 
+def epoch(moment: Node) -> Node:
+    """The seconds of a time, of a duration, or of a date since 1970 began in UTC."""
+    return cast(call("DATE_PART", exp.Literal.string("epoch"), moment), "DOUBLE")
+
+
+def _calendar_seconds(column: Node, kind: str) -> Node:
+    if kind == "datetime":  # DuckDB compares the epoch of a TIMESTAMP_S, _MS or _NS in the wrong unit
+        column = cast(column, "TIMESTAMP")
+    ends = [(column.eq(exp.Literal.string(word)), whole(seconds)) for word, seconds in _ENDS_OF_TIME.items()]
+    return case(ends, epoch(column))
+
+
 def key(column: Node, kind: str, dialect: str) -> Node:
     """A column as something that compares exactly: an integer, a double, or text. A moment is its seconds."""
     if kind == "any":
         return bytewise(call("COALESCE", column, exp.Null()), dialect)  # without the column's type affinity
-    if kind in MOMENTS:
-        return cast(call("DATE_PART", exp.Literal.string("epoch"), column), "DOUBLE")
+    if kind in CALENDAR:
+        return _calendar_seconds(column, kind)
     match kind:
+        case "time" | "duration":
+            return epoch(column)
+        case "money":
+            return cast(cast(column, "DECIMAL"), "DOUBLE")
         case "integer":
             return column
         case "boolean":
