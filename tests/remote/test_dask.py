@@ -1,6 +1,8 @@
 import os
 import signal
+from contextlib import nullcontext
 
+import dask
 import dask.dataframe as dd
 import pytest
 from distributed import Client, LocalCluster
@@ -84,3 +86,12 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client, parts, frame, agr
     monkeypatch.setattr(partitions.PartitionSource, "fetch", kill_then_fetch)
     agrees(parts, frame, **GREEDY)
     assert killed
+
+
+@pytest.mark.parametrize("way", ["persisted", "current", "configured"])
+def test_a_client_that_is_not_the_default_one_is_used(cluster, parts, frame, agrees, monkeypatch, way):
+    monkeypatch.setattr(partitions, "open_table", pytest.fail)  # in this process; the workers have their own
+    with Client(cluster, set_as_default=False) as client:
+        named = {"persisted": nullcontext, "current": client.as_current}.get(way)
+        with named() if named else dask.config.set(scheduler=client):
+            agrees(client.persist(parts)[frame.columns[1:]] if way == "persisted" else parts, frame, **GREEDY)

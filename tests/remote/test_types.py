@@ -117,6 +117,6 @@ def test_a_moment_without_end_is_no_error(database):
     fetched, counted = (cw.fit(cw.SQLTable(database.url, "t", fetch), [("side", "when")]) for fetch in (True, False))
     assert fetched.states == counted.states
     np.testing.assert_allclose(fetched.query(["side", "when"]).table, counted.query(["side", "when"]).table)
-    scores = database.execute(fetched.to_sql(database.url).log_likelihood("t"))
+    scores = database.execute(f"SELECT log_likelihood FROM ({fetched.to_sql(database.url).log_likelihood('t')}) AS s")
     ends = pl.DataFrame({"side": [2, 0], "when": [max(WHEN), min(WHEN)]})
     assert [row["log_likelihood"] for row in scores[-2:]] == pytest.approx(fetched.log_likelihood(ends))

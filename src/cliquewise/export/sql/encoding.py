@@ -51,6 +51,14 @@ def _is_long(label: object) -> bool:
     return type(label) is int and abs(label) >= 2**53
 
 
+def _widened(number: float) -> float:
+    """What a fraction becomes that is kept in single precision and then stored as a double, as in SQLite."""
+    if isinstance(number, int) or abs(number) >= 2**23:
+        return number
+    single = np.float32(number)
+    return float(single) if float(str(single)) == number else number
+
+
 @dataclass(frozen=True)
 class ColumnCoder:
     position: int
@@ -120,14 +128,15 @@ class ColumnCoder:
             return [number for number in parsed if number is not None and number == number]
 
         gaps = dict.fromkeys(numbers(gap_spellings(self.variable, {})), GAP)
-        if self.variable.bins is not None:
-            return gaps
+        if (bins := self.variable.bins) is not None:
+            edges = {_widened(cut): state for state, cut in enumerate(bins.cuts, 1) if _widened(cut) < cut}
+            return gaps | edges if bins.kind == "number" else gaps
         # SQLite has no booleans, and keeps them as 0 and 1.
         states = {int(label): at for at, label in enumerate(self.variable.states) if isinstance(label, bool)}
         labels = numbers(label for label in self._labels if not (self.reads_text and _is_long(label)))
         for kind in (int, float):
             states |= self._matched([number for number in labels if type(number) is kind])
-        return states | gaps
+        return {_widened(number): state for number, state in states.items()} | states | gaps
 
     def code(self) -> Node:
         number, bins = f"x{self.position}", self.variable.bins

@@ -3,6 +3,7 @@
 Nothing is scattered: every packed partition is the result of a task, so Dask makes it again if its worker is lost.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -73,23 +74,32 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Any:
     return delayed(function, name=f"cliquewise-{uuid4().hex}", pure=False)(*arguments)
 
 
-def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
-    """Merged on the workers, so that one result comes back."""
+def _client_of(frame: Any) -> Any:
+    """The client whose workers hold the frame's partitions, or None to leave the choice to Dask."""
+    distributed = sys.modules.get("distributed")
+    futures = distributed.futures_of(frame) if distributed else ()
+    return next((future.client for future in futures if future.client), None)
+
+
+def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any], client: Any) -> Any:
+    """The parts' results, merged on the workers so that only one comes back."""
     while len(parts) > 1:
         parts = [_task(merge, parts[at : at + _PARTS_A_MERGE]) for at in range(0, len(parts), _PARTS_A_MERGE)]
-    return parts[0].compute(optimize_graph=False)
+    return parts[0].compute(optimize_graph=False, scheduler=client)
 
 
 class PartitionSource(RemoteSource):
-    def __init__(self, census: Census, unit: float, budget: int, packed: Sequence[Any]) -> None:
+    def __init__(self, census: Census, unit: float, budget: int, packed: Sequence[Any], client: Any) -> None:
         super().__init__(census.cards, census.mass, unit, budget)
         self._packed = packed
+        self._client = client
 
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
         arrays = padded(sets), table_ends(self.card_list, sets)
         request = delayed(arrays, name=f"cliquewise-{uuid4().hex}", traverse=False)
-        counts: np.ndarray = _reduced(sum, [_task(_count, request, packed) for packed in self._packed])
-        self.trips, self.bytes_received = self.trips + 1, self.bytes_received + counts.nbytes
+        counts: np.ndarray = _reduced(sum, [_task(_count, request, packed) for packed in self._packed], self._client)
+        self.trips += 1
+        self.bytes_received += counts.nbytes
         return counts
 
 
@@ -101,6 +111,7 @@ class DaskTable(RemoteTable):
     def __init__(self, frame: Any, options: TableOptions, budget: int) -> None:
         super().__init__(options, budget)
         refuse_file_options(options, "a Dask frame")
+        self._client = _client_of(frame)
         self._names = column_names(frame.columns)
         if tuple(frame.columns) != self._names:
             frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
@@ -113,7 +124,7 @@ class DaskTable(RemoteTable):
     @cached_property
     def _ends(self) -> list[int]:
         """The position of each partition's first row, and then the number of rows."""
-        return [0, *accumulate(dask.compute(*(_task(len, each) for each in self._partitions)))]
+        return [0, *accumulate(dask.compute(*(_task(len, each) for each in self._partitions), scheduler=self._client))]
 
     @property
     def row_count(self) -> int:
@@ -132,16 +143,18 @@ class DaskTable(RemoteTable):
         else:
             parts = [_task(partial(_sample, sampler, start), each) for start, each in zip(self._ends, self._partitions)]
             positions = np.concatenate([sampler.positions(start, stop) for start, stop in pairwise(self._ends)])
-        frame = concat(list(dask.compute(*parts)))  # it unites the parts' categories
+        frame = concat(list(dask.compute(*parts, scheduler=self._client)))  # it unites the parts' categories
         return open_table(frame.reindex(columns=self._names), {}, None), positions
 
     def census(self) -> Census:
         self.require_named_weights()
         work = partial(_summarise, self.tallied, self.options)
         merge = partial(merge_summaries, most_values=self.most_values)
-        return self.settle(_reduced(merge, [_task(work, each) for each in self._partitions]))
+        return self.settle(_reduced(merge, [_task(work, each) for each in self._partitions], self._client))
 
     def source(self, census: Census, unit: float) -> PartitionSource:
         work = partial(_pack, census, self.options)
-        packed = dask.persist(*(_task(work, each) for each in self._partitions), optimize_graph=False)
-        return PartitionSource(census, unit, self.budget, packed)
+        packed = dask.persist(
+            *(_task(work, each) for each in self._partitions), optimize_graph=False, scheduler=self._client
+        )
+        return PartitionSource(census, unit, self.budget, packed, self._client)

@@ -1,0 +1,196 @@
+"""Every option, over every source and every caller, gives what it gives on a plain frame."""
+
+import sqlite3
+import warnings
+from contextlib import closing
+
+import dask.dataframe as dd
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+import cliquewise as cw
+from cliquewise.tables.encode import encode_table, load_table
+
+ROWS = 400
+
+
+def _frame():
+    rng = np.random.default_rng(0)
+    side = rng.integers(2, size=ROWS)
+    return pd.DataFrame(
+        {
+            "side": side,
+            "size": (2 * side + rng.normal(size=ROWS)).round(2) * (rng.random(ROWS) < 0.7),
+            "mark": np.where(rng.random(ROWS) < 0.1, 9, side + rng.integers(3, size=ROWS)),
+            "shop": np.where(np.arange(ROWS) % 50, 10 * side, np.arange(ROWS) // 50 + 1),
+            "times": rng.integers(3, size=ROWS),
+            "share": rng.gamma(3, 1, ROWS).round(1) + 0.5,
+            "town": np.where(np.arange(ROWS) % 90, np.array(["Oslo", "oslo", "Rome"])[side + side * side], "Bonn"),
+            "travel": np.array(["bus", "bus;car", "walk;car", "walk"])[2 * side + rng.integers(2, size=ROWS)],
+            "reply": np.array(["yes", "YES", "no", "n.k."])[2 * side + rng.integers(2, size=ROWS)],
+            "price": np.array(["1,250", "2,500"])[side],
+            "day": np.array(["01/02/2024", "03/04/2024", "05/06/2024"])[side + rng.integers(2, size=ROWS)],
+        }
+    )
+
+
+FRAME = _frame()
+NUMBERS = FRAME.select_dtypes("number")
+OPTIONS = {
+    "na": {"na": {"mark": [9]}},
+    "na of text": {"na": ["n.k."]},
+    "na of zeros": {"na": {"size": [0]}},
+    "multiple": {"multiple": {"travel": ";"}},
+    "an answer left out": {"multiple": {"travel": ";"}, "exclude": ["travel: bus"]},
+    "min_count": {"min_count": 4, "types": {"shop": "text"}},
+    "merge_case": {"merge_case": False},
+    "types": {"types": {"size": "label"}},
+    "an order": {"types": {"town": ["Rome", "Oslo", "Bonn"]}},
+    "bins": {"bins": {"size": [-1, 1.5]}},
+    "binning": {"bins": 3, "binning": "width"},
+    "columns": {"columns": ["side", "size", "mark"]},
+    "exclude": {"exclude": ["shop"]},
+    "weights": {"weights": "times"},
+    "survey_weights": {"survey_weights": "share", "strata": "times"},
+    "decimal": {"decimal": "."},
+    "dayfirst": {"dayfirst": False},
+}
+USUAL = {"missing": "state", "decimal": ",", "dayfirst": True}
+FOR_TEXT = {"na of text", "multiple", "an answer left out", "merge_case", "an order", "decimal", "dayfirst"}
+SPARSE = ["sparse", "large sparse", "partly sparse"]
+IN_PLACE = ["chunks", "sqlite in place", "duckdb in place", "dask"]
+FETCHED = ["csv", "parquet", "folder", "sqlite", "duckdb"]
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sources")
+    (folder / "parts").mkdir()
+    FRAME.to_csv(folder / "t.csv", index=False)
+    FRAME.to_parquet(folder / "t.parquet")
+    for start in (0, 200):
+        FRAME[start : start + 200].to_csv(folder / "parts" / f"{start}.csv", index=False)
+    with closing(sqlite3.connect(":memory:")) as sqlite, duckdb.connect() as duck:
+        FRAME.to_sql("t", sqlite, index=False)
+        duck.from_df(FRAME).create("t")
+        yield {
+            "csv": folder / "t.csv",
+            "parquet": folder / "t.parquet",
+            "folder": folder / "parts",
+            "chunks": folder / "parts",
+            "sqlite": cw.SQLTable(sqlite, "t"),
+            "duckdb": cw.SQLTable(duck, "t"),
+            "sqlite in place": cw.SQLTable(sqlite, "t", fetch=False),
+            "duckdb in place": cw.SQLTable(duck, "t", fetch=False),
+            "dask": dd.from_pandas(FRAME, npartitions=2),
+            "sparse": NUMBERS.astype({name: pd.SparseDtype(kind, 0) for name, kind in NUMBERS.dtypes.items()}),
+            "partly sparse": NUMBERS.astype({"side": pd.SparseDtype(int, 0), "size": pd.SparseDtype(float, 0)}),
+        }
+
+
+@pytest.fixture
+def pair(stored, monkeypatch):
+    """A source by its name, and the plain frame of the same rows."""
+
+    def pair(source):
+        if source == "large sparse":
+            monkeypatch.setattr("cliquewise.tables.sparse.encode.MOST_CELLS_AS_CODES", 10)
+        if source == "chunks":
+            monkeypatch.setattr("cliquewise.tables.remote.files.FileSet.prefers_fetching", lambda self: False)
+        return stored[source.removeprefix("large ")], NUMBERS if source in SPARSE else FRAME
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cw.Notice)
+        yield pair
+
+
+def fitted(data, **options):
+    """Each variable's states, order and counts, and what was done to each column."""
+    model = cw.fit(data, [("side", "mark"), ("side", "size")], smoothing=0, **options)
+    record = model._model.record
+    tables = [*(each.table for each in model.marginals().values()), model.query(["side", "mark", "size"]).table]
+    return [(each.name, each.states, each.ordered) for each in record.variables], [
+        table.round(9).tolist() for table in tables
+    ], [(each.name, each.states, each.gaps, each.treatment) for each in record.columns]  # fmt: skip
+
+
+def test_each_option_has_an_effect(pair):
+    usual = fitted(FRAME, **USUAL)
+    assert [name for name, options in OPTIONS.items() if fitted(FRAME, **USUAL | options) == usual] == []
+
+
+@pytest.mark.parametrize("source", [*FETCHED, *IN_PLACE, *SPARSE])
+def test_every_source_obeys_every_option(pair, source):
+    data, frame = pair(source)
+    for name, options in OPTIONS.items():
+        if source in SPARSE and name in FOR_TEXT:
+            continue
+        if source in IN_PLACE and name == "survey_weights":
+            with pytest.raises(cw.CliquewiseError, match="design needs its rows in memory"):
+                fitted(data, **USUAL | options)
+            continue
+        assert fitted(data, **USUAL | options) == fitted(frame, **USUAL | options), name
+
+
+def _model_answers(data, frame, **options):
+    reading = {name: options[name] for name in ("na", "decimal", "dayfirst")}
+    return cw.fit(frame, [("side", "mark")], **options).log_likelihood(data, **reading).round(9).tolist()
+
+
+def _audit(data, frame, **options):
+    return cw.audit(data, frame[::2], **options).columns
+
+
+CALLERS = {
+    "learn": lambda data, _, **options: cw.learn(data, method="greedy", score="bic", **options).edges,
+    "learn_mixture": lambda data, _, **options: cw.learn_mixture(data, classes=1, **options).states,
+    "synthesize": lambda data, _, **options: list(cw.synthesize(data, 5, time_limit=0.05, **options).columns),
+    "sweep": lambda data, _, **options: cw.sweep(data, widths=[1], **options).trials[0].log_likelihood,
+    "independence_test": lambda data, _, **options: cw.independence_test(data, "side", "mark", **options).statistic,
+    "audit": _audit,
+    "log_likelihood": _model_answers,
+}
+
+
+@pytest.mark.parametrize("caller", CALLERS)
+def test_every_caller_takes_every_source(pair, caller):
+    expected = {}
+    for source in ["csv", "folder", "sqlite", "dask", "sparse", "partly sparse"]:
+        data, frame = pair(source)
+        options = USUAL | {"na": {"mark": [9]}, "min_count": 4, "types": {"shop": "text"}, "bins": {"size": [-1, 1.5]}}
+        if frame is FRAME:
+            options |= {"multiple": {"travel": ";"}}
+        if id(frame) not in expected:
+            expected[id(frame)] = CALLERS[caller](frame, frame, **options)
+        assert CALLERS[caller](data, frame, **options) == expected[id(frame)], source
+
+
+@pytest.mark.parametrize("source", ["csv", "folder", "sqlite", "duckdb", "dask", "sparse"])
+def test_a_seed_samples_the_same_rows_from_every_source(pair, source):
+    data, _ = pair(source)
+    options = {"columns": ["side", "size"], "weights": np.arange(ROWS)}
+    with pytest.warns(cw.Notice, match="The 400 rows do not fit in memory_limit"):
+        found, expected = (load_table(each, options, "2MB", bytes_a_cell=10_000, seed=1) for each in (data, FRAME))
+    rows = found.encode()
+    assert (found.sampled_from, rows.weights.tolist()) == (ROWS, expected.encode().weights.tolist())
+    assert 70 < rows.rows < 130
+    assert (rows.points[1] == FRAME["size"][rows.weights.astype(int)]).all()
+
+
+@pytest.mark.parametrize("source", ["folder", "sqlite", "dask", "large sparse"])
+def test_rows_that_must_all_be_in_memory_and_do_not_fit_are_refused(pair, source):
+    with pytest.raises(cw.TooLargeError, match="memory_limit is 1 KB"):
+        encode_table(pair(source)[0], {}, "1KB")
+
+
+def test_a_frame_of_sparse_and_dense_columns_is_filled_in_its_own_types():
+    gapped = FRAME[["side", "size", "town"]].assign(mark=FRAME["mark"].replace(9, np.nan), flag=FRAME["side"] > 0)
+    kinds = {"side": pd.SparseDtype(int, 0), "mark": pd.SparseDtype(float), "flag": pd.SparseDtype(bool, False)}
+    mixed = gapped.astype(kinds)
+    model = cw.fit(mixed, [("side", "mark")])
+    assert model.states == cw.fit(gapped, []).states
+    pd.testing.assert_frame_equal(model.impute(mixed), model.impute(gapped).astype(kinds))
+    assert (model.predict(mixed, "side") == model.predict(gapped, "side")).all()
+    assert cw.synthesize(mixed, 5, time_limit=0.05).shape == (5, 5)
