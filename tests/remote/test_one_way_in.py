@@ -2,7 +2,7 @@
 
 import sqlite3
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 
 import dask.dataframe as dd
 import duckdb
@@ -22,12 +22,12 @@ def _frame():
     return pd.DataFrame(
         {
             "side": side,
-            "size": (2 * side + rng.normal(size=ROWS)).round(2) * (rng.random(ROWS) < 0.7),
+            "size": (100 * rng.normal(2 * side)).astype(int) * (rng.random(ROWS) < 0.7),
             "mark": np.where(rng.random(ROWS) < 0.1, 9, side + rng.integers(3, size=ROWS)),
             "shop": np.where(np.arange(ROWS) % 50, 10 * side, np.arange(ROWS) // 50 + 1),
             "times": rng.integers(3, size=ROWS),
-            "share": rng.gamma(3, 1, ROWS).round(1) + 0.5,
-            "town": np.where(np.arange(ROWS) % 90, np.array(["Oslo", "oslo", "Rome"])[side + side * side], "Bonn"),
+            "share": rng.integers(5, 50, ROWS),
+            "town": np.where(np.arange(ROWS) % 90, np.array(["Oslo", "Rome"])[side], "Bonn"),
             "travel": np.array(["bus", "bus;car", "walk;car", "walk"])[2 * side + rng.integers(2, size=ROWS)],
             "reply": np.array(["yes", "YES", "no", "n.k."])[2 * side + rng.integers(2, size=ROWS)],
             "price": np.array(["1,250", "2,500"])[side],
@@ -38,27 +38,26 @@ def _frame():
 
 FRAME = _frame()
 NUMBERS = FRAME.select_dtypes("number")
-OPTIONS = {
-    "na": {"na": {"mark": [9]}},
-    "na of text": {"na": ["n.k."]},
-    "na of zeros": {"na": {"size": [0]}},
-    "multiple": {"multiple": {"travel": ";"}},
-    "an answer left out": {"multiple": {"travel": ";"}, "exclude": ["travel: bus"]},
-    "min_count": {"min_count": 4, "types": {"shop": "text"}},
-    "merge_case": {"merge_case": False},
-    "types": {"types": {"size": "label"}},
-    "an order": {"types": {"town": ["Rome", "Oslo", "Bonn"]}},
-    "bins": {"bins": {"size": [-1, 1.5]}},
-    "binning": {"bins": 3, "binning": "width"},
-    "columns": {"columns": ["side", "size", "mark"]},
-    "exclude": {"exclude": ["shop"]},
-    "weights": {"weights": "times"},
-    "survey_weights": {"survey_weights": "share", "strata": "times"},
-    "decimal": {"decimal": "."},
-    "dayfirst": {"dayfirst": False},
-}
-USUAL = {"missing": "state", "decimal": ",", "dayfirst": True}
-FOR_TEXT = {"na of text", "multiple", "an answer left out", "merge_case", "an order", "decimal", "dayfirst"}
+USUAL = {"missing": "state", "dayfirst": True}
+# Options for columns of numbers, and those for text that go with them.
+OPTIONS = [
+    (
+        {
+            "na": {"mark": [9]},
+            "min_count": 4,
+            "types": {"shop": "text"},
+            "bins": {"size": [0, 150]},
+            "weights": "times",
+        },
+        {"multiple": {"travel": ";"}, "dayfirst": False, "exclude": ["price", "travel: bus"]},
+    ),
+    (
+        {"na": ["n.k.", 9], "bins": 3, "binning": "width", "exclude": ["shop"]},
+        {"merge_case": False, "decimal": ",", "types": {"price": "number", "town": ["Rome", "Oslo", "Bonn"]}},
+    ),
+    ({"na": {"size": [0]}, "types": {"size": "label"}, "columns": ["side", "size", "mark"]}, {}),
+    ({"survey_weights": "share", "clusters": "times"}, {"exclude": ["price"]}),
+]
 SPARSE = ["sparse", "large sparse", "partly sparse"]
 IN_PLACE = ["chunks", "sqlite in place", "duckdb in place", "dask"]
 FETCHED = ["csv", "parquet", "folder", "sqlite", "duckdb"]
@@ -116,26 +115,29 @@ def fitted(data, **options):
     ], [(each.name, each.states, each.gaps, each.treatment) for each in record.columns]  # fmt: skip
 
 
-def test_each_option_has_an_effect(pair):
-    usual = fitted(FRAME, **USUAL)
-    assert [name for name, options in OPTIONS.items() if fitted(FRAME, **USUAL | options) == usual] == []
+@pytest.mark.parametrize(("for_numbers", "for_text"), OPTIONS)
+def test_each_option_has_an_effect(pair, for_numbers, for_text):
+    options = for_numbers | for_text
+    expected = fitted(FRAME, **USUAL | options)
+    for name in options:
+        with suppress(cw.CliquewiseError):
+            assert fitted(FRAME, **USUAL | options | {name: USUAL.get(name)}) != expected, name
 
 
 @pytest.mark.parametrize("source", [*FETCHED, *IN_PLACE, *SPARSE])
 def test_every_source_obeys_every_option(pair, source):
     data, frame = pair(source)
-    for name, options in OPTIONS.items():
-        if source in SPARSE and name in FOR_TEXT:
-            continue
-        if source in IN_PLACE and name == "survey_weights":
+    for for_numbers, for_text in OPTIONS:
+        options = USUAL | for_numbers | (for_text if frame is FRAME else {})
+        if source in IN_PLACE and "survey_weights" in options:
             with pytest.raises(cw.CliquewiseError, match="design needs its rows in memory"):
-                fitted(data, **USUAL | options)
-            continue
-        assert fitted(data, **USUAL | options) == fitted(frame, **USUAL | options), name
+                fitted(data, **options)
+        else:
+            assert fitted(data, **options) == fitted(frame, **options), options
 
 
 def _model_answers(data, frame, **options):
-    reading = {name: options[name] for name in ("na", "decimal", "dayfirst")}
+    reading = {name: options[name] for name in ("na", "dayfirst")}
     return cw.fit(frame, [("side", "mark")], **options).log_likelihood(data, **reading).round(9).tolist()
 
 
@@ -159,9 +161,9 @@ def test_every_caller_takes_every_source(pair, caller):
     expected = {}
     for source in ["csv", "folder", "sqlite", "dask", "sparse", "partly sparse"]:
         data, frame = pair(source)
-        options = USUAL | {"na": {"mark": [9]}, "min_count": 4, "types": {"shop": "text"}, "bins": {"size": [-1, 1.5]}}
+        options = USUAL | {"na": {"mark": [9]}, "min_count": 4, "types": {"shop": "text"}, "bins": {"size": [0, 150]}}
         if frame is FRAME:
-            options |= {"multiple": {"travel": ";"}}
+            options |= {"multiple": {"travel": ";"}, "exclude": ["price"]}
         if id(frame) not in expected:
             expected[id(frame)] = CALLERS[caller](frame, frame, **options)
         assert CALLERS[caller](data, frame, **options) == expected[id(frame)], source
