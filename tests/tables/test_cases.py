@@ -138,7 +138,7 @@ def test_labels_across_types(states, cells, codes):
 
 
 def test_prediction_reads_as_training_did(saved):
-    text = "n;day\n" + "".join(f"{n},5;{n}/{n % 12 + 1}/2024\n" for n in range(1, 29)) + "-99;-\n"
+    text = "n;day\n" + "".join(f"{n},5;{n}/{n % 12 + 1}/2024\n" for n in range(1, 29)) * 5 + "-99;-\n"
     variables = encode_table(saved(text), {"na": ["-99", "-"]}).variables
     cases = read_cases(saved("n;day\n-99;01/12/2024\n1,250;-\n"), variables, {})
     assert cases.codes.tolist() == [[255, 0], [4, 255]]

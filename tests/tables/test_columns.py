@@ -20,7 +20,7 @@ TWICE = [*range(100)] * 2
     [
         (["1", "1.0", "2", "2e0"], (1, 2)),
         (["01", "1", "2"], ("01", "1", "2")),
-        (["None", "a", "", "NA", "N/A", "NaN", "?"], ("None", "a")),
+        (["None", "a", "", "NULL", "N/A", "NaN", "?"], ("None", "a")),
         (["AA"] * 90 + ["Aa"] * 9 + ["aa"], ("AA", "Aa", "aa")),
         (["AABB"] * 90 + ["aabb"] * 3 + ["AAbb", "CC"], ("AABB", "AAbb", "CC", "aabb")),
         (["yes", "YES", "no", "yes"], ("no", "yes")),
@@ -31,13 +31,13 @@ TWICE = [*range(100)] * 2
         (["10%", "20%"], ("10%", "20%")),
         (["1.2.3", "1.10.1"], ("1.10.1", "1.2.3")),
         (["May", "June"], ("June", "May")),
-        (["1-2", "3-5", "10-20"], ("1-2", "10-20", "3-5")),
+        (["1-2", "3-5", "10-20"], ("1-2", "3-5", "10-20")),
     ],
 )
 def test_labels(cells, states, column):
     variable, _, report = column(cells)
     assert (variable.states, list(map(type, variable.states))) == (states, list(map(type, states)))
-    assert report.gaps == sum(cell in ("", "NA", "N/A", "NaN", "?") for cell in cells)
+    assert report.gaps == sum(cell in ("", "NULL", "N/A", "NaN", "?") for cell in cells)
 
 
 def test_na_replaces_the_list(column):
@@ -151,7 +151,7 @@ def test_rare_labels_are_pooled(column):
 
 def test_more_states_than_a_byte_holds():
     cells = [f"s{n:03}" for n in range(300)] * 10
-    table = encode_table({"v": cells, "w": [None, "a"] * 1500}, {})
+    table = encode_table({"v": cells, "w": [None, "a"] * 1500}, {"missing": "unknown"})
     assert table.codes.dtype == np.uint16
     assert (table.codes[0].tolist(), table.codes[1, :2].tolist()) == ([*range(300)] * 10, [65_535, 0])
     with pytest.raises(TooLargeError, match="65,000"):

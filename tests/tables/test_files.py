@@ -210,8 +210,8 @@ def test_broken_file(content, name, message, saved):
 
 
 def test_missing_file_and_folder(tmp_path):
-    for path in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(CliquewiseError, match="Cannot read"):
+    for path, message in ((tmp_path / "absent.csv", "Cannot read"), (tmp_path, "no table file")):
+        with pytest.raises(CliquewiseError, match=message):
             encode_table(path, {})
 
 
@@ -242,13 +242,13 @@ def test_sheets(tmp_path):
 
 def test_sparse_arff_keeps_declared_levels(saved):
     text = (
-        "% a comment\n@RELATION r\n@ATTRIBUTE\t'a size'\t{small, large, 'very large', NA}\n@attribute n integer\n"
+        "% a comment\n@RELATION r\n@ATTRIBUTE\t'a size'\t{small, large, 'very wide', NA}\n@attribute n integer\n"
         '@attribute flag {1,0}\n@attribute day date "yyyy-MM-dd"\n@data\n'
         "{0 large, 1 2.5, 3 2024-01-01}\n{2 0, 3 2024-03-01}\nNA,?,1,?\n"
     )
     table = encode_table(saved(text, "t.arff"), {})
     assert [variable.states for variable in table.variables] == [
-        ("small", "large", "very large", "NA"),
+        ("small", "large", "very wide", "NA"),
         (0.0, 2.5),
         (1, 0),
         ("2024-01-01", "2024-03-01"),

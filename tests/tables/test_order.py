@@ -13,7 +13,7 @@ from cliquewise.export.formats.native import from_json
 from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.encode import encode_table
 
-SIZES = ["small", "medium", "large"]
+SIZES = ["short", "tall", "grande"]
 
 
 def variable(cells, **options):
@@ -70,10 +70,10 @@ def test_an_order_that_cannot_be_known_is_an_error_by_name_and_a_notice_for_all(
 
 
 def test_an_answer_outside_a_scale_is_named():
-    answers = ["Agree", "Disagree", "Neutral", "Don't know"] * 3
-    with pytest.raises(cw.CliquewiseError, match="Don't know\" is on no scale"):
+    answers = ["Agree", "Disagree", "Neutral", "It depends"] * 3
+    with pytest.raises(cw.CliquewiseError, match="It depends' is on no scale"):
         variable(answers, types={"a": "ordered"})
-    found = variable(answers, types={"a": "ordered"}, na=["Don't know"], missing="state")
+    found = variable(answers, types={"a": "ordered"}, na=["It depends"], missing="state")
     assert (found.states, found.ordered) == (("Disagree", "Neutral", "Agree", None), True)
 
 

@@ -178,9 +178,8 @@ def test_two_header_rows_and_tick_boxes(tmp_path):
     lines = ["Age,How do you travel?,,Town", ",Bus,Train,", *["30,Bus,,Ely", "41,,Train,Rye", "52,Bus,Train,Ely"] * 5]
     (file := tmp_path / "f.csv").write_text("\n".join(lines))
     boxes = ["How do you travel?: Bus", "How do you travel?: Train"]
-    with pytest.warns(cw.Notice, match="tick boxes"):
-        assert cw.learn(file).variables == ("Age", *boxes, "Town")
-    model = cw.learn(file, missing=dict.fromkeys(boxes, "state"))
+    model = cw.learn(file)
+    assert model.variables == ("Age", *boxes, "Town")
     assert (model.states[boxes[0]], model.log_likelihood(file).size) == (("Bus", None), 15)
 
 

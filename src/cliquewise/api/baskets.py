@@ -16,11 +16,14 @@ from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.spelling import as_text
+from cliquewise.runtime.forking import require_own_threads
 from cliquewise.runtime.options import choice, whole_number
 from cliquewise.runtime.threads import spans
 from cliquewise.tables.frames.decode import frame_of, from_polars
 from cliquewise.tables.inputs import open_table
+from cliquewise.tables.io.delimited import find_separator
 from cliquewise.tables.io.files import opened
+from cliquewise.tables.io.layout import SAMPLE_ROWS
 from cliquewise.tables.limits import check_width
 from cliquewise.tables.options import ReadOptions, check_read_options
 from cliquewise.tables.sparse.cases import SparseReader
@@ -55,18 +58,15 @@ def _from_lists(lists: Iterable[Any]) -> tuple[np.ndarray, pl.Series, int]:
 def _from_lines(path: Any, options: ReadOptions) -> tuple[np.ndarray, pl.Series, int]:
     with opened(path, options) as content, content.text() as text:
         head = content.head.decode(content.encoding, "ignore")
-        marks = [mark for mark in ",;\t|" if mark in head]
-        if "separator" not in options and (len(marks) > 1 or (not marks and " " in head)):
+        separator = options.get("separator") or find_separator(head.splitlines()[:SAMPLE_ROWS], ragged=True)
+        rivals = [mark for mark in (";\t|," if separator in head else " ") if mark != separator and mark in head]
+        if rivals and "separator" not in options:
             raise CliquewiseError(
-                f"In {content.source}, the items could be set apart by {' or '.join(map(repr, marks or ' '))}, or "
-                "hold such marks. Name the separator."
+                f"In {content.source}, the items could be set apart by {rivals[0]!r}, or hold that mark. "
+                "Name the separator."
             )
         try:
-            lines = list(
-                csv.reader(
-                    text, delimiter=options.get("separator", [*marks, ","][0]), skipinitialspace=True, strict=True
-                )
-            )
+            lines = list(csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True))
         except csv.Error as error:
             raise CliquewiseError(f"Cannot read {content.source} as baskets: {error}.") from None
     lines = [line for line in lines[options.get("skip", 0) + bool(options.get("header")) :] if "".join(line).strip()]
@@ -92,6 +92,7 @@ def baskets(
     **reading
         `separator`, `encoding` and the other options for reading a file.
     """
+    require_own_threads()
     options, keys = check_read_options(reading), None
     choice("others", others, ("absent", "unknown"))
     if basket is not None and item is None:

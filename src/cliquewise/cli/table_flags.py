@@ -33,7 +33,7 @@ class ReadFlags:
     sheet: Annotated[str | None, _Read] = None
     """The name of the sheet to read from a workbook. The first by default."""
     na: Annotated[list[str] | None, _Read, Parameter(allow_leading_hyphen=True)] = None
-    """What marks a gap besides an empty cell, in place of NA, N/A, NaN and ?. Repeat it, or use commas.
+    """What marks a gap besides an empty cell, in place of NA, NULL, ? and their like. Repeat it, or use commas.
     NAME=MARK adds one for a single column."""
     decimal: Annotated[Literal[".", ","] | None, _Read, Parameter(show_choices=False)] = None
     """The decimal mark, a point or a comma, where 1,234 could be read either way."""
@@ -48,8 +48,8 @@ class ReadFlags:
             options[name] = [part for text in options[name] for part in _split(text)]
         if marks and all(column and listed for column, _, listed in marks):
             options["na"] = {
-                own: [part for column, _, listed in marks if column == own for part in _split(listed)]
-                for own, *_ in marks
+                name: [part for column, _, listed in marks if column == name for part in _split(listed)]
+                for name, *_ in marks
             }
         elif any(column and listed for column, _, listed in marks):
             raise CliquewiseError("Give --na for all columns, or as NAME=... for each, but not both.")
@@ -92,6 +92,8 @@ class TableFlags(SurveyFlags):
     """Pool the text labels that have fewer rows than this. 0 pools none."""
     merge_case: Annotated[bool | None, _Treat, Parameter(negative="--no-merge-case")] = None
     """Whether labels that differ only in case are one. By default only a stray spelling is merged."""
+    latest_year: Annotated[int | None, _Treat] = None
+    """The latest year that two digits can stand for: with 1999, 47 is 1947. By default a column's range decides."""
 
     def options(self) -> "TableOptions":
         options = cast(dict[str, Any], super().options())

@@ -1,11 +1,18 @@
 """Check the weights of rows, and say what they mean for the rules that count rows."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cliquewise.data.design import Design
 from cliquewise.errors import CliquewiseError
+from cliquewise.model.variable import Variable
+
+# A table of probabilities may leave out its impossible cells. A sample that fills this share of them repeats itself.
+_LEAST_FILLED_SHARE = 0.05
+_FEW_CELLS = 30  # so short a list was written by hand, however much it leaves out
 
 
 def checked_weights(weights: Any, rows: int, subject: str = "weights") -> np.ndarray:
@@ -27,6 +34,29 @@ def checked_weights(weights: Any, rows: int, subject: str = "weights") -> np.nda
 
 def is_distribution(weights: np.ndarray | None) -> bool:
     return weights is not None and abs(weights.sum() - 1) <= 1e-3
+
+
+def check_distribution(variables: Sequence[Variable], rows: int, codes: np.ndarray | None = None) -> None:
+    """Refuse weights that sum to 1 on rows that are a sample, and no list of the cells of a distribution.
+
+    The `codes` of the rows, where they are at hand, show repeated cells. A table with columns left out lists each of
+    its cells equally often.
+    """
+    cells = math.prod(len(variable.states) for variable in variables)
+    repeats = np.ones(rows) if codes is None else np.unique(codes, axis=1, return_counts=True)[1]
+    if binned := [variable.name for variable in variables if variable.bins is not None]:
+        cause = f"{binned[0]!r} is a column of measurements"
+    elif repeats.min() < repeats.max() or (codes is None and rows > cells and rows % cells):
+        cause = "some rows are the same"
+    elif repeats.size > _FEW_CELLS and repeats.size / _LEAST_FILLED_SHARE < cells:
+        cause = "the rows are few among all that there could be"
+    else:
+        return
+    raise CliquewiseError(
+        f"The weights sum to 1, as the probabilities of an exact distribution do, but {cause}. If the rows are a "
+        "sample, pass the weights as survey_weights (--survey-weights). Otherwise give sample_size (--sample-size), "
+        "the number of rows that the table should count as."
+    )
 
 
 def are_repeats(weights: np.ndarray | None) -> bool:

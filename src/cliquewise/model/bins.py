@@ -15,8 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from cliquewise.model.rarity import on_grid
+
 KINDS = ("number", "date", "datetime", "time", "duration")
 DAY = 86_400.0
+YEAR = 365.2425 * DAY
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -41,6 +44,9 @@ class Bins:
     step: float  # every training value was a multiple of this: 1 for whole numbers, DAY for dates, else 0
     profiles: tuple["Profile", ...] = field(default=(), compare=False)  # for each bin; format version 1 has none
     grain: float = field(default=0.0, compare=False)  # the column's own step, such as 0.01 or 500, if it has one
+    # The cuts that cells such as <0.3 and 90+ name, at the bottom and at the top. Any other bins must keep them.
+    limits: tuple[float | None, float | None] = field(default=(None, None), compare=False)
+    zone: str = field(default="", compare=False)  # the time zone that the moments came in; points count in UTC
 
     def __len__(self) -> int:
         return len(self.cuts) + 1
@@ -59,6 +65,11 @@ class Bins:
     def span(self) -> str:
         return f"{point_text(self.lows[0], self.kind)} to {point_text(self.highs[-1], self.kind)}"
 
+    def is_beyond_limit(self, state: int) -> bool:
+        """Whether a bin is that of the cells below a limit, or above one."""
+        lower, upper = self.limits
+        return (state == 0 and lower is not None) or (state == len(self.cuts) and upper is not None)
+
     def far_outside(self, points: Any) -> Any:
         """Whether each point is further from the training range than that is wide."""
         low, high = self.lows[0], self.highs[-1]
@@ -66,11 +77,7 @@ class Bins:
 
     def rounded(self, points: np.ndarray) -> np.ndarray:
         """To the column's own step."""
-        if not (grain := self.grain or self.step):
-            return points
-        # Dividing by 100 gives the nearest float to a price, where multiplying by 0.01 does not.
-        scale = 10.0 ** max(-Decimal(repr(grain)).normalize().as_tuple().exponent, 0)  # type: ignore[operator]
-        return np.round(points / grain) * round(grain * scale) / scale + 0.0
+        return on_grid(points, self.grain or self.step)
 
     def quantiles(self, state: int, shares: np.ndarray) -> np.ndarray:
         profile = self.outlines[state]

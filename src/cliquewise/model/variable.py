@@ -1,5 +1,7 @@
 """A variable: its name, its states, and how a raw value finds its state."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,8 +11,19 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import CliquewiseError, listing, not_found
-from cliquewise.model.bins import Bins, to_point
-from cliquewise.model.spelling import BOOLEANS, Spelling, as_text, composed, parse_moment, parse_number
+from cliquewise.model.bins import YEAR, Bins, to_point
+from cliquewise.model.spelling import (
+    BOOLEANS,
+    UNDETECTED,
+    Spelling,
+    as_text,
+    composed,
+    is_non_answer,
+    parse_duration,
+    parse_limit,
+    parse_moment,
+    parse_number,
+)
 
 # None labels the state that gaps have under missing="state".
 Label = str | int | float | bool | None
@@ -91,17 +104,40 @@ class Variable:
         if isinstance(value, bool):
             spellings = [str(value), str(value).lower(), str(value).upper()]
             return next((self._positions[text] for text in spellings if text in self._positions), None)
-        if isinstance(value, str) and self.bins is not None and self.bins.kind not in ("number", "duration"):
-            return self.bins.find(parse_moment(value.strip(), self.spelling.dayfirst))
+        if self.is_non_answer(value):
+            return self.missing_state
+        if self.bins is not None and (point := self.point(value)) is not None:
+            return bisect_right(self.bins.cuts, point)
         return self._positions.get(composed(as_text(value)))
+
+    def is_non_answer(self, value: object) -> bool:
+        """Whether a value is one such as "Don't know", which stands outside this variable's order as a gap does."""
+        return self.ordered and isinstance(value, str) and value not in self._positions and is_non_answer(value)
+
+    @property
+    def latest_year(self) -> int | None:
+        """That a year of two digits stands for: as in training, or else in the century around the training dates."""
+        if self.spelling.latest_year or self.bins is None or self.bins.kind not in ("date", "datetime"):
+            return self.spelling.latest_year
+        first, last = (1970 + int(point // YEAR) for point in (self.bins.lows[0], self.bins.highs[-1]))
+        return min((first + last) // 2 + 50, 9999)
 
     def point(self, value: object) -> float | None:
         """Where a raw value of a binned column lies on its line. None for the label of a bin."""
-        if self.bins is None or (isinstance(value, str) and value in self._positions):
+        if self.bins is None:
             return None
-        if isinstance(value, str) and self.bins.kind not in ("number", "duration"):
-            value = parse_moment(value.strip(), self.spelling.dayfirst)
-        return to_point(plain_value(value), self.bins.kind)
+        if not isinstance(value, str):
+            return to_point(plain_value(value), self.bins.kind)
+        if value in self._positions and not self.bins.is_beyond_limit(self._positions[value]):
+            return None
+        if self.bins.kind == "duration":
+            return parse_duration(value)
+        if self.bins.kind != "number":
+            return to_point(parse_moment(value.strip(), self.spelling.dayfirst, self.latest_year), self.bins.kind)
+        if self.bins.is_beyond_limit(0) and re.match(UNDETECTED, value):
+            return self.bins.medians[0]
+        limit = parse_limit(value, self.spelling.decimal or ".")
+        return None if limit is None else limit.point
 
     def index(self, value: object) -> int:
         """The position of the state that a label, or a raw value of the column, falls in."""

@@ -6,13 +6,14 @@ to look up their codes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cliquewise.data.weights import are_repeats
 from cliquewise.model.spelling import as_text
 from cliquewise.runtime.threads import spans
 
@@ -20,6 +21,15 @@ _FEW_LABELS = 100
 _CELLS_IN_CACHE = 2**15
 _SAMPLE = 2_000
 _NARROW_RANGE = 4_096
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a column's source says about its cells, beyond their values."""
+
+    comma_separated: bool = False  # in such a file a comma is seldom a decimal mark
+    bare_na: bool = False  # NA is the only word without quotes, as R writes a gap
+    zone: str = ""  # of its moments
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,8 @@ class Tally:
     declared: bool = False  # the values are levels that the source declares, in their order
     untyped: bool = False  # the source has no types, so the text "1" is the number 1
     ordered: bool = False  # the source says that its levels rise
+    origin: Origin = Origin()
+    rows: np.ndarray | None = None  # that hold each value, where the weights are not numbers of rows
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class Column:
     index: np.ndarray | None  # None where values hardly repeat: `values` is then the column itself
     declared: bool = False
     ordered: bool = False
+    origin: Origin = Origin()
 
     def counts(self, weights: np.ndarray | None) -> np.ndarray:
         if self.index is None:
@@ -53,7 +66,12 @@ class Column:
         return np.bincount(self.index, weights, len(self.values)).astype(float)
 
     def tally(self, name: str, weights: np.ndarray | None, untyped: bool) -> Tally:
-        return Tally(name, self.values, self.counts(weights), self.declared, untyped, self.ordered)
+        rows = None if weights is None or are_repeats(weights) else self.counts(None)
+        return Tally(name, self.values, self.counts(weights), self.declared, untyped, self.ordered, self.origin, rows)
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The rows at these positions, with the same values."""
+        return replace(self, index=rows if self.index is None else self.index.take(rows))
 
     def occurring(self) -> "Column":
         """Without the values that no row holds, unless they are declared."""
@@ -89,6 +107,8 @@ def from_series(series: pl.Series, nominal: bool = False) -> Column:
         return replace(_from_enum(series), declared=True, ordered=not nominal)
     if series.dtype == pl.Object:
         series = typed_series(series.to_list())
+    if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
+        return Column(series, None, origin=Origin(zone=series.dtype.time_zone))
     if series.dtype in (pl.Categorical, pl.String):
         return _from_text(series.cast(pl.String))
     if series.dtype == pl.Boolean:
@@ -168,6 +188,15 @@ def from_numbers(numbers: np.ndarray) -> Column:
     return Column(pl.Series(distinct), np.searchsorted(distinct, numbers).astype(np.min_scalar_type(len(distinct))))
 
 
+def zone_name(zone: tzinfo) -> str:
+    """Its name in the time zone database. UTC stands in for one that has none, such as +05:30."""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # of zoneinfo, and of pytz
+        return str(name)
+    hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
+    # The signs of the database's own offsets are the wrong way round.
+    return f"Etc/GMT{-int(hours):+}" if hours and hours.is_integer() and -12 <= hours <= 14 else "UTC"
+
+
 def python_value(cell: Any) -> Any:
     """None for each library's own mark of a gap."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
@@ -187,7 +216,9 @@ def python_value(cell: Any) -> Any:
 
 def typed_series(cells: Sequence[Any]) -> pl.Series:
     """Python values in the one type that they share, else as text."""
+    zones = set()
     if not set(map(type, cells)) <= {str, int, bool, type(None)}:
+        zones = {zone_name(cell.tzinfo) for cell in cells if isinstance(cell, datetime) and cell.tzinfo}
         cells = [python_value(cell) for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {int} and all(cell is None or abs(cell) < 2**63 for cell in cells):
@@ -198,6 +229,9 @@ def typed_series(cells: Sequence[Any]) -> pl.Series:
         return pl.Series(cells)
     if kinds and all(issubclass(kind, date) for kind in kinds):
         moments = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells]
-        return pl.Series(moments, dtype=pl.Datetime("us"))
+        series = pl.Series(moments, dtype=pl.Datetime("us"))
+        if not zones:
+            return series
+        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(zones.pop() if len(zones) == 1 else "UTC")
     texts = [None if cell is None else as_text(cell).encode(errors="backslashreplace").decode() for cell in cells]
     return pl.Series(texts, dtype=pl.String)

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from cliquewise.errors import TooLargeError, notify
-from cliquewise.model.spelling import GAP_SPELLINGS
+from cliquewise.model.spelling import GAP_SPELLINGS, as_text
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
+from cliquewise.tables.several_answers import split_answers
 from cliquewise.tables.table import Table
 
 _MOST_ANSWERS = 1000
 Answers = dict[str, tuple[str, ...]]  # for each new column: the column that it came from, the separator, and its answer
 
 
-def _split(table: Table, name: str, separator: str) -> tuple[list[set[str]], np.ndarray | None]:
+def _split(
+    table: Table, name: str, separator: str, known: Collection[str] = ()
+) -> tuple[list[set[str]], np.ndarray | None]:
     """The answers in each distinct cell, and each row's cell."""
-    [column] = table.columns([table.names.index(name)])
-    texts = [
-        "" if cell is None or cell != cell or cell in GAP_SPELLINGS else str(cell) for cell in column.occurring().values
-    ]
-    return [
-        {part.strip() for part in text.split(separator.strip() or separator)} - {""} for text in texts
-    ], column.occurring().index
+    column = table.columns([table.names.index(name)])[0].occurring()
+    texts = ["" if cell is None or cell != cell or cell in GAP_SPELLINGS else as_text(cell) for cell in column.values]
+    answers = split_answers(texts, separator, known)
+    return [answers[text] for text in texts], column.index
 
 
 def _with_answers(table: Table, cells: list[set[str]], index: np.ndarray | None, answers: Mapping[str, str]) -> Table:
@@ -49,20 +49,23 @@ def with_answers_apart(table: Table, multiple: Mapping[str, str]) -> tuple[Table
                 f"{name!r} has {len(answers):,} answers, and the limit is {_MOST_ANSWERS:,}. Use baskets."
             )
         columns = {unused_name(f"{name}: {answer}", table.names): answer for answer in answers}
-        table, found = (
-            _with_answers(table, cells, index, columns),
-            found | {new: (name, separator, answer) for new, answer in columns.items()},
-        )
+        table = _with_answers(table, cells, index, columns)
+        found |= {new: (name, separator, answer) for new, answer in columns.items()}
     return table, found
 
 
 def remembering(variable: Variable, table: Table, answers: Answers) -> Variable:
     """With what a later file of the same kind must be treated to."""
     answer = answers.get(variable.name)
-    captions, title = table.captions.get(answer[0] if answer else variable.name), table.titles.get(variable.name, "")
-    if not (answer or captions or title):
+    captions = table.captions.get(answer[0] if answer else variable.name)
+    title = table.titles.get(variable.name, "")
+    gap_labels = table.gap_labels.get(variable.name)
+    if not (answer or captions or title or gap_labels):
         return variable
-    return replace(variable, title=title, spelling=replace(variable.spelling, captions=captions, answer=answer))
+    spelling = replace(variable.spelling, captions=captions, answer=answer)
+    if gap_labels and variable.bins is None and not variable.numeric:
+        spelling = replace(spelling, na=(*(spelling.na or ("?",)), *gap_labels))
+    return replace(variable, title=title, spelling=spelling)
 
 
 def _origin(variable: Variable) -> str:
@@ -102,7 +105,7 @@ def as_in_learning(table: Table, variables: Sequence[Variable]) -> Table:
         if (answer := variable.spelling.answer) and answer[0] in table.names and variable.name not in table.names:
             wanted[answer[0], answer[1]][variable.name] = answer[2]
     for (name, separator), answers in wanted.items():
-        cells, index = _split(table, name, separator)
+        cells, index = _split(table, name, separator, answers.values())
         if new := set().union(*cells) - set(answers.values()):
             notify(f"The model has never seen {len(new):,} of the answers in {name!r}, such as {min(new)!r}.")
         table = _with_answers(table, cells, index, answers)

@@ -8,7 +8,6 @@ MAX_CELL_LENGTH = 1_000_000
 
 VERY_FEW_VALUES = 10
 FEW_VALUES = 20  # a column with more values than this is binned or pooled
-IDENTIFIER_ROWS = 10  # in fewer rows than this, values that never repeat prove nothing
 DEFAULT_BINS = 5
 
 

@@ -42,6 +42,7 @@ class TableOptions(SurveyOptions, total=False):
     binning: Literal["count", "width"]
     min_count: int  # text labels with fewer rows are pooled
     merge_case: bool  # whether YES and yes are one label
+    latest_year: int  # that a year of two digits can stand for
 
 
 # The options that say how rows count, and what the column that each names is reported as.
@@ -119,6 +120,8 @@ def _checked_value(name: str, value: Any) -> Any:
             raise _bad(name, "True or False", value)
         case "skip" | "min_count":
             return _whole(name, value, 0, 10**9)
+        case "latest_year":
+            return _whole(name, value, 1100, 9999)
         case "sheet" if not isinstance(value, str):
             return _whole(name, value, 0, 10**9)
         case "na" | "missing" if isinstance(value, Mapping):

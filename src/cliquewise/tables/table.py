@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import polars as pl
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.runtime.text import unused_name
 from cliquewise.runtime.threads import Result, parallel_map
-from cliquewise.tables.column import Column, from_levels, from_numbers, from_series, typed_series
+from cliquewise.tables.column import Column, Origin, from_levels, from_numbers, from_series, typed_series, zone_name
 from cliquewise.tables.limits import check_width
 
 _ROWS_WORTH_THREADS = 20_000
@@ -30,6 +31,8 @@ class Table:
     weights: np.ndarray | None = None  # that the file itself gives its rows
     titles: Mapping[str, str] = field(default_factory=dict)  # what a survey file says that a column is
     captions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column, its cells in skipped header rows
+    gap_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the codes that `na` made gaps
+    origin: Origin | None = None  # of every column of a text file
 
     @property
     def rows(self) -> int:
@@ -49,7 +52,8 @@ class Table:
             if self.library == "pyarrow":
                 return _from_arrow(self.native.column(position))
             if self.library == "polars":
-                return from_series(series[position], self.names[position] in self.nominal)
+                found = from_series(series[position], self.names[position] in self.nominal)
+                return replace(found, origin=self.origin) if self.origin else found
             return _from_array(self.native[:, position])
 
         # pandas is not thread-safe.
@@ -115,8 +119,8 @@ def _from_pandas(series: Any) -> Column:
     if series.dtype.name == "category":
         levels = typed_series(list(series.cat.categories))
         return from_levels(levels, series.cat.codes.to_numpy(), declared=True, ordered=bool(series.cat.ordered))
-    if getattr(series.dtype, "tz", None):
-        series = series.dt.tz_convert(None)
+    if zone := getattr(series.dtype, "tz", None):
+        return replace(_from_pandas(series.dt.tz_convert(None)), origin=Origin(zone=zone_name(zone)))
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
         return _from_array(series.to_numpy())
     try:
@@ -134,7 +138,8 @@ def arrow_series(cells: Any) -> pl.Series:
     if types.is_run_end_encoded(cells.type):
         return arrow_series(compute.run_end_decode(cells))
     if types.is_timestamp(cells.type) and (cells.type.tz or "").startswith(("+", "-")):
-        cells = cells.cast(pyarrow.timestamp(cells.type.unit, "UTC"))
+        zone = datetime.strptime(cells.type.tz, "%z").tzinfo or UTC
+        cells = cells.cast(pyarrow.timestamp(cells.type.unit, zone_name(zone)))
     elif types.is_decimal256(cells.type):
         cells = cells.cast(pyarrow.string()).cast(pyarrow.float64())
     return typed_series(cells.to_pylist()) if types.is_interval(cells.type) else pl.Series(cells)

@@ -9,13 +9,14 @@ import numpy as np
 from cliquewise.data.encoded import EncodedTable, code_type, gap_code
 from cliquewise.data.points import RawPoints
 from cliquewise.data.weights import are_repeats, as_row_counts, is_distribution
-from cliquewise.errors import CliquewiseError, listing, not_found, notify
+from cliquewise.errors import CliquewiseError, not_found, notify
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column
 from cliquewise.tables.forms import Answers, remembering, with_answers_apart
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ROW_ROLES, TableOptions, role_columns
+from cliquewise.tables.schema.codes import sample_rows
 from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
@@ -31,7 +32,7 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     multiple = options.get("multiple", {})
     choose_columns(table.names, {"multiple": multiple})
     table, answers = with_answers_apart(table, multiple)
-    chosen = choose_columns(table.names, _for_answers(options, answers))
+    chosen = choose_columns(table.names, for_answers(options, answers))
     weights, design = read_weighting(table, options)
     if design is None:
         note_sampling_weights(weights)
@@ -40,7 +41,13 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     if not repeats:
         columns = [column.occurring() for column in columns]
     tallies = [column.tally(table.names[at], row_counts, table.untyped) for at, column in zip(chosen, columns)]
-    decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
+
+    def sample() -> list[Column]:
+        rows = sample_rows(table.rows, len(columns), weights if repeats else None)
+        return [column.take(rows) for column in columns]
+
+    exact = is_distribution(weights)
+    decisions = decide_columns(tallies, options, exact=exact, keep_weightless=not repeats, sample=sample)
     variables = tuple(remembering(each, table, answers) for each in kept_variables(decisions, options))
     kept = [(decision.values, column) for decision, column in zip(decisions, columns) if decision.variable]
     points = {
@@ -52,7 +59,7 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
     return EncodedTable(variables, codes, weights, reports, table.frame_library, points, design)
 
 
-def _for_answers(options: TableOptions, answers: Answers) -> TableOptions:
+def for_answers(options: TableOptions, answers: Answers) -> TableOptions:
     """A column of several answers gives way to theirs, in what is chosen and left out."""
     if not answers:
         return options
@@ -62,6 +69,9 @@ def _for_answers(options: TableOptions, answers: Answers) -> TableOptions:
         if (listed := cast(Any, options.get(name)))
     }
     return cast(TableOptions, {**options, **lists, "exclude": [*lists.get("exclude", ()), *options["multiple"]]})
+
+
+_for_answers = for_answers
 
 
 def encode_rows(
@@ -89,16 +99,6 @@ def kept_variables(decisions: Sequence[Decision], options: TableOptions) -> tupl
     if options.keys().isdisjoint(ROW_ROLES):
         _hint_at_weights(decisions)
     variables = tuple(decision.variable for decision in decisions if decision.variable)
-    ticks = [
-        each.report.name
-        for each in decisions
-        if each.report.states == 1 and each.report.gaps and each.report.kind != "date"
-    ]
-    if ticks and options.get("missing") is None:
-        notify(
-            f"Each of {listing(ticks, 6)} is blank or has one value, and so counts as a constant. If they are tick "
-            f"boxes, pass missing='state' for them, as in missing={{{ticks[0]!r}: 'state'}} or --missing NAME=state."
-        )
     if not variables:
         reasons = "; ".join(f"{item.report.name!r} is {item.report.treatment}" for item in decisions[:3])
         raise CliquewiseError(f"No column is left to learn from: {reasons}.")

@@ -80,10 +80,13 @@ def _design(table: Table, options: Mapping[str, Any]) -> Design:
         within = strata * table.rows + _groups(table, options, "clusters")[0]
         _, firsts, clusters = np.unique(within, return_index=True, return_inverse=True)
         design, unit = Design(clusters, strata[firsts], True), "cluster"
+    if design.sizes.max() == 1:
+        where = "The survey" if design.sizes.size == 1 else "Every stratum"
+        raise CliquewiseError(f"{where} has only one {unit}, which shows nothing of its variance.")
     if lone := [labels[stratum] for stratum in np.flatnonzero(design.sizes == 1)]:
-        where = "The survey" if lone == [None] else f"The stratum {listing(lone, 4)}"
-        raise CliquewiseError(
-            f"{where} has only one {unit}, which shows nothing of its variance. Merge such a stratum with one like it."
+        notify(
+            f"Only one {unit} lies in the stratum {listing(lone, 4)}. It is measured from the mean of all the {unit}s, "
+            "which makes intervals a little too wide."
         )
     return design
 

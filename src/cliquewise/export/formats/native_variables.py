@@ -1,9 +1,10 @@
 """Variables as our JSON format holds them."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -22,8 +23,7 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
     ]
     record: dict[str, Any] = {"name": variable.name, "states": states}
     if variable.bins is not None:
-        later = ("profiles", "grain")  # than the first version of the format
-        record["bins"] = {name: item for name, item in _fields(variable.bins).items() if item or name not in later}
+        record["bins"] = _fields(variable.bins)
     if variable.aliases:
         record["aliases"] = dict(variable.aliases)
     if variable.spelling != Spelling():
@@ -42,7 +42,9 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
 
 
 def _fields(value: Bins | Spelling) -> dict[str, Any]:
-    known = {name: item for name, item in asdict(value).items() if item is not None}
+    """Those that do not have their default."""
+    defaults = {each.name: each.default for each in fields(value)}
+    known = {name: item for name, item in asdict(value).items() if item != defaults[name]}
     return {name: list(item) if isinstance(item, tuple) else item for name, item in known.items()}
 
 
@@ -106,6 +108,8 @@ def _bins(record: dict[str, Any]) -> Bins:
             float(_typed(record["step"], float, int)),
             msgspec.convert(record.get("profiles", ()), tuple[Profile, ...]),
             float(_typed(record.get("grain", 0), float, int)),
+            msgspec.convert(record.get("limits", (None, None)), tuple[float | None, float | None]),
+            _zone(_typed(record.get("zone", ""), str)),
         )
         for point in (*cuts, *lows, *highs):
             point_text(point, bins.kind)
@@ -130,6 +134,13 @@ def _bins(record: dict[str, Any]) -> Bins:
     return bins
 
 
+def _zone(name: str) -> str:
+    try:
+        return name and ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise CliquewiseError(f"The time zone {name!r:.60} is not known.") from None
+
+
 def _is_sound(profile: Profile, low: float, high: float) -> bool:
     rising = all(
         left <= right for each in ((low, *profile.values, high), profile.shares) for left, right in pairwise(each)
@@ -146,4 +157,5 @@ def _spelling(record: dict[str, Any]) -> Spelling:
     captions, answer = msgspec.convert(
         [record.get("captions"), record.get("answer")], tuple[tuple[str, ...] | None, tuple[str, str, str] | None]
     )
-    return Spelling(na, record.get("decimal"), dayfirst, merge_case, captions, answer)
+    latest_year = _typed(record.get("latest_year"), int, type(None))
+    return Spelling(na, record.get("decimal"), dayfirst, merge_case, captions, answer, latest_year)

@@ -6,7 +6,7 @@ converted and appended to the column, and one gather picks each row from the two
 
 import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -19,6 +19,18 @@ from cliquewise.tables.column import python_value
 from cliquewise.tables.frames.decode import points_series, state_labels
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import arrow_series
+
+
+def _clock_text(duration: timedelta) -> str:
+    """In hours, however many: 24:10:00."""
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    return f"{'-' * (duration < timedelta())}{hours}{str(rest)[1:]}"
+
+
+def _in_utc(values: pl.Series) -> pl.Series:
+    """Moments without their zone, as the column that they go into has its own."""
+    zoned = isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone
+    return values.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else values
 
 
 @dataclass(frozen=True)
@@ -44,12 +56,12 @@ class Fill:
         return order
 
     def texts(self) -> list[str]:
-        texts = [as_text(value) for value in self.values]
+        texts = [_clock_text(value) if isinstance(value, timedelta) else as_text(value) for value in self.values]
         return [text.replace(".", self.decimal) for text in texts] if self.values.dtype.is_float() else texts
 
     def like(self, dtype: pl.DataType) -> pl.Series | None:
         """The values in a column's type, or None if it cannot hold them."""
-        values = self.values
+        values = _in_utc(self.values)
         if dtype == pl.String:
             return pl.Series(self.texts(), dtype=pl.String)
         if dtype.is_temporal() and values.dtype == pl.String:  # moments that were kept as labels
@@ -186,7 +198,8 @@ def _like_objects(cells: np.ndarray, values: list[Any]) -> list[Any]:
         return [Decimal(as_text(value)) if isinstance(value, int | float) else value for value in values]
     if isinstance(usual, datetime) and usual.tzinfo:
         return [
-            each.replace(tzinfo=UTC).astimezone(usual.tzinfo) if isinstance(each, datetime) else each for each in values
+            each.replace(tzinfo=each.tzinfo or UTC).astimezone(usual.tzinfo) if isinstance(each, datetime) else each
+            for each in values
         ]
     return values
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, notify
+from cliquewise.tables.column import Origin
 from cliquewise.tables.io.body import finish, without_rows
 from cliquewise.tables.io.content import Content
 from cliquewise.tables.io.layout import BASKET_ADVICE, SAMPLE_ROWS, Layout, Request, find_layout
@@ -54,12 +55,14 @@ class _Grid:
     layout: Layout
     lines_above: int | None  # the rows; None if there are no rows
     bare_returns: bool
+    origin: Origin
 
 
 def undecodable(source: str, encoding: str) -> CliquewiseError:
     return CliquewiseError(
         f"{source} is not {encoding.upper()} text. Name its encoding with --encoding (encoding= in Python), "
-        "such as cp1252 for a CSV file from Excel on Windows, or utf-16 for its 'Unicode Text'."
+        "such as cp1252 for a CSV file from Excel on Windows, or utf-16 for its 'Unicode Text'. If it is a binary "
+        "file, save it as CSV, Parquet, a workbook, or a Stata, SPSS or SAS file."
     )
 
 
@@ -73,7 +76,8 @@ def read_delimited(content: Content, request: Request) -> Iterator[Table]:
         frames = iter([_read_rows(whole, grid, content.source, grid.lines_above or 0)])
     else:
         frames = _read_chunks(content, grid, grid.lines_above, request.cells)
-    return finish(frames, grid.layout, request, all_text=True)
+    tables = finish(frames, grid.layout, request, all_text=True)
+    return (replace(table, origin=grid.origin) for table in tables)
 
 
 def _unfenced(content: Content) -> Content:
@@ -125,13 +129,11 @@ def _find_grid(content: Content, request: Request) -> _Grid:
     skip = options.get("skip", 0)
     with content.text() as text:
         head = list(_at_most(islice(text, skip, skip + SAMPLE_ROWS), _SAMPLE_CHARACTERS))
-    if head and head[0].count("\0") * 3 > len(head[0]):
-        raise undecodable(source, "utf-8")
     separator = options.get("separator")
     if head and (declared := _SEPARATOR_LINE.fullmatch(head[0])):
         separator, skip, head = separator or declared[1], skip + 1, head[1:]
     if separator is None:
-        separator = _find_separator(head)
+        separator = find_separator(head)
 
     with content.text() as text:
         records = _records(islice(text, skip, None), separator, skip, source)
@@ -150,7 +152,8 @@ def _find_grid(content: Content, request: Request) -> _Grid:
         if width == 1 and "separator" not in options and body and min(spaced := _widths(head, " ")) == max(spaced) > 1:
             notify(f"{source} was read as one column. If spaces separate its cells, pass --separator ' '.")
     bare_returns = any(line.endswith("\r") for line in head)
-    return _Grid(separator, first, layout, body[0].line - 1 if body else None, bare_returns)
+    origin = Origin(separator == ",", _has_bare_na(head[first.line - 1 - skip :], separator))
+    return _Grid(separator, first, layout, body[0].line - 1 if body else None, bare_returns, origin)
 
 
 def _has_row_names(header: _Record, body: list[_Record]) -> bool:
@@ -196,16 +199,29 @@ def _widths(lines: Iterable[str], separator: str) -> list[int]:
         return [1]
 
 
-def _find_separator(head: list[str]) -> str:
-    """The mark that splits the most rows into the same number of cells."""
+def find_separator(head: list[str], ragged: bool = False) -> str:
+    """The mark that splits the most of a file's first lines into the same number of cells.
 
-    def merit(separator: str) -> tuple[float, bool]:
+    Where lines may be `ragged`, one that splits only some of them will do.
+    """
+
+    def merit(separator: str) -> tuple[float, bool, int]:
         widths = _widths(head, separator)
         width, rows = Counter(reversed(widths)).most_common(1)[0]
-        return rows / len(widths) if width > 1 else 0, widths[0] > 1
+        if width > 1:
+            return rows / len(widths), widths[0] > 1, 0
+        return 0, widths[0] > 1, sum(each > 1 for each in widths) if ragged else 0
 
     best = max(_SEPARATORS, key=merit)
     return best if any(merit(best)) else ","
+
+
+def _has_bare_na(head: list[str], separator: str) -> bool:
+    """Whether the file quotes its words, as R does, all but NA."""
+    text = "".join(head)
+    unquoted = re.sub(r'"[^"]*"', "", text).replace(separator, "\n").splitlines()
+    words = {cell.strip() for cell in unquoted if re.match(r" *[^\W\d]", cell)}
+    return '"' in text and '"NA"' not in text and words <= {"NA", "TRUE", "FALSE", "NaN", "Inf"}
 
 
 def _refuse_requoted(sample: list[_Record], separator: str, source: str) -> None:

@@ -28,31 +28,27 @@ _FORMATS: tuple[tuple[Reader, str | None, bytes], ...] = (
     (read_arff, ".arff", rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*[\r\n])*@relation\s"),
     (partial(read_statistical, "read_dta"), ".dta", rb"<stata_dta>"),
     (partial(read_statistical, "read_sav"), ".sav", rb"\$FL[23]@"),
+    (partial(read_statistical, "read_por"), ".por", rb"(?s).{40}ASCII SPSS PORT FILE"),
     (partial(read_statistical, "read_sas7bdat"), ".sas7bdat", rb"\0{12}\xc2\xea\x81\x60"),
     (partial(read_statistical, "read_xport"), ".xpt", rb"HEADER RECORD\*{7}LIB"),
 )
+_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x19]")
 # What reading a whole file takes in memory. A text cell of two bytes becomes sixteen.
 _BYTES_A_CELL, _BYTES_A_CHARACTER, _GZIP_RATIO = 24, 12, 12
 
 
 def _reader(content: Content) -> Reader:
     extension = Path(content.source.lower().removesuffix(".gz")).suffix
-    heads = content.head, content.head.decode(content.encoding, "ignore").encode()
+    text = content.head.decode(content.encoding, "ignore")
     for reader, known, start in _FORMATS:
-        if extension == known or any(re.match(start, head) for head in heads):
+        if extension == known or re.match(start, content.head) or re.match(start, text.encode()):
             return reader
-    # Text in UTF-16 has zeros too, but every other byte or after its mark.
-    wide = content.encoding.startswith(("utf-16", "utf-32")) or re.match(
-        rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){4}|(?:\0[^\0]){4}", content.head
-    )
-    if not wide and (
-        len(re.findall(rb"[\0-\x08\x0e-\x19]", content.head[:4096])) > 8 or content.head.startswith(b"%PDF-")
-    ):
-        raise CliquewiseError(
-            f"{content.source} is a binary file of a kind that cannot be read as a table. Save it as CSV, Parquet, a "
-            "workbook, or a Stata, SPSS or SAS file."
-        )
     return read_delimited
+
+
+def _is_binary(content: Content) -> bool:
+    text = content.head.decode(content.encoding, "ignore")[:4096]
+    return len(_CONTROL_CHARACTER.findall(text)) > min(8, len(text) / 4) or text.startswith("%PDF-")
 
 
 @contextmanager
@@ -70,6 +66,8 @@ def read_file(path: PathLike, options: ReadOptions, model_names: ModelNames, cel
     """One table; or with `cells`, where the format allows it, one or more of about that size."""
     with opened(path, options) as content:
         reader = _reader(content)
+        if reader is read_delimited and _is_binary(content):
+            raise undecodable(content.source, content.encoding)
         if "sheet" in options and reader is not read_workbook:
             raise CliquewiseError(f"sheet picks a sheet of a workbook, and {content.source} is not one.")
         yield from reader(content, Request(content.source, options, model_names, cells))

@@ -12,7 +12,7 @@ from cliquewise.model.spelling import as_text, parse_number
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_NAME = re.compile(
-    r"(?i)\.(?:csv|tsv|tab|dat|data|parquet|pq|arff|xls[xmb]?|ods|dta|sav|xpt|sas7bdat)(?:\.gz)?$|^part-"
+    r"(?i)\.(?:csv|tsv|tab|dat|data|parquet|pq|arff|xls[xmb]?|ods|dta|z?sav|por|xpt|sas7bdat)(?:\.gz)?$|^part-"
 )
 
 

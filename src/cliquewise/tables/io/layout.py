@@ -8,6 +8,7 @@ from string import ascii_lowercase
 
 from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS
+from cliquewise.runtime.text import unused_name
 from cliquewise.tables.options import ReadOptions
 
 SAMPLE_ROWS = 200
@@ -16,6 +17,7 @@ HEADER_ADVICE = "--header or --no-header (header=True or False in Python)"
 
 _MOST_TITLE_ROWS = 30
 _NUMBER_OR_DATE = re.compile(r"[-+−$€£]?[.,]?\d[\d.,:/\- \xa0T]*(?:[eE][-+]?\d+|%|Z)?")
+_PLAIN_QUESTION = ("Response", "Open-Ended Response")
 _RULE = re.compile(r"[-–—=_]+")
 
 Row = Sequence[str]
@@ -95,10 +97,8 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     if not used:
         raise CliquewiseError(f"{source} is empty." if "skip" not in options else f"skip leaves nothing of {source}.")
     if options.get("header") is not False and (names := _stacked_header([rows[position] for position in used])):
-        notify(
-            f"The first two rows of {source} were joined into names, such as "
-            f"{next(name for name in names if ': ' in name)!r}."
-        )
+        example = next((name for name in names if ": " in name), names[-1])
+        notify(f"The first two rows of {source} were joined into names, such as {example!r}.")
         below = [rows[position] for position in used[2:]]
         return Layout(used[1], names, below[: _count_captions(below, source) if model_names is None else 0])
     titles = 0 if "skip" in options else _count_titles(rows, used)
@@ -117,28 +117,49 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
 
 
 def _stacked_header(rows: Sequence[Row]) -> list[str] | None:
-    """The names, if a question stands over the options of several columns, in blank or repeated cells."""
-    if (
-        len(rows) < 5
-        or len(rows[0]) > len(rows[1])
-        or _filled(rows[0]) < 2
-        or any(map(is_value, [*rows[0], *rows[1]]))
-        or (
-            all(rows[1]) and all(rows[0][: _filled(rows[0])]) and _filled(rows[0]) < len(rows[1])
-        )  # a title with commas
-    ):
+    """The names, if the first row has questions, and the second the options of those that span several columns."""
+    if len(rows) < 2:
         return None
-    tops = [*rows[0], *[""] * (len(rows[1]) - len(rows[0]))]
-    for position in range(1, len(tops)):
-        tops[position] = tops[position] or tops[position - 1]
-    spans, names = Counter(tops), []
-    for position, (top, own) in enumerate(zip(tops, rows[1])):
+    width = max(len(rows[0]), len(rows[1]))
+    questions, options = ([*row, *[""] * (width - len(row))] for row in rows[:2])
+    for position in range(1, width):
+        questions[position] = questions[position] or questions[position - 1]
+    spans = Counter(questions)
+    names = [
+        f"{question}: {option}" if question and option and spans[question] > 1 else question or option
+        for question, option in zip(questions, options)
+    ]
+    if _is_survey_monkey(rows):
+        distinct: dict[str, None] = {}
+        for name in names:  # a form may ask one question twice
+            distinct[unused_name(name, distinct)] = None
+        return list(distinct)
+    spanning = any(question and spans[question] > 1 for question in questions)
+    if not spanning or len(set(names)) < width or not _could_be_stacked(rows):
+        return None
+    for position, (question, option) in enumerate(zip(questions, options)):
         column = {row[position] for row in rows[2:] if position < len(row)} - {""}
         # An option's own label recurs below it only in a tick box, where nothing else does.
-        if (spans[top] > 1 and not own) or (own in column and (spans[top] == 1 or len(column) > 1)):
+        if (spans[question] > 1 and not option) or (option in column and (spans[question] == 1 or len(column) > 1)):
             return None
-        names.append(f"{top}: {own}" if top and spans[top] > 1 else top or own)
-    return names if any(top and spans[top] > 1 for top in tops) and len(set(names)) == len(names) else None
+    return names
+
+
+def _is_survey_monkey(rows: Sequence[Row]) -> bool:
+    """Its second row has a fixed word below each plain question, and nothing below the respondent's number."""
+    if rows[0][0].lower().replace(" ", "").replace("_", "") == "respondentid" and not rows[1][0]:
+        return True
+    marked = [position for position, cell in enumerate(rows[1]) if cell in _PLAIN_QUESTION]
+    recurs = any(row[position] == rows[1][position] for row in rows[2:] for position in marked if position < len(row))
+    return bool(marked) and not recurs and not any(map(is_value, rows[0])) and _filled(rows[0]) > 1
+
+
+def _could_be_stacked(rows: Sequence[Row]) -> bool:
+    first, second = rows[:2]
+    if len(rows) < 5 or len(first) > len(second) or _filled(first) < 2 or any(map(is_value, [*first, *second])):
+        return False
+    is_title_with_commas = all(second) and all(first[: _filled(first)]) and _filled(first) < len(second)
+    return not is_title_with_commas
 
 
 def _count_captions(below: Sequence[Row], source: str) -> int:

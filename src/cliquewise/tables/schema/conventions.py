@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
+from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.spelling import Spelling
 from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.schema.lookalikes import longest_code_list
 from cliquewise.tables.schema.values import Values
 
 _SHARED_SIZE = 16
+_FURTHEST_PLAN = 40  # years ahead that a date of expiry or maturity reaches
+_CLEAR_BREAK = 20  # years without a date, which show where a column's range begins and ends
 
 
 @dataclass
@@ -37,6 +43,12 @@ class Conventions:
         return {mark for values in self.columns if (mark := values.decimal_evidence[0])}
 
     @cached_property
+    def proves_decimal_comma(self) -> bool:
+        """Whether the option is given, or some column has decimal commas that could not be lists of codes."""
+        commas = (values for values in self.columns if values.decimal_evidence[0] == ",")
+        return "decimal" in self.options or any(not longest_code_list(values, ~values.gaps) for values in commas)
+
+    @cached_property
     def _table_orders(self) -> set[bool]:
         return {not place for values in self.columns for place in (0, 1) if values.day_evidence[place]}
 
@@ -50,16 +62,41 @@ class Conventions:
         marks = self._table_marks or ({trained.decimal} if trained.decimal else set())
         if not values.holds(",").any():
             # 1.234 is a fraction unless something speaks against it. Whoever writes 1.200 would also write 31.000.
-            grouped = values.holds(r"\.[0-9]{2}0").any() and values.holds("^-?[1-9][0-9]{0,2}$").any()
-            if marks == {"."} or (trained.decimal != "," and "," not in marks and not grouped):
+            padded = values.holds(r"\.[0-9]{2}0").any() and values.holds("^[^0-9.]*[1-9][0-9]{0,2}[^0-9.]*$").any()
+            grouped = padded or values.holds("^[^0-9.]*[1-9][0-9]{2}[^0-9.]*$").any()
+            if trained.decimal and marks == {trained.decimal}:
+                return trained.decimal
+            if not grouped and (marks == {"."} or (trained.decimal != "," and "," not in marks)):
                 return "."
-            if marks == {","} and (grouped or trained.decimal == ","):
+            if marks == {","} and grouped:
                 return ","
         elif len(marks) == 1:
             return next(iter(marks))
         raise CliquewiseError(
             f"In column {name!r}, the mark in {doubtful!r} could set off decimals or thousands. "
             "Name the decimal mark with --decimal . or --decimal , (decimal= in Python)."
+        )
+
+    def latest_year(self, name: str, values: Values) -> int | None:
+        """The latest year that two digits stand for, or None where no year is so short."""
+        if not values.short_years:
+            return None
+        if given := cast(dict[str, Any], self.options).get("latest_year"):
+            return int(given)
+        # Two digits lie on a circle, and the longest stretch without a date is where the column's range is not.
+        years = np.array(values.short_years)
+        breaks = np.diff(years, append=years[0] + 100)
+        next_year = date.today().year + 1
+        last = next_year + _FURTHEST_PLAN - (next_year + _FURTHEST_PLAN - int(years[breaks.argmax()])) % 100
+        first = last - 100 + int(breaks.max())
+        if breaks.max() < _CLEAR_BREAK:  # only dates of birth fill most of a century
+            return next_year if last > next_year else last + int(breaks.max()) // 2
+        if last <= next_year or (first < 2000 and breaks.max() >= 50):
+            return last + int(breaks.max()) // 2
+        raise CliquewiseError(
+            f"In column {name!r}, the year {last % 100:02} could be {last - 100} or {last}. Pass --latest-year "
+            f"{next_year if first < 2000 else 1999} for the one, or --latest-year {last} for the other "
+            "(latest_year= in Python)."
         )
 
     def dayfirst(self, name: str, values: Values, trained: Spelling = Spelling()) -> bool | None:  # noqa: B008

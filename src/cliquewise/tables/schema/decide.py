@@ -1,24 +1,27 @@
-"""The first step of encoding: from a column's tally to its variable. No row is needed."""
+"""The first step of encoding: from a column's tally to its variable."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cliquewise.errors import CliquewiseError, TooLargeError, listing, notify
 from cliquewise.model.columns import ColumnReport
-from cliquewise.model.spelling import BOOLEANS, Spelling
+from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS, Spelling
 from cliquewise.model.variable import Variable
-from cliquewise.tables.column import Tally
+from cliquewise.tables.column import Column, Tally
 from cliquewise.tables.limits import MAX_STATES
 from cliquewise.tables.options import TableOptions, gap_marks
+from cliquewise.tables.schema.codes import FEWEST_CODES, find_codes
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.decide_numbers import from_points
 from cliquewise.tables.schema.decide_text import ORDER_ADVICE, from_text
 from cliquewise.tables.schema.doubts import doubts, several_answers
-from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
-from cliquewise.tables.schema.kinds import read_column
+from cliquewise.tables.schema.draft import Draft, for_column
+from cliquewise.tables.schema.identifiers import IDENTIFIER
+from cliquewise.tables.schema.kinds import Reading, read_column
+from cliquewise.tables.schema.matching import match_values
 from cliquewise.tables.schema.values import Values
 
 _MOST_NOTES = 10
@@ -32,39 +35,140 @@ class Decision:
 
 
 def decide_columns(
-    tallies: Sequence[Tally], options: TableOptions, *, exact: bool = False, keep_weightless: bool = False
+    tallies: Sequence[Tally],
+    options: TableOptions,
+    *,
+    exact: bool = False,
+    keep_weightless: bool = False,
+    sample: Callable[[], Sequence[Column]] | None = None,
 ) -> list[Decision]:
     """Decide the columns of one table, and give notice of what was done to them.
 
     With `keep_weightless`, a value with a count of zero is still a state, so tallies must list only values that occur.
+    `sample` gives some rows, as a column for each tally. It is called only if whole numbers could be codes.
     """
     conventions = Conventions(options)
-    readings = [
-        conventions.add(tally.name, tally.values, gap_marks(options, tally.name), tally.declared) for tally in tallies
+    cleaned = [
+        conventions.add(each.name, each.values, gap_marks(options, each.name), each.declared) for each in tallies
     ]
-    decisions, notes, left_out = [], [], defaultdict(list)
-    for tally, values in zip(tallies, readings):
-        types = options.get("types")
-        own = for_column(types, tally.name)
-        wanted, order = types if isinstance(types, str | tuple) else own, None
-        if wanted == "ordered" or isinstance(wanted, tuple):
-            wanted, order = "text" if isinstance(own, tuple) else None, wanted
-        present = ~values.gaps & ((tally.counts > 0) | tally.declared | keep_weightless)
-        draft = Draft(tally, values, options, exact, present, wanted, order)
-        decisions.append(_decide(draft, conventions, gap_marks(options, tally.name)))
-        notes += draft.notes
-        if draft.left_out:
-            left_out[draft.left_out].append(tally.name)
-        notes += several_answers(draft)
+    drafts = [_draft(tally, values, options, exact, keep_weightless) for tally, values in zip(tallies, cleaned)]
+    readings = [_read(draft, conventions) for draft in drafts]
+    _settle_na(drafts, readings, keep_weightless)
+    decisions = [_decide(draft, reading) for draft, reading in zip(drafts, readings)]
+    for at in _codes(drafts, readings, decisions, sample) if sample else ():
+        drafts[at] = replace(drafts[at], are_codes=True, treatments=[], notes=[])
+        decisions[at] = _decide(drafts[at], readings[at])
     _note_unordered(decisions, options)
+    _note_treatments(drafts)
+    return decisions
+
+
+def _draft(tally: Tally, values: Values, options: TableOptions, exact: bool, keep_weightless: bool) -> Draft:
+    types = options.get("types")
+    named = for_column(types, tally.name)
+    wanted = types if isinstance(types, str | tuple) else named
+    order = None
+    if wanted == "ordered" or isinstance(wanted, tuple):
+        order = wanted
+        wanted = "text" if isinstance(named, tuple) else None
+    present = _present(tally, values, keep_weightless)
+    return Draft(tally, values, options, exact, present, wanted, order, gap_marks(options, tally.name))
+
+
+def _present(tally: Tally, values: Values, keep_weightless: bool) -> np.ndarray:
+    return np.asarray(~values.gaps & ((tally.counts > 0) | tally.declared | keep_weightless))
+
+
+def _read(draft: Draft, conventions: Conventions) -> Reading:
+    values = draft.values
+    if not (draft.present & (draft.tally.counts > 0)).any():
+        return Reading("empty")
+    if draft.wanted is None and for_column(draft.options.get("bins"), draft.name) and values.is_text:
+        has_numbers = not np.isnan(values.numbers(values.decimal_evidence[0] or ".")).all()
+        draft.wanted = "number" if has_numbers else None
+    return read_column(draft.tally, values, draft.present, draft.wanted, conventions)
+
+
+def _settle_na(drafts: Sequence[Draft], readings: Sequence[Reading], keep_weightless: bool) -> None:
+    """Among words, NA may be North America or Namibia. It is a label, unless the table shows that it marks gaps."""
+    holders = [(draft, reading) for draft, reading in zip(drafts, readings) if _has_unsettled_na(draft)]
+    texts = [draft for draft, reading in holders if reading.kind == "text"]
+    if not texts:
+        return
+    names = listing((draft.name for draft in texts), 4)
+    if texts[0].tally.origin.bare_na or any(reading.kind not in ("text", "empty") for _, reading in holders):
+        notify(f"'NA' marks gaps in this table, in {names} too. If it is a label, pass --na= (na=[] in Python).")
+        return
+    notify(f"In {names}, 'NA' is a label. If it marks a gap, pass --na NA (na=['NA'] in Python).")
+    for draft in texts:
+        draft.na = tuple(mark for mark in draft.na or GAP_SPELLINGS if mark != "NA")
+        draft.values = Values(draft.name, draft.tally.values, draft.na)
+        draft.present = _present(draft.tally, draft.values, keep_weightless)
+
+
+def _has_unsettled_na(draft: Draft) -> bool:
+    """Whether NA is a gap in the column only because it usually is one."""
+    values, named = draft.values, draft.options.get("na", {})
+    if (
+        not values.is_text
+        or draft.tally.declared
+        or not isinstance(named, Mapping)
+        or "NA" in named.get(draft.name, ())
+    ):
+        return False
+    gaps = values.gaps & (draft.tally.counts > 0)
+    return bool(gaps.any() and (values.raw.filter(gaps).str.strip_chars() == "NA").any())
+
+
+def _codes(
+    drafts: Sequence[Draft],
+    readings: Sequence[Reading],
+    decisions: Sequence[Decision],
+    sample: Callable[[], Sequence[Column]],
+) -> list[int]:
+    """The positions of the columns of whole numbers that the rows show to be codes."""
+    kept = [at for at, decision in enumerate(decisions) if decision.variable]
+    variables = [decision.variable for decision in decisions if decision.variable]
+    candidates = [
+        position
+        for position, (at, variable) in enumerate(zip(kept, variables))
+        if drafts[at].kind == "integer"
+        and (variable.bins or len(variable.states) >= FEWEST_CODES)
+        and variable.numeric
+        and drafts[at].may_be_codes
+        and readings[at].limits == (None, None)
+    ]
+    if not candidates or len(kept) < 2:
+        return []
+    columns = sample()
+
+    def sampled(position: int) -> tuple[np.ndarray, np.ndarray]:
+        variable, draft, column = variables[position], drafts[kept[position]], columns[kept[position]]
+        values, spelling = draft.values, variable.spelling
+        if column.index is not None and len(column.values) > len(column.index):
+            column = Column(column.values.gather(column.index), None, column.declared)
+        if column.values is not draft.tally.values:
+            values = Values(variable.name, column.values, spelling.na, column.declared)
+        states = match_values(values, variable, spelling.decimal, spelling.dayfirst)
+        numbers = values.numbers(spelling.decimal or ".") if draft.kind == "integer" else states
+        return column.spread(np.maximum(states, -1)), column.spread(numbers)
+
+    return [kept[position] for position in find_codes(variables, candidates, sampled)]
+
+
+def _note_treatments(drafts: Sequence[Draft]) -> None:
+    left_out = defaultdict(list)
+    for draft in drafts:
+        if draft.left_out:
+            left_out[draft.left_out].append(draft.name)
     for reason, names in left_out.items():
         advice = " --type NAME=label (types= in Python) keeps a column." if reason == IDENTIFIER else ""
         notify(f"Left out {listing(names)}: {reason}.{advice}")
+    notes = [note for draft in drafts for note in (*draft.notes, *several_answers(draft))]
     for note in notes[:_MOST_NOTES]:
         notify(note)
     if len(notes) > _MOST_NOTES:
         notify(f"{len(notes) - _MOST_NOTES:,} more notices about columns are not shown. --dry-run lists every column.")
-    return decisions
 
 
 def _note_unordered(decisions: Sequence[Decision], options: TableOptions) -> None:
@@ -77,41 +181,43 @@ def _note_unordered(decisions: Sequence[Decision], options: TableOptions) -> Non
         notify(f"The labels of {listing(names)} show no order, and were given none. {ORDER_ADVICE}")
 
 
-def _decide(draft: Draft, conventions: Conventions, na: tuple[str, ...] | None) -> Decision:
-    tally, values = draft.tally, draft.values
-    variable, unknown = None, values.gaps
-    if not (draft.present & (tally.counts > 0)).any():
+def _variable(draft: Draft, reading: Reading) -> Variable | None:
+    """None for a column that is left out, and the draft then says why."""
+    if reading.kind == "empty":
         draft.left_out = "no values"
-    else:
-        if draft.wanted is None and for_column(draft.options.get("bins"), draft.name) and values.is_text:
-            has_numbers = not np.isnan(values.numbers(values.decimal_evidence[0] or ".")).all()
-            draft.wanted = "number" if has_numbers else None
-        reading = read_column(tally, values, draft.present, draft.wanted, conventions)
-        draft.kind = reading.kind
-        if reading.points is not None:
-            unknown = np.isnan(reading.points)
-            _note_strays(draft, draft.present & unknown)
-            variable = from_points(draft, reading)
-        elif for_column(draft.options.get("bins"), draft.name):
-            raise CliquewiseError(f"bins names {draft.name!r}, which holds neither numbers nor dates.")
-        elif reading.kind == "boolean":
-            variable = _from_booleans(draft)
-        elif reading.kind == "text":
-            variable = from_text(draft)
-        else:
-            draft.left_out = "lists, records or bytes"
-        if variable is not None:
-            draft.notes += doubts(draft, reading, variable)
-        spelling = Spelling(na, reading.decimal, reading.dayfirst, draft.options.get("merge_case"))
-        if variable is not None and spelling != variable.spelling:
-            variable = replace(variable, spelling=spelling)
+        return None
+    if reading.points is not None:
+        return from_points(draft, reading)
+    if for_column(draft.options.get("bins"), draft.name):
+        raise CliquewiseError(f"bins names {draft.name!r}, which holds neither numbers nor dates.")
+    if reading.kind == "boolean":
+        return _from_booleans(draft)
+    if reading.kind == "text":
+        return from_text(draft)
+    draft.left_out = "lists, records or bytes"
+    return None
 
-    gaps = float(tally.counts[unknown].sum())
+
+def _decide(draft: Draft, reading: Reading) -> Decision:
+    values = draft.values
+    draft.kind = reading.kind
+    variable = _variable(draft, reading)
+    strays = np.zeros(len(values), bool)
+    if reading.points is not None:
+        strays = draft.present & np.isnan(reading.points)
+    elif variable is not None and variable.ordered and values.non_answers.any():
+        strays = draft.present & np.array([variable.is_non_answer(cell) for cell in values.items])
+    gaps = float(draft.tally.counts[values.gaps | strays].sum())
     if variable is None:
-        return Decision(
-            None, ColumnReport(draft.name, draft.kind, 0, round(gaps), f"left out: {draft.left_out}"), values
-        )
-    if gaps and "state" in (missing := draft.options.get("missing"), for_column(missing, draft.name)):
+        report = ColumnReport(draft.name, draft.kind, 0, round(gaps), f"left out: {draft.left_out}")
+        return Decision(None, report, values)
+    _note_strays(draft, strays & (draft.tally.counts > 0), reading)
+    draft.notes += doubts(draft, reading, variable)
+    merge_case = draft.options.get("merge_case")
+    spelling = Spelling(draft.na, reading.decimal, reading.dayfirst, merge_case, latest_year=reading.latest_year)
+    if spelling != variable.spelling:
+        variable = replace(variable, spelling=spelling)
+    if gaps and _gaps_are_a_state(draft, variable):
         variable = replace(variable, states=(*variable.states, None))
         draft.treatments.append("gaps are a state")
     if len(variable.states) > MAX_STATES:
@@ -124,16 +230,34 @@ def _decide(draft: Draft, conventions: Conventions, na: tuple[str, ...] | None) 
     return Decision(variable, report, values)
 
 
-def _note_strays(draft: Draft, strays: np.ndarray) -> None:
-    if strays.any():
-        words = sorted({str(word)[:30] for word in draft.values.cells.filter(strays)})
-        count = max(1, round(draft.tally.counts[strays].sum()))
-        cells = f"{count:,} cell{'s' * (count != 1)}"
-        noun = "number" if draft.kind == "number" else "time" if draft.kind == "time" else "date"
-        draft.treatments.append(f"{cells} of words read as gaps")
+def _gaps_are_a_state(draft: Draft, variable: Variable) -> bool:
+    """As asked; or else for a tick box, which has one label or none, and would otherwise count as a constant."""
+    missing = draft.options.get("missing")
+    asked = missing if isinstance(missing, str) else for_column(missing, draft.name)
+    if asked in ("state", "unknown"):
+        return bool(asked == "state")
+    [label, *others] = variable.states
+    return not others and variable.bins is None and (isinstance(label, str) or label == 1)
+
+
+def _note_strays(draft: Draft, strays: np.ndarray, reading: Reading) -> None:
+    if not strays.any():
+        return
+    words = sorted({str(word)[:30] for word in draft.values.cells.filter(strays)})
+    count = max(1, round(draft.tally.counts[strays].sum()))
+    cells = f"{count:,} cell{'s' * (count != 1)}"
+    verb = "is a gap" if count == 1 else "are gaps"
+    draft.treatments.append(f"{cells} of words read as gaps")
+    if reading.points is None:
         draft.notes.append(
-            f"{draft.name!r} is a column of {noun}s, so {cells} with words ({listing(words, 4)}) "
-            f"{'is a gap' if count == 1 else 'are gaps'}. --type NAME=text (types= in Python) keeps words as labels."
+            f"{draft.name!r} is a scale, so {cells} outside it ({listing(words, 4)}) {verb}. "
+            "--type NAME=label (types= in Python) keeps every answer, with no order."
+        )
+    else:
+        noun = "date" if reading.kind == "datetime" else reading.kind
+        draft.notes.append(
+            f"{draft.name!r} is a column of {noun}s, so {cells} with words ({listing(words, 4)}) {verb}. "
+            "--type NAME=text (types= in Python) keeps words as labels."
         )
 
 

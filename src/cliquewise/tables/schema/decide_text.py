@@ -1,17 +1,19 @@
 """The states of a column of text."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, listing
-from cliquewise.model.spelling import as_text, composed
+from cliquewise.model.spelling import as_text, composed, is_non_answer
 from cliquewise.model.variable import Variable
-from cliquewise.tables.schema.draft import IDENTIFIER, Draft, for_column
-from cliquewise.tables.schema.levels import POOLED, is_free_text, merge_spellings, pool_shares, rare_labels
-from cliquewise.tables.schema.scales import given_order, known_order, outside_scale
+from cliquewise.tables.schema.draft import Draft, for_column
+from cliquewise.tables.schema.levels import merge_spellings, with_pool
+from cliquewise.tables.schema.scales import evident_order, given_order, outside_scale, possible_order
+
+_FEWEST_STEPS = 3  # beside yes and no, "Don't know" is a third answer
+_MOST_STEPS = 200  # more labels than this are on no scale, and are not tried
 
 ORDER_ADVICE = (
     "List them from low to high, as in --type NAME=low,mid,high (types={NAME: ['low', 'mid', 'high']} in Python), "
@@ -20,24 +22,16 @@ ORDER_ADVICE = (
 
 
 def from_text(draft: Draft) -> Variable | None:
-    tally, values = draft.tally, draft.values
-    used = draft.present & (tally.counts > 0)
-    rows = float(tally.counts[used].sum())
-    distinct = values.cells.filter(used).n_unique() if len(values) > 100 else int(np.count_nonzero(used))
-    if draft.is_identifier(distinct, rows):
-        draft.left_out = IDENTIFIER
+    """None for an identifier."""
+    if draft.leave_out_identifier(_rows_of_labels(draft)):
         return None
     counts = _label_counts(draft)
     if isinstance(draft.order, tuple) and (variable := _on_given_scale(draft, counts, draft.order)):
         return variable
-    if tally.declared:
+    if draft.tally.declared:
         draft.kind = "category"
-        if draft.order == "ordered" and not tally.ordered:
-            # pandas sorts the categories that it infers, so only another order was chosen by someone.
-            chosen = list(counts) if list(counts) != sorted(counts) else None
-            if states := _order(draft, counts, chosen):
-                return Variable(draft.name, tuple(states), ordered=True)
-        return Variable(draft.name, tuple(counts), ordered=tally.ordered)
+        order = _order(draft, list(counts))
+        return Variable(draft.name, tuple(order or counts), ordered=bool(order))
 
     merging = merge_spellings(counts, draft.options.get("merge_case"))
     draft.notes += merging.notes(draft.name)
@@ -46,57 +40,61 @@ def from_text(draft: Draft) -> Variable | None:
     if merging.into:
         draft.treatments.append(f"{len(merging.into):,} spelling{'s' * (len(merging.into) != 1)} merged")
 
-    min_count = draft.options.get("min_count")
-    order = _order(draft, counts) if draft.order == "ordered" else None
-    rare = [] if draft.exact or draft.wanted == "label" or order else rare_labels(counts, min_count)
-    if draft.may_leave_out and min_count is None and is_free_text(counts, rare):
-        draft.left_out, draft.notes = IDENTIFIER, []
+    order = _order(draft, sorted(counts))
+    positions = {label: position for position, label in enumerate(order or sorted(counts))}
+    aliases = tuple((stray, positions[usual]) for stray, usual in merging.into.items() if usual in positions)
+    by_calendar = draft.values.cells.dtype in (pl.Date, pl.Datetime, pl.Time)  # their text sorts as they do
+    variable = Variable(draft.name, tuple(positions), aliases=aliases, ordered=bool(order) or by_calendar)
+    return variable if order else with_pool(draft, variable, counts)
+
+
+def _rows_of_labels(draft: Draft) -> np.ndarray:
+    """How many rows have each label. A tally may list a label more than once."""
+    used = draft.present & (draft.rows > 0)
+    cells = draft.values.cells.filter(used)
+    if cells.n_unique() == len(cells):
+        return draft.rows[used]
+    frame = pl.DataFrame({"label": cells, "rows": draft.rows[used]})
+    return frame.group_by("label").sum()["rows"].to_numpy()
+
+
+def _order(draft: Draft, labels: list[str]) -> list[str] | None:
+    """The steps of the column's scale from low to high, without answers such as "Don't know". None if it has none."""
+    named = draft.order == "ordered" and for_column(draft.options.get("types"), draft.name)
+    if len(labels) > _MOST_STEPS and not (draft.tally.ordered or draft.order):
         return None
-    states = order or sorted(counts.keys() - set(rare))
-    positions = {label: position for position, label in enumerate(states)} | dict.fromkeys(rare, len(states))
-    if rare:
-        pooled = POOLED
-        while pooled in counts:
-            pooled = f"({pooled})"
-        states.append(pooled)
-        draft.treatments.append(f"{len(rare):,} rare labels pooled as {pooled}")
-        draft.notes.append(
-            f"Pooled {len(rare):,} rare labels of {draft.name!r} as {pooled!r}: {listing(rare, 3)}. "
-            "--min-count 0 (min_count=0 in Python) keeps them all."
-        )
-    aliases = [(stray, positions[usual]) for stray, usual in merging.into.items()]
-    aliases += [(label, positions[label]) for label in rare]
-    by_calendar = not rare and values.cells.dtype in (pl.Date, pl.Datetime, pl.Time)  # their text sorts as they do
-    ordered = bool(order) or by_calendar
-    return Variable(
-        draft.name, tuple(states), aliases=tuple(aliases), ordered=ordered, pooled=pool_shares(counts, rare)
-    )
-
-
-def _order(draft: Draft, labels: Collection[str], chosen: list[str] | None = None) -> list[str] | None:
-    """None only for a column that the option does not name."""
-    named = for_column(draft.options.get("types"), draft.name)
-    order = chosen if named and chosen else known_order(labels)
-    if order is None and named:
-        outside = outside_scale(labels)
-        cause = f"{listing(outside)} is on no scale with the others" if outside else listing(sorted(labels))
+    steps = [label for label in labels if not is_non_answer(label)]
+    if len(steps) < (2 if named else _FEWEST_STEPS) or (draft.wanted and not draft.order):  # all are to be kept
+        steps = labels
+    # pandas sorts the categories that it infers, so only another order was chosen by someone.
+    if draft.tally.ordered or (named and draft.tally.declared and labels != sorted(labels)):
+        order = steps if named or evident_order(steps) else labels
+    elif draft.order == "ordered":
+        order = possible_order(steps) or []
+    else:
+        order = evident_order(steps) or []
+    if not order and named:
+        outside = outside_scale(steps)
+        cause = f"{listing(outside)} is on no scale with the others" if outside else listing(sorted(steps))
         raise CliquewiseError(f"The order of the labels of {draft.name!r} cannot be known: {cause}. {ORDER_ADVICE}")
-    if order:
+    if order and not draft.tally.ordered:
         draft.treatments.append(f"ordered from {order[0]} to {order[-1]}")
-    return order
+    return order or None
 
 
 def _on_given_scale(draft: Draft, counts: dict[str, float], scale: tuple[str, ...]) -> Variable | None:
-    """Every step is a state, spelt as most rows spell it."""
+    """Every step is a state, as most rows write it."""
     labels = sorted((label for label in counts if counts[label] or not draft.tally.declared), key=counts.__getitem__)
     ranks = given_order(labels, scale)
-    if outside := [label for label in labels if label not in ranks]:
+    if outside := [label for label in labels if label not in ranks and not is_non_answer(label)]:
         problem = f"{draft.name!r} has {listing(sorted(outside), 3)}, which the order in types does not list."
         advice = "Add it there, or name it with --na (na= in Python) if it marks a gap."
         if for_column(draft.options.get("types"), draft.name):
             raise CliquewiseError(f"{problem} {advice}")
         if len(ranks) >= len(outside):
             draft.notes.append(f"{problem} The column was given no order. {advice}")
+        return None
+    if not ranks:
         return None
     usual = {rank: label for label, rank in ranks.items()}
     states = tuple(usual.get(rank, step) for rank, step in enumerate(scale))

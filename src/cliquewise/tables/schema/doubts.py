@@ -1,20 +1,17 @@
 """Cells that were read as they stand, and may well mean something else."""
 
 import re
-import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 
 import numpy as np
 
-from cliquewise.errors import listing
 from cliquewise.model.variable import Variable
 from cliquewise.tables.options import gap_marks
 from cliquewise.tables.schema.draft import Draft
 from cliquewise.tables.schema.kinds import Reading
-from cliquewise.tables.schema.values import UNITS
 
-_OTHER_GAP_WORDS = frozenset({"NULL", "null", "#NULL!", "\\N", "<NA>", "NaT", "."})
+_OTHER_GAP_WORDS = frozenset({"null", "."})  # each is also used as a label
 _TOTALS = frozenset({"total", "totals", "subtotal", "grand total"})
 _NINES = frozenset(10**digits - 1 for digits in range(2, 9))
 _SERIALS = (10_000, 60_000)  # a spreadsheet counts days from 1900: these are 1927 to 2064
@@ -22,7 +19,6 @@ _DATE_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:dates?|dob|dt|day|datum|fecha|when|time|timestamp|born|birthday|start|end|created|at|on)(?:$|[\W_]))|[a-z]Date"
 )
 _FAR = 3  # times the size of any other value
-_TWO_DIGIT_YEAR = r"^[0-9]{1,2}[-/. ]?(?:[0-9]{1,2}[-/.]|[a-zA-Z]+[-/., ]*)[0-9]{2}(?:$|[ ,T])"
 
 
 def doubts(draft: Draft, reading: Reading, variable: Variable) -> Iterator[str]:
@@ -31,15 +27,7 @@ def doubts(draft: Draft, reading: Reading, variable: Variable) -> Iterator[str]:
     elif reading.kind == "number" and reading.points is not None:
         read = draft.present & np.isfinite(reading.points)
         yield from _about_codes(draft, reading.points[read])
-        yield from _about_units(draft, read)
         yield from _about_serials(draft, reading.points[read])
-    elif reading.kind == "datetime" and reading.points is not None and draft.values.is_text:
-        ahead = draft.present & (reading.points > time.time())
-        if ahead.any() and (ahead := ahead & draft.values.holds(_TWO_DIGIT_YEAR)).any():
-            yield (
-                f"In {draft.name!r}, {draft.values.cells.filter(ahead)[0]!r} was read as a date in the future. "
-                "If it is of the last century, write the years in full."
-            )
 
 
 def _about_labels(draft: Draft, variable: Variable) -> Iterator[str]:
@@ -50,9 +38,6 @@ def _about_labels(draft: Draft, variable: Variable) -> Iterator[str]:
         return
     if words := sorted(_OTHER_GAP_WORDS.intersection(labels)):
         yield f"In {draft.name!r}, {words[0]!r} is a label. If it marks a gap, name it with --na (na= in Python)."
-    are_codes = len(labels) > 2 and all(re.fullmatch("[A-Z]{2}", label) for label in labels)
-    if are_codes and "NA" in draft.values.raw.filter(draft.tally.counts > 0):  # Namibia, or North America
-        yield f"In {draft.name!r}, 'NA' is a gap. If it is a code like {labels[0]!r}, pass --na= (na=[] in Python)."
 
 
 def several_answers(draft: Draft) -> Iterator[str]:
@@ -88,16 +73,6 @@ def _about_codes(draft: Draft, numbers: np.ndarray) -> Iterator[str]:
                     f"In {draft.name!r}, {end:.0f} lies far from the other numbers. "
                     "If it marks a gap, name it with --na (na= in Python)."
                 )
-
-
-def _about_units(draft: Draft, read: np.ndarray) -> Iterator[str]:
-    values = draft.values
-    if not values.is_text or not (marked := read & values.holds(UNITS)).any():
-        return
-    signs = values.cells.filter(marked).str.extract(f"({UNITS})").unique().sort().to_list()
-    if len(signs) > 1 or (signs == ["%"] and (read & ~marked & values.holds("[1-9]")).any()):
-        which = listing(signs) if len(signs) > 1 else "'%' in only some cells"
-        yield f"{draft.name!r} has {which}. The numbers were read without the signs, and were not converted."
 
 
 def _about_serials(draft: Draft, numbers: np.ndarray) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """One column on its way to a decision."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,15 +7,9 @@ from typing import Any
 import numpy as np
 
 from cliquewise.tables.column import Tally
-from cliquewise.tables.limits import FEW_VALUES, IDENTIFIER_ROWS
 from cliquewise.tables.options import TableOptions
+from cliquewise.tables.schema.identifiers import IDENTIFIER, is_identifier
 from cliquewise.tables.schema.values import Values
-
-IDENTIFIER = "identifiers or free text"
-
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|key|uuid)|^(?:index|row|unnamed: 0|__index_level_\d+__))$|[a-z]I[dD]$"
-)
 
 
 @dataclass
@@ -28,6 +21,8 @@ class Draft:
     present: np.ndarray
     wanted: str | None
     order: str | tuple[str, ...] | None  # "ordered", or the labels from low to high
+    na: tuple[str, ...] | None  # the marks of its gaps; None for the usual ones
+    are_codes: bool = False  # the rows show that the order of its whole numbers means nothing
     kind: str = "empty"
     treatments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -42,21 +37,24 @@ class Draft:
         named = (for_column(self.options.get(option), self.name) for option in ("types", "bins"))
         return self.wanted is None and not any(named)
 
-    def is_identifier(self, distinct: int, rows: float, span: float | None = None) -> bool:
-        """Whether text, or whole numbers that spread over `span`, name the rows and so say nothing about them."""
-        if not self.may_leave_out:
-            return False
-        unique = distinct >= rows * (1 - 1e-9) and distinct > 2
-        if unique and _IDENTIFIER_NAME.search(self.name):
-            return True
-        if self.exact:  # a row is a cell of the distribution, and a short one may well have a row for each state
-            return unique and span is None and distinct > 100
-        if span is None or _IDENTIFIER_NAME.search(self.name):
-            all_new = unique and distinct >= IDENTIFIER_ROWS and not self.tally.declared
-            return all_new or distinct > max(FEW_VALUES, rows / 2)
-        # Measurements this densely spread would have repeated about this often.
-        chance_repeats = distinct * distinct / (2 * span)
-        return unique and distinct >= IDENTIFIER_ROWS and (span == distinct or chance_repeats >= 10)
+    @property
+    def may_be_codes(self) -> bool:
+        """Whether nobody has said that its numbers are quantities, or have an order."""
+        said = self.order or self.tally.ordered or for_column(self.options.get("bins"), self.name)
+        return self.wanted in (None, "label") and not (said or self.exact)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """How many have each value. A row that a survey gives much weight is still one row."""
+        return self.tally.counts if self.tally.rows is None else self.tally.rows
+
+    def leave_out_identifier(self, rows: np.ndarray, numbers: np.ndarray | None = None) -> bool:
+        """Return whether the column was left out. The arguments are those of `is_identifier`."""
+        if self.may_leave_out and is_identifier(
+            self.name, rows, numbers, declared=self.tally.declared, exact=self.exact
+        ):
+            self.left_out = IDENTIFIER
+        return bool(self.left_out)
 
 
 def for_column(option: Any, name: str) -> Any:

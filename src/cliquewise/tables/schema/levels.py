@@ -1,18 +1,21 @@
 """The labels of a text column: merge the spellings of one answer, and pool the rare ones."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cliquewise.errors import listing
+from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.model.spelling import ANSWERS, folded, is_plain_word
+from cliquewise.model.variable import Variable
 from cliquewise.tables.limits import FEW_VALUES
+from cliquewise.tables.schema.draft import Draft
 
 POOLED = "(other)"
 MOST_KEPT = 5_000
 
 _STRAY_SHARE = 0.25  # of the rows that have the usual spelling
-_RARE_ROWS = 20
-_RARE_SHARE = 0.1  # of the rows that share a typical row's label
+_THIN_ROWS = 20  # a label that is not rare is still too thin to learn from under so many rows...
+_THIN_SHARE = 0.1  # ...if that is also under this share of the rows that have a typical row's label
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—", "''\"\"---")  # what a word processor makes of quotes and hyphens
 
 
@@ -55,29 +58,38 @@ def merge_spellings(counts: dict[str, float], merge_case: bool | None) -> Mergin
     return merging
 
 
-def rare_labels(counts: dict[str, float], min_count: int | None) -> list[str]:
-    """The labels to pool. Rare is judged beside the other labels, so 300 equally common ones all stay."""
+def labels_to_pool(counts: dict[str, float], min_count: int | None) -> list[str]:
+    """Of many labels, the rare ones and those that are thin beside the others. So 300 equally common ones all stay."""
     if min_count is not None:
-        rare = {label for label, count in counts.items() if count < min_count}
+        pooled = {label for label, count in counts.items() if count < min_count}
     elif len(counts) > FEW_VALUES:
         typical = sum(count * count for count in counts.values()) / sum(counts.values())
-        least = max(2, min(_RARE_ROWS, _RARE_SHARE * typical))
+        least = max(FEWEST_SUBJECTS, min(_THIN_ROWS, _THIN_SHARE * typical))
         commonest = sorted(counts, key=lambda label: (-counts[label], label))
-        rare = {label for label, count in counts.items() if count < least} | set(commonest[MOST_KEPT:])
+        pooled = {label for label, count in counts.items() if count < least} | set(commonest[MOST_KEPT:])
     else:
         return []
-    return sorted(rare) if len(rare) > 1 else []
+    return sorted(pooled) if len(pooled) > 1 else []
 
 
-def pool_shares(counts: dict[str, float], rare: list[str]) -> tuple[tuple[str, float], ...]:
-    """Each rare label that has weight, with its share of the pool."""
+def with_pool(draft: Draft, variable: Variable, counts: dict[str, float]) -> Variable:
+    """The variable with the labels to pool as one last state. `counts` has each state's, by its text."""
+    if draft.exact or draft.wanted == "label" or not (rare := labels_to_pool(counts, draft.options.get("min_count"))):
+        return variable
+    pool = POOLED
+    while pool in counts:
+        pool = f"({pool})"
+    kept = counts.keys() - set(rare)
+    states = (*(state for state in variable.states if str(state) in kept), pool)
+    positions = {state: position for position, state in enumerate(states)}
+    aliases = [(text, positions.get(variable.states[state], len(kept))) for text, state in variable.aliases]
+    aliases += [(label, len(kept)) for label in rare]
     total = sum(counts[label] for label in rare)
-    return tuple((label, float(f"{counts[label] / total:.10g}")) for label in rare if counts[label])
-
-
-def is_free_text(counts: dict[str, float], rare: list[str]) -> bool:
-    """Whether most rows have a rare label, or many do and hardly any label is common."""
-    rows = sum(counts.values())
-    pooled = sum(counts[label] for label in rare)
-    common = sum(count for count in counts.values() if count >= _RARE_ROWS)
-    return pooled > rows / 2 or pooled > rows / 4 > common
+    # Rounded, so that sums which were taken in another order give the same model.
+    shares = tuple((label, float(f"{counts[label] / total:.10g}")) for label in rare if counts[label])
+    draft.treatments.append(f"{len(rare):,} rare labels pooled as {pool}")
+    draft.notes.append(
+        f"Pooled {len(rare):,} rare labels of {draft.name!r} as {pool!r}: {listing(rare, 3)}. "
+        "--min-count 0 (min_count=0 in Python) keeps them all."
+    )
+    return replace(variable, states=states, aliases=tuple(aliases), ordered=False, pooled=shares)

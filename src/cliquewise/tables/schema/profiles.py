@@ -24,34 +24,37 @@ def column_grain(points: np.ndarray, kind: str) -> float:
     return 0.0
 
 
-def bin_profile(points: np.ndarray, counts: np.ndarray) -> Profile:
-    """From a bin's distinct values, in order. Each knot goes where the line is furthest from the rows.
+def bin_profile(points: np.ndarray, counts: np.ndarray, chosen: np.ndarray, stand_ins: np.ndarray) -> Profile:
+    """From a bin's distinct values, in order, and what stands in for those at the `chosen` positions.
 
-    A value far from the others is far from the line, so it gets knots of its own and keeps its share.
+    Each knot goes where the line is furthest from the rows. A value far from the others is far from the line, so it
+    gets knots of its own and keeps its share.
     """
     counts = counts if counts.any() else np.ones(counts.size)
     ends = np.append(0, np.cumsum(counts)) / counts.sum()
-    kept = np.arange(points.size) if 2 * points.size <= _KNOTS else _telling(points, ends)
+    values = points.copy()
+    values[chosen] = stand_ins
+    kept = chosen if 2 * chosen.size <= _KNOTS else _telling(values, ends, chosen)
     shares = np.column_stack([ends[kept], ends[kept + 1]]).ravel()
     # Rounded, so that sums which were taken in another order give the same model. Halves cannot overflow.
-    half_offset = float(f"{(points / 2 - points[0] / 2) @ np.diff(ends):.12g}")
-    mean = float(np.clip(points[0] + half_offset + half_offset, points[0], points[-1]))
-    return Profile(tuple(np.repeat(points[kept], 2).tolist()), tuple(np.round(shares, 10).tolist()), mean)
+    half_offset = float(f"{(values / 2 - values[0] / 2) @ np.diff(ends):.12g}")
+    mean = float(np.clip(values[0] + half_offset + half_offset, values[0], values[-1]))
+    return Profile(tuple(np.repeat(values[kept], 2).tolist()), tuple(np.round(shares, 10).tolist()), mean)
 
 
-def _candidates(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Of very many values: some at even steps, the commonest, and those beside the widest gaps."""
+def knot_candidates(points: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Positions. Of very many values: some at even steps, the commonest, and those beside the widest gaps."""
     if points.size <= _MOST_TO_MEASURE:
         return np.arange(points.size)
-    shares, gaps = np.round(np.diff(ends), 10), np.diff(points / 2)
-    common, apart = (np.argsort(-each, kind="stable")[: 2 * _KNOTS] for each in (shares, gaps))
+    shares = np.round(counts / max(counts.sum(), 1e-300), 10)
+    common = np.argsort(-shares, kind="stable")[: 2 * _KNOTS]
+    apart = np.argsort(-np.diff(points / 2), kind="stable")[: 2 * _KNOTS]
     even = np.linspace(0, points.size - 1, _MOST_TO_MEASURE).astype(int)
     return np.unique(np.concatenate([even, common, apart, apart + 1]))
 
 
-def _telling(points: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def _telling(points: np.ndarray, ends: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """In each round, the stretches between kept values whose line is furthest from the rows are cut at their worst."""
-    chosen = _candidates(points, ends)
     halves, lows, highs = points[chosen] / 2, ends[chosen], ends[chosen + 1]
     middles, shares, kept = (lows + highs) / 2, highs - lows, np.zeros(chosen.size, bool)
     kept[[0, -1]] = True

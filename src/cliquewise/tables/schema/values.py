@@ -8,10 +8,24 @@ import numpy as np
 import polars as pl
 
 from cliquewise.model.bins import DAY, to_point
-from cliquewise.model.spelling import DAY_AND_MONTH, GAP_SPELLINGS, GROUPED_DIGITS, parse_moment, parse_number
+from cliquewise.model.spelling import (
+    DAY_AND_MONTH,
+    DURATION,
+    DURATION_SECONDS,
+    GAP_SPELLINGS,
+    GROUPED_DIGITS,
+    LIMIT_WORDS,
+    NON_ANSWER,
+    SHORT_YEAR,
+    UNDETECTED,
+    Limit,
+    parse_limit,
+    parse_moment,
+    parse_number,
+)
 from cliquewise.tables.limits import MAX_CELL_LENGTH, cell_too_long
 
-UNITS = "[$€£¥%]"
+UNITS = r"[\p{Sc}%]"  # any currency sign, or per cent
 
 _WHOLE = GROUPED_DIGITS.replace("GROUP", "GROUP '’") + "|[0-9]*"
 _NUMBER = rf"^[+-]?(?:{_WHOLE})(?:[MARK][0-9]*)?(?:[eE][+-]?[0-9]+)?$"
@@ -51,6 +65,27 @@ def _holds(cells: pl.Series, pattern: str) -> np.ndarray:
     return cells.str.contains(pattern).fill_null(False).to_numpy()
 
 
+def _too_long_for_32_bits(numbers: np.ndarray) -> np.ndarray:
+    """Which are fractions with more digits than anyone writes. 1234.5625 is exact in 32 bits, and means itself."""
+    with np.errstate(all="ignore"):
+        twelve_digits = numbers / 10.0 ** (np.floor(np.log10(np.abs(numbers))) - 11)
+        return np.asarray((np.abs(twelve_digits - np.round(twelve_digits)) > 1e-3) & (np.floor(numbers) < numbers))
+
+
+def are_widened(numbers: np.ndarray) -> bool:
+    """Whether they are 32-bit fractions that were widened on their way here, as 0.1 is to 0.10000000149011612."""
+    with np.errstate(over="ignore"):
+        if not all(np.array_equal(part.astype(np.float32), part, equal_nan=True) for part in (numbers[:100], numbers)):
+            return False
+    fractions = numbers[np.floor(numbers) < numbers]
+    return bool(fractions.size and _too_long_for_32_bits(fractions).any())
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    short = _floats(pl.Series(numbers).cast(pl.Float32).cast(pl.String))
+    return np.where(_too_long_for_32_bits(numbers), short, numbers)
+
+
 class Values:
     """Each reading is worked out when it is first asked for, and has NaN wherever a cell is not of its kind."""
 
@@ -59,6 +94,8 @@ class Values:
             raw = raw.cast(pl.String)
         if raw.dtype in (pl.Float16, pl.Float32) or raw.dtype.is_decimal():
             raw = raw.cast(pl.String).cast(pl.Float64)  # by way of text, so that 0.1 stays 0.1
+        elif raw.dtype == pl.Float64 and are_widened(raw.to_numpy()):
+            raw = pl.Series(_narrowed(raw.to_numpy()), nan_to_null=True)
         self.raw = raw
         self.is_text = raw.dtype == pl.String
         gaps = raw.is_null()
@@ -78,7 +115,7 @@ class Values:
         self.cells = raw.clone().scatter(np.flatnonzero(self.gaps), None) if self.is_text else raw
         self._holding: dict[str, np.ndarray] = {}
         self._numbers: dict[str, np.ndarray] = {}
-        self._moments: dict[bool, tuple[str, np.ndarray]] = {}
+        self._moments: dict[tuple[bool, int | None], tuple[str, np.ndarray]] = {}
 
     def __len__(self) -> int:
         return len(self.gaps)
@@ -92,7 +129,32 @@ class Values:
             self._holding[pattern] = _holds(self.cells, pattern)
         return self._holding[pattern]
 
+    def _texts_like(self, pattern: str) -> np.ndarray:
+        return self.holds(pattern) if self.is_text else np.zeros(len(self), bool)
+
+    @property
+    def non_answers(self) -> np.ndarray:
+        """Which cells are such as "Don't know"."""
+        return self._texts_like(NON_ANSWER)
+
+    @property
+    def undetected(self) -> np.ndarray:
+        """Which cells are such as <LOD: below a limit that they do not name."""
+        return self._texts_like(UNDETECTED)
+
+    @property
+    def worded_as_limits(self) -> np.ndarray:
+        return self._texts_like(LIMIT_WORDS)
+
+    def limits(self, decimal: str) -> dict[str, Limit]:
+        """The cells such as <0.3 and 90+, each with its meaning."""
+        if not self.worded_as_limits.any():
+            return {}
+        texts = self.cells.filter(self.worded_as_limits).unique()
+        return {text: limit for text in texts if (limit := parse_limit(text, decimal))}
+
     def numbers(self, decimal: str = ".") -> np.ndarray:
+        """A limit stands for the nearest number beyond it."""
         if decimal not in self._numbers:
             self._numbers[decimal] = np.where(self.gaps, np.nan, self._read_numbers(decimal))
         return self._numbers[decimal]
@@ -101,6 +163,8 @@ class Values:
         if not self.is_text:
             return _floats(self.cells) if self.cells.dtype.is_numeric() else np.full(len(self), np.nan)
         numbers = _floats(self.cells).copy()
+        if are_widened(numbers):
+            numbers = _narrowed(numbers)
         if decimal == ",":
             numbers[self.holds(r"\.")] = np.nan
         rest = np.isnan(numbers) & ~self.gaps
@@ -112,6 +176,9 @@ class Values:
             plain = text.str.replace_all(f"[{group} '’]", "").str.replace(",", ".")
             valid = _holds(text, _NUMBER.replace("GROUP", group).replace("MARK", decimal))
             numbers[rest] = np.where(valid, _floats(plain), np.nan)
+        if (np.isnan(numbers) & ~self.gaps).any() and (limits := self.limits(decimal)):
+            points = {text: limit.point for text, limit in limits.items()}
+            numbers = np.fmax(numbers, _floats(self.cells.replace_strict(points, default=None)))
         return numbers
 
     @cached_property
@@ -168,14 +235,32 @@ class Values:
     def _dated(self) -> np.ndarray:
         return _holds(self._days_and_clock[0], _DAY) if self._days else np.zeros(len(self), bool)
 
-    def moments(self, dayfirst: bool = False) -> tuple[str, np.ndarray]:
-        """The kind, which is "datetime", "time" or "duration", and the seconds of each cell."""
-        if dayfirst not in self._moments:
-            kind, seconds = self._read_moments(dayfirst)
-            self._moments[dayfirst] = kind, np.clip(seconds, *_CALENDAR) if kind == "datetime" else seconds
-        return self._moments[dayfirst]
+    @cached_property
+    def short_years(self) -> list[int]:
+        """The distinct years that are written with two digits, in order."""
+        return sorted({int(found[1]) for day in self._days if (found := re.match(SHORT_YEAR, day))})
 
-    def _read_moments(self, dayfirst: bool) -> tuple[str, np.ndarray]:
+    @cached_property
+    def durations(self) -> np.ndarray:
+        """The seconds of each cell that is written as a length of time."""
+        if not self._texts_like(DURATION).any():
+            return np.full(len(self), np.nan)
+        parts = self.cells.str.extract_groups(DURATION).struct.unnest()
+        clock = sum(np.nan_to_num(_floats(parts[part])) * seconds for part, seconds in DURATION_SECONDS.items())
+        signs = np.where(_holds(parts["sign"], "-"), -1, 1)
+        days = _floats(parts["days"])
+        seconds = np.where(np.isnan(days), signs * clock, signs * days * DAY + clock)
+        return np.where(self.holds(DURATION), seconds, np.nan)
+
+    def moments(self, dayfirst: bool = False, latest_year: int | None = None) -> tuple[str, np.ndarray]:
+        """The kind, which is "datetime", "time" or "duration", and the seconds of each cell."""
+        key = (dayfirst, latest_year if self.short_years else None)
+        if key not in self._moments:
+            kind, seconds = self._read_moments(*key)
+            self._moments[key] = kind, np.clip(seconds, *_CALENDAR) if kind == "datetime" else seconds
+        return self._moments[key]
+
+    def _read_moments(self, dayfirst: bool, latest_year: int | None) -> tuple[str, np.ndarray]:
         cells = self.cells
         if cells.dtype == pl.Date:
             return "datetime", _floats(cells.to_physical()) * DAY
@@ -187,16 +272,19 @@ class Values:
             return "duration", _floats(cells.dt.total_microseconds()) / 1e6
         if self._days:
             days, clock = self._days_and_clock
-            midnights = {day: _midnight(day, dayfirst) for day in self._days}
+            midnights = {day: _midnight(day, dayfirst, latest_year) for day in self._days}
             return "datetime", _floats(days.replace_strict(midnights, default=None)) + np.nan_to_num(clock)
-        if self.is_text and self.holds("^[0-9]{1,2}:[0-9]{2}").any():
+        if self._texts_like("^-?[0-9]+(?::[0-9]{2}| day)").any():
             days, clock = self._days_and_clock
-            return "time", np.where(_holds(days, "^$"), clock % DAY, np.nan)
+            times = np.where(_holds(days, "^$"), clock % DAY, np.nan)
+            if (np.isnan(times) & ~np.isnan(self.durations)).any():  # no clock shows 24:10
+                return "duration", self.durations
+            return "time", times
         return "datetime", np.full(len(self), np.nan)
 
 
-def _midnight(day: str, dayfirst: bool) -> float:
-    moment = parse_moment(re.sub(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", day), dayfirst)
+def _midnight(day: str, dayfirst: bool, latest_year: int | None) -> float:
+    moment = parse_moment(re.sub(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", day), dayfirst, latest_year)
     point = to_point(moment, "date")
     if point is None:
         return np.nan
