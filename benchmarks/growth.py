@@ -1,10 +1,10 @@
 """Time and memory at ten times the usual rows, columns and states."""
 
 import cliquewise as cw
-from benchmarks.measuring import alone, row, table, timed
+from benchmarks.measuring import alone, row, sized, table, timed
 from benchmarks.samples import three_tree
 
-SIZES = ((20_000, 100, 3), (200_000, 100, 3), (20_000, 1_000, 3), (20_000, 100, 30))
+SIZES = sized([(20_000, 100, 3), (200_000, 100, 3), (20_000, 1_000, 3), (20_000, 100, 30)], [(300, 8, 3)])
 
 
 def _learn_and_score(rows: int, columns: int, states: int) -> list[float]:

@@ -9,11 +9,14 @@ import numpy as np
 import pyagrum
 
 import cliquewise as cw
-from benchmarks.measuring import best_seconds, ratios, report
+from benchmarks.measuring import best_seconds, ratios, report, sized
 from benchmarks.samples import DATA, GAP_SHARE, with_gaps
 
-NETWORKS = ("alarm", "insurance", "hepar2")
-ROWS, PEER_ROWS, DRAWS = 100_000, 200, 1_000_000
+NETWORKS = sized(["alarm", "insurance", "hepar2"], ["alarm"])
+ROWS = sized(100_000, 20)
+PEER_ROWS = sized(200, 2)
+DRAWS = sized(1_000_000, 20)
+BAND_ROWS = sized(20_000, 20)
 
 
 def _both(name: str) -> tuple[cw.MarkovNetwork, Any]:
@@ -64,10 +67,10 @@ def _band(variables: int) -> cw.MarkovNetwork:
 
 
 def _scaling() -> None:
-    alarm, narrow, wide = _both("alarm")[0], _band(100), _band(1000)
+    alarm, narrow, wide = _both("alarm")[0], _band(sized(100, 5)), _band(sized(1000, 50))
     for work, beside, sizes in [
         (f"impute {10 * ROWS:,} rows of alarm", f"{ROWS:,} rows", [(alarm, 10 * ROWS), (alarm, ROWS)]),
-        ("impute 20,000 rows of 1,000 variables", "100 variables", [(wide, 20_000), (narrow, 20_000)]),
+        ("impute 20,000 rows of 1,000 variables", "100 variables", [(wide, BAND_ROWS), (narrow, BAND_ROWS)]),
     ]:
         large, small = best_seconds(*(partial(model.impute, with_gaps(model, rows)) for model, rows in sizes))
         report(work, f"itself on {beside}", large, small, 12.0)

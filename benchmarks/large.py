@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import cliquewise as cw
-from benchmarks.measuring import alone, best_seconds, ratios, report, row, table
+from benchmarks.measuring import alone, best_seconds, ratios, report, row, sized, table
 
-NETWORKS = ("munin1", "munin", "diabetes", "barley", "mildew", "pigs", "link")
-QUESTIONS = 60
+NETWORKS = sized(["munin1", "munin", "diabetes", "barley", "mildew", "pigs", "link"], ["asia"])
+QUESTIONS = sized(60, 3)
 Question = tuple[str, dict[str, str]]
 
 
@@ -61,14 +61,14 @@ def _file(name: str, folder: str) -> str:
 
 def _sections() -> None:
     rng, networks = np.random.default_rng(0), {}
-    for number in range(20):
+    for number in range(sized(20, 2)):
         names = [f"x{at}" for at in range(198 * number, 198 * number + 200)]
         networks[str(number)] = cw.from_factors(
             [((*pair, last), rng.random((3, 3, 3))) for pair, last in zip(pairwise(names), names[2:])]
         )
     joined = cw.join(networks)
-    section = joined.sections["10"]
-    cases = [rng.permutation(section.variables)[:4].tolist() for _ in range(200)]
+    section = joined.sections[sized("10", "1")]
+    cases = [rng.permutation(section.variables)[:4].tolist() for _ in range(sized(200, 2))]
     works = [
         lambda model=model: [model.query(target, dict.fromkeys(given, 0)) for target, *given in cases]
         for model in (joined, section)

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 import cliquewise as cw
-from benchmarks.measuring import best_seconds, ratios, report
+from benchmarks.measuring import best_seconds, ratios, report, sized
 from benchmarks.samples import DATA
 
-NETWORKS = ("alarm", "hepar2", "andes")
+NETWORKS = sized(["alarm", "hepar2", "andes"], ["alarm"])
 
 
 def _load_in_pgmpy(path: Path) -> object:

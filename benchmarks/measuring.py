@@ -30,8 +30,8 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[An
 
 def best_seconds(*works: Callable[[], object], rounds: int = 3) -> list[float]:
     """Turn about, so that none gains from a quiet spell. The first round is the warm-up."""
-    times = [[timed(work)[1] for work in works] for _ in range(sized(rounds, 1) + 1)]
-    return np.min(times[1:], axis=0).tolist()
+    times = [[timed(work)[1] for work in works] for _ in range(sized(rounds + 1, 1))]
+    return np.min(times[-rounds:], axis=0).tolist()
 
 
 def peak_megabytes() -> float:

@@ -10,11 +10,11 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 import cliquewise as cw
-from benchmarks.measuring import best_seconds, ratios, report, row, table, timed
+from benchmarks.measuring import best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.mixed import TABLES, geometric_mean, our_error, peer_error, splits
 from benchmarks.samples import DATA, density_frame
 
-SECONDS = 60
+SECONDS = sized(60, 0.2)
 # Nats a test row: ID-SPN (Rooshenas and Lowd 2014), and the best published for any model with exact inference.
 PUBLISHED = {
     "nltcs": (-6.02, -5.99), "msnbc": (-6.04, -6.04), "kdd": (-2.13, -2.11), "plants": (-12.54, -11.99),
@@ -26,7 +26,7 @@ PUBLISHED = {
 
 def binary() -> None:
     table("set", "ours", "ID-SPN", "best published")
-    for name, peers in PUBLISHED.items():
+    for name, peers in list(PUBLISHED.items())[: sized(None, 1)]:
         model = cw.learn_mixture(density_frame(name), time_limit=SECONDS)
         ours = model.log_likelihood(density_frame(name, "test")).mean()
         row(name, f"{ours:.3f}", *(f"{peer:.2f}" + " **ahead**" * bool(peer > round(ours, 2)) for peer in peers))
@@ -49,7 +49,7 @@ def mixed(seconds: float | None = SECONDS) -> None:
 def imputing() -> None:
     whole = splits("wine")[0].astype(float)
     gapped = whole.mask(np.random.default_rng(0).random(whole.shape) < 0.2)
-    peer = IterativeImputer(ExtraTreesRegressor(n_jobs=-1, random_state=0), random_state=0)
+    peer = IterativeImputer(ExtraTreesRegressor(sized(100, 2), n_jobs=-1, random_state=0), random_state=0)
     cw.learn_mixture(gapped[:200]).impute(gapped[:200])
     filled, seconds = zip(timed(lambda: cw.learn_mixture(gapped).impute(gapped)), timed(peer.fit_transform, gapped))
     errors = [
@@ -64,7 +64,7 @@ def cost() -> None:
     works = (
         lambda: cw.learn_mixture(adult),
         lambda: cw.learn(adult, score="bic"),
-        lambda: cw.learn_mixture(adult[:2604]),
+        lambda: cw.learn_mixture(adult[: len(adult) // 10]),
     )
     ours, network, tenth = best_seconds(*works, rounds=1)
     report("Adult, with no time limit", "a network by BIC", ours, network, 5)
@@ -78,9 +78,11 @@ def segments() -> None:
     from stepmix.stepmix import StepMix
 
     table("latent classes on bfi: log-likelihood a row", "ours", "stepmix, best of 10", "seconds", "stepmix's")
-    items = pd.read_csv(DATA / "surveys" / "bfi.csv").iloc[:, :25] - 1
-    for count in (2, 4, 6):
-        peer = StepMix(count, measurement="categorical_nan", n_init=10, random_state=0, verbose=0, progress_bar=0)
+    items = pd.read_csv(DATA / "surveys" / "bfi.csv").iloc[: sized(None, 200), :25] - 1
+    for count in sized([2, 4, 6], [2]):
+        peer = StepMix(
+            count, measurement="categorical_nan", n_init=sized(10, 1), random_state=0, verbose=0, progress_bar=0
+        )
         (ours, seconds), (_, theirs) = timed(cw.learn_mixture, items, classes=count), timed(peer.fit, items)
         row(count, f"{ours.log_likelihood(items).mean():.4f}", f"{peer.score(items):.4f}", seconds, theirs)
 

@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, StandardScaler
 
 import cliquewise as cw
-from benchmarks.measuring import timed
+from benchmarks.measuring import sized, timed
 from benchmarks.samples import DATA
 
 TABLES = {
@@ -33,6 +33,7 @@ TABLES = {
     "soybean": ("soybean.arff", 5),
     "vote": ("vote.arff", 5),
 }
+TABLES = sized(TABLES, {"credit.g": ("credit.g.arff", 2)})
 OURS: dict[str, dict[str, Any]] = {"cliquewise": {}, "cliquewise, `validation=0.2`": {"validation": 0.2}}
 HIDDEN_SHARE, MOST_ROWS_TO_FILL = 0.2, 1000
 NUMBER_BINS = 10
@@ -51,6 +52,7 @@ def _read(file: str) -> pd.DataFrame:
         table = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     else:
         table = pd.read_csv(path, skipinitialspace=True, na_values="?")
+    table = sized(table, table.iloc[:200, -6:])
     return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
 
 
@@ -111,7 +113,9 @@ def _iterative(train: pd.DataFrame) -> Filler:
     # Only columns that have a gap get a forest, so one more row has a gap in every column of labels.
     rows = np.vstack([matrix(train), matrix(train[:1])])
     rows[-1, : len(labels)] = np.nan
-    forest = RandomForestClassifier(30, min_samples_leaf=3, max_samples=min(10_000 / len(train), 1.0), random_state=0)
+    forest = RandomForestClassifier(
+        sized(30, 2), min_samples_leaf=3, max_samples=min(10_000 / len(train), 1.0), random_state=0
+    )
     imputer = IterativeImputer(forest, max_iter=2, tol=0, initial_strategy="most_frequent", skip_complete=True).fit(
         rows
     )

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.measuring import best_seconds, ratios, report
+from benchmarks.measuring import best_seconds, ratios, report, sized
 from cliquewise.tables.encode import encode_table
 
-ROWS, COLUMNS = 1_000_000, 50
+ROWS = sized(1_000_000, 200)
+COLUMNS = 50
 ANSWERS = ["never", "rarely", "sometimes", "often", "always", "no opinion", "refused", "does not apply"]
 
 

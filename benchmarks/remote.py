@@ -11,14 +11,17 @@ import polars as pl
 from distributed import Client
 
 import cliquewise as cw
-from benchmarks.measuring import alone, best_seconds, ratios, report, row, table, timed
+from benchmarks.measuring import alone, best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.samples import DATA, density_array, three_tree, with_gaps
 from cliquewise.data.remote import RemoteSource
 from tests.databases import Scratch, postgres_programs, postgres_server
 
-PART_ROWS, CASES = 1_000_000, 1_000_000
+PART_ROWS = sized(1_000_000, 400)
+PARTS = sized(50, 6)
+COLUMNS = sized(50, 6)
+CASES = sized(1_000_000, 20)
 SETTINGS = {"duckdb": ["SET enable_progress_bar = false"], "postgres": ["SET jit = off", "SET work_mem = '256MB'"]}
-greedy = partial(cw.learn, method="greedy", treewidth=3)
+greedy = partial(cw.learn, method="greedy", score="bic", treewidth=3)
 
 
 def _watched(data: Any, **options: Any) -> tuple[cw.MarkovNetwork, RemoteSource, float]:
@@ -29,13 +32,15 @@ def _watched(data: Any, **options: Any) -> tuple[cw.MarkovNetwork, RemoteSource,
 
 
 def _on_disk(pattern: Path) -> float:
-    _watched(pattern.with_name("00.parquet"), memory_limit="40MB")  # loads the kernels
-    return _watched(pattern, memory_limit="200MB")[2]
+    _watched(pattern.with_name("00.parquet"), memory_limit=sized("40MB", "5KB"))  # loads the kernels
+    return _watched(pattern, memory_limit=sized("200MB", "20KB"))[2]
 
 
 def _files(folder: Path) -> None:
-    for part in range(50):
-        pl.DataFrame(three_tree(PART_ROWS, 50, (2, 5), part), orient="row").write_parquet(folder / f"{part:02}.parquet")
+    for part in range(PARTS):
+        pl.DataFrame(three_tree(PART_ROWS, COLUMNS, (2, 5), part), orient="row").write_parquet(
+            folder / f"{part:02}.parquet"
+        )
     (large, peak), (small, _) = (alone(_on_disk, folder / pattern) for pattern in ("*.parquet", "0[0-4].parquet"))
     report("greedy, width 3, 50,000,000 rows x 50 columns in Parquet", "5,000,000 rows", large, small, 12)
     report("its whole process's memory", "the limit", peak, 2000, 1, "MB")

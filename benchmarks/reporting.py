@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import cliquewise as cw
-from benchmarks.measuring import best_seconds, ratios, report, timed
+from benchmarks.measuring import best_seconds, ratios, report, sized, timed
 from benchmarks.samples import DATA
 from cliquewise.data.dataset import table_dataset
 from cliquewise.runtime.clock import Deadline
@@ -14,7 +14,9 @@ from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure
 
-ROUNDS = 100
+ROUNDS = sized(100, 2)
+ADULT = DATA / "tables" / sized("adult.data", "vote.arff")
+BBC = sized(DATA / "density" / "bbc.train.csv.gz", ADULT)
 
 
 def _resampling(path: Path, missing: str, table: str) -> None:
@@ -44,6 +46,6 @@ def _writing(path: Path) -> None:
 
 def run() -> None:
     ratios()
-    _resampling(DATA / "tables" / "adult.data", "unknown", "Adult")
-    _resampling(DATA / "tables" / "adult.data", "state", "Adult, with gaps as states")
-    _writing(DATA / "density" / "bbc.train.csv.gz")
+    _resampling(ADULT, "unknown", "Adult")
+    _resampling(ADULT, "state", "Adult, with gaps as states")
+    _writing(BBC)

@@ -6,9 +6,12 @@ import numpy as np
 from scipy import sparse
 
 import cliquewise as cw
-from benchmarks.measuring import alone, ratios, report, row, table, timed
+from benchmarks.measuring import alone, ratios, report, row, sized, table, timed
 
-ITEMS, SIZE, TOP = 20_000, 10, 10
+BASKETS = sized(1_000_000, 1000)
+ITEMS = sized(20_000, 20)
+SIZE = 10  # of a basket
+TOP = 10
 
 
 def long_tail(count: int, items: int = ITEMS) -> Any:
@@ -28,7 +31,7 @@ def long_tail(count: int, items: int = ITEMS) -> Any:
 
 
 def _learning(count: int) -> float:
-    cw.learn(long_tail(20_000, 2000), method="greedy")
+    cw.learn(long_tail(BASKETS // 50, ITEMS // 10), method="greedy")
     return timed(cw.learn, long_tail(count))[1]
 
 
@@ -36,6 +39,7 @@ def _recommending() -> None:
     from benchmarks.samples import DATA
 
     rng, lines = np.random.default_rng(0), (DATA / "surveys" / "groceries.csv").read_text().splitlines()
+    lines = lines[: sized(None, 100)]
     lists = [[item.strip() for item in lines[at].split(",")] for at in rng.permutation(len(lines))]
     train, test = (
         cw.baskets(lists[len(lists) // 5 :]),
@@ -61,7 +65,9 @@ def _recommending() -> None:
 
 def run() -> None:
     ratios()
-    (seconds, peak), (tenth, _), matrix = alone(_learning, 1_000_000), alone(_learning, 100_000), long_tail(1_000_000)
+    seconds, peak = alone(_learning, BASKETS)
+    tenth, _ = alone(_learning, BASKETS // 10)
+    matrix = long_tail(BASKETS)
     report(
         f"the default on 1,000,000 baskets of {ITEMS:,} items",
         "`X.T @ X`",

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import cliquewise
-from benchmarks.measuring import best_seconds, ratios, report, row, table, timed
+from benchmarks.measuring import TINY, best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.samples import DATA
 
 PGMPY = """
@@ -22,13 +22,17 @@ print(VariableElimination(BIFReader("adult.bif").get_model()).query(["income"], 
 def run() -> None:
     compileall.compile_dir(Path(cliquewise.__file__).parent, quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"CLIQUEWISE_CACHE": str(Path(folder) / "kernels")}
+        environment = os.environ | sized({"CLIQUEWISE_CACHE": str(Path(folder) / "kernels")}, {})
+        adult = DATA / "tables" / "adult.data"
+        if TINY:
+            Path(folder, "adult.data").write_text("".join(adult.read_text().splitlines(True)[:100]))
+            adult = Path(folder, "adult.data")
 
         def python(*words: str) -> None:
             subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
 
         command = partial(python, "-m", "cliquewise")
-        learn = ("learn", str(DATA / "tables" / "adult.data"), "-o", "adult.json")
+        learn = ("learn", str(adult), "-o", "adult.json")
         query = ("query", "adult.json", "income", "--given", "sex=Female")
         table("command", "first run, s", "later runs, s")
         for title, words in {

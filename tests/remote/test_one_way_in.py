@@ -195,4 +195,5 @@ def test_a_frame_of_sparse_and_dense_columns_is_filled_in_its_own_types():
     assert model.states == cw.fit(gapped, []).states
     pd.testing.assert_frame_equal(model.impute(mixed), model.impute(gapped).astype(kinds))
     assert (model.predict(mixed, "side") == model.predict(gapped, "side")).all()
+    assert cw.fit(mixed[["side", "flag"]], []).states == {"side": (0, 1), "flag": (False, True)}
     assert cw.synthesize(mixed, 5, time_limit=0.05).shape == (5, 5)

@@ -63,22 +63,24 @@ def _canonical(matrix: Any) -> Any:
 
 def as_sparse(data: Any) -> SparseTable | None:
     """None for any other kind of data."""
-    scipy, pandas = sys.modules.get("scipy.sparse"), sys.modules.get("pandas")
     if isinstance(data, SparseTable):
         return data
+    scipy = sys.modules.get("scipy.sparse")
     if scipy and scipy.issparse(data):
         rows = _canonical(data)
         return SparseTable(rows, tuple(f"x{position}" for position in range(rows.shape[1])))
-    if pandas and isinstance(data, pandas.DataFrame) and data.shape[1]:
-        kinds = set(data.dtypes)
-        if all(
-            isinstance(kind, pandas.SparseDtype) and kind.subtype.kind in "biuf" and kind.fill_value == 0
-            for kind in kinds
-        ):
-            return SparseTable(
-                _canonical(data.sparse.to_coo()), tuple(map(str, data.columns)), "pandas", _keys=data.index
-            )
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame) and _is_one_matrix(set(data.dtypes)):
+        return SparseTable(_canonical(data.sparse.to_coo()), tuple(map(str, data.columns)), "pandas", _keys=data.index)
     return None
+
+
+def _is_one_matrix(dtypes: set[Any]) -> bool:
+    """Whether all columns leave out their zeros, and are flags or else numbers. Other frames are read as dense."""
+    if not dtypes or not all(isinstance(dtype, sys.modules["pandas"].SparseDtype) for dtype in dtypes):
+        return False
+    kinds = {dtype.subtype.kind for dtype in dtypes}
+    return (kinds == {"b"} or kinds <= set("iuf")) and all(dtype.fill_value == 0 for dtype in dtypes)
 
 
 def sparse_file(data: Any) -> Any:
