@@ -10,7 +10,7 @@ SIZES = sized([(20_000, 100, 3), (200_000, 100, 3), (20_000, 1_000, 3), (20_000,
 def _learn_and_score(rows: int, columns: int, states: int) -> list[float]:
     cells = three_tree(rows, columns, (states, states))
     cw.learn(cells[:500, :30], time_limit=0.2, types="label").log_likelihood(cells[:9, :30])  # loads the kernels
-    greedy = timed(cw.learn, cells, method="greedy", types="label")[1]
+    greedy = timed(cw.learn, cells, method="greedy", score="bic", types="label")[1]
     model, default = timed(cw.learn, cells, types="label")
     return [greedy, default, timed(model.log_likelihood, cells)[1]]
 

@@ -8,7 +8,7 @@ import cliquewise as cw
 from benchmarks.measuring import TINY, alone, best_seconds, peak_megabytes, ratios, report, sized, timed
 from benchmarks.samples import DATA, three_tree
 
-greedy = partial(cw.learn, method="greedy")
+greedy = partial(cw.learn, method="greedy", score="bic")
 
 
 def tables() -> dict[str, np.ndarray]:
