@@ -69,7 +69,9 @@ def test_names_are_given_no_order_and_all_stay(labels):
     assert (found.states, found.ordered) == (tuple(sorted(labels)), False)
 
 
-@pytest.mark.parametrize("outside", ["Don't know", "Don’t know/Not sure", "Prefer not to say", "Refused", "NA", "9. DK"])
+@pytest.mark.parametrize(
+    "outside", ["Don't know", "Don’t know/Not sure", "Prefer not to say", "Refused", "NA", "9. DK"]
+)
 def test_an_answer_outside_a_scale_is_a_gap(outside):
     cells = [*OFTEN, outside] * 5
     with pytest.warns(cw.Notice, match="5 cells outside it"):

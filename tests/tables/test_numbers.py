@@ -17,7 +17,7 @@ from cliquewise.tables.encode import encode_table
 MEASURED = [f"{0.3 + n / 20:.2f}" for n in range(90)]
 
 
-def csv(cells, other="k"):
+def csv(cells, other="same"):
     return "v,k\n" + "".join(f'"{cell}",{other}\n' for cell in cells)
 
 
@@ -114,7 +114,8 @@ THIS_YEAR = date.today().year
 
 @pytest.mark.parametrize("pattern", ["%d/%m/%y", "%d-%b-%y", "%m/%d/%y 00:00"])
 @pytest.mark.parametrize(
-    "years", [(1940, 2005), (1947, 1999), (1919, 2003), (THIS_YEAR - 99, THIS_YEAR), (2011, THIS_YEAR + 1), (1995, 2035)]
+    "years",
+    [(1940, 2005), (1947, 1999), (1919, 2003), (THIS_YEAR - 99, THIS_YEAR), (2011, THIS_YEAR + 1), (1995, 2035)],
 )
 def test_the_range_of_a_column_shows_its_century(years, pattern, saved):
     years = range(years[0], years[1] + 1)
@@ -217,13 +218,18 @@ def test_quantities_stay_numbers(values, shape):
 def test_the_price_of_a_product_is_no_code():
     rng = np.random.default_rng(0)
     product = rng.integers(30, size=3000)
-    columns = {"price": rng.choice(900, 30, False)[product] + 100, "sold": rng.normal(size=30)[product] + rng.random(3000)}
+    columns = {
+        "price": rng.choice(900, 30, False)[product] + 100,
+        "sold": rng.normal(size=30)[product] + rng.random(3000),
+    }
     for named in (product, [f"p{n}" for n in product]):
         price, _, item = encode_table({**columns, "item": named}, {}).variables
         assert (price.numeric, item.numeric) == (True, False)
 
 
-@pytest.mark.parametrize("options", [{}, {"binning": "width"}, {"bins": 12}, {"survey_weights": np.arange(1, 401) ** 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"binning": "width"}, {"bins": 12}, {"survey_weights": np.arange(1, 401) ** 3}]
+)
 @pytest.mark.parametrize("kind", ["cents", "whole", "moments"])
 def test_bins_hold_no_value_of_one_row(kind, options):
     pay = np.append(np.random.default_rng(0).lognormal(10.8, 0.4, 399).round(2), 912_345.67)
@@ -246,7 +252,13 @@ def test_one_wild_cell_leaves_the_bins_as_they_were():
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "UTC"])
 def test_bins_remember_a_time_zone(zone):
     frame = pd.DataFrame({"v": pd.date_range(datetime(2024, 3, 1), periods=30, freq="D", tz=zone)})
-    for data in (frame, frame.astype(object), pl.DataFrame(frame), pl.DataFrame(frame).to_arrow(), {"v": list(frame["v"])}):
+    for data in (
+        frame,
+        frame.astype(object),
+        pl.DataFrame(frame),
+        pl.DataFrame(frame).to_arrow(),
+        {"v": list(frame["v"])},
+    ):
         bins = variable_from_json(variable_to_json(encode_table(data, {}).variables[0])).bins
         assert (bins.kind, bins.zone) == ("datetime", zone)
 

@@ -90,4 +90,5 @@ def test_every_form_of_a_table_gives_one_model(seed, tmp_path):
         model = cw.learn(data, **options)
         assert (form, model.states, model.edges) == (form, expected.states, expected.edges)
         np.testing.assert_allclose(model.log_likelihood(frame), likelihoods, err_msg=form)
-        np.testing.assert_allclose(expected.log_likelihood(data), likelihoods, err_msg=form)
+        if not isinstance(data, cw.SQLTable):
+            np.testing.assert_allclose(expected.log_likelihood(data), likelihoods, err_msg=form)

@@ -21,7 +21,9 @@ def written(tmp_path):
     def write(ending, columns, labels=None, **facts):
         path = tmp_path / f"survey.{ending}"
         facts |= {"variable_value_labels": labels} if labels else {}
-        getattr(pyreadstat, f"write_{'xport' if ending == 'xpt' else ending}")(pd.DataFrame(columns), str(path), **facts)
+        getattr(pyreadstat, f"write_{'xport' if ending == 'xpt' else ending}")(
+            pd.DataFrame(columns), str(path), **facts
+        )
         return path
 
     return write
@@ -51,7 +53,13 @@ def test_a_scale_has_its_effect_whatever_its_codes(form, written):
 
 @pytest.mark.parametrize(
     ("code", "label", "is_gap"),
-    [(999, "Refused", True), (-1, "Weiß nicht", True), (777, "Keine Angabe", True), (97, "97 or older", False), (0, "Baby", False)],
+    [
+        (999, "Refused", True),
+        (-1, "Weiß nicht", True),
+        (777, "Keine Angabe", True),
+        (97, "97 or older", False),
+        (0, "Baby", False),
+    ],
 )
 def test_a_labelled_code_among_numbers(code, label, is_gap, written):
     table = encode_table(written("sav", {"age": [*range(18, 79), code] * 5}, {"age": {code: label}}), {})

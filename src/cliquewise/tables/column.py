@@ -94,7 +94,11 @@ def from_levels(levels: pl.Series, index: np.ndarray, declared: bool = False, or
     """From each row's position in `levels`, which is -1 for a gap."""
     size = len(levels) + 1
     narrow = np.where(index < 0, size - 1, index.astype(np.int32)).astype(np.min_scalar_type(size))
-    return Column(_with_gap(levels), narrow, declared, ordered)
+    return Column(_with_gap(levels), narrow, declared, ordered, _origin(levels))
+
+
+def _origin(series: pl.Series) -> Origin:
+    return Origin(zone=getattr(series.dtype, "time_zone", None) or "")
 
 
 def _with_gap(levels: pl.Series) -> pl.Series:
@@ -107,8 +111,6 @@ def from_series(series: pl.Series, nominal: bool = False) -> Column:
         return replace(_from_enum(series), declared=True, ordered=not nominal)
     if series.dtype == pl.Object:
         series = typed_series(series.to_list())
-    if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
-        return Column(series, None, origin=Origin(zone=series.dtype.time_zone))
     if series.dtype in (pl.Categorical, pl.String):
         return _from_text(series.cast(pl.String))
     if series.dtype == pl.Boolean:
@@ -120,7 +122,7 @@ def from_series(series: pl.Series, nominal: bool = False) -> Column:
         and np.nanmax(np.abs(numbers := series.cast(pl.Float64).to_numpy()), initial=0) < 2**53
     ):
         return from_numbers(numbers)
-    return Column(series, None)
+    return Column(series, None, origin=_origin(series))
 
 
 def _from_enum(series: pl.Series) -> Column:

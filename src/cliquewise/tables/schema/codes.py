@@ -108,11 +108,13 @@ def _order_means_nothing(groups: np.ndarray, features: np.ndarray) -> bool:
     differing = _differ(explained, counts)
     if not differing.any():
         return False
-    ordered = _show_order(means, counts, differing)
+    smooth, ordered = _smoothness(means, counts)
+    ordered |= differing & (smooth > _SMOOTH_SHARE)
+    rough = _differ(explained * (1 - smooth), counts)
     # Schools are often numbered district by district. That is an order of the list, and none of the numbers.
     fixed = explained > 1 - 1e-6
     ordered[fixed] |= np.array([_is_periodic(each) for each in means[fixed]], bool)
-    return bool((differing & ~ordered).any() and not (ordered & ~fixed).any())
+    return bool((rough & ~ordered).any() and not (ordered & ~fixed).any())
 
 
 def _differ(explained: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -125,8 +127,8 @@ def _differ(explained: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.asarray((scores > _DIFFERENCE_SCORE) & (explained - between / counts.sum() > _LEAST_EFFECT))
 
 
-def _show_order(means: np.ndarray, counts: np.ndarray, differing: np.ndarray) -> np.ndarray:
-    """Whether each feature's means follow a curve or a step, or neighbours are more alike than by chance."""
+def _smoothness(means: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each feature, the share of its means' variance in a parabola or a step; and whether a test sees an order."""
     size = counts.size
     weights = np.minimum(counts, np.median(counts))  # so that one large shop does not decide
     roots = np.sqrt(weights)
@@ -140,7 +142,7 @@ def _show_order(means: np.ndarray, counts: np.ndarray, differing: np.ndarray) ->
     level = _ORDER_LEVEL / len(means)
     curved = (1 - curve) ** ((size - 3) / 2) < level  # the tail of Beta(1, (size - 3) / 2)
     alike = np.abs(serial) * np.sqrt(size) > NormalDist().inv_cdf(1 - level / 2)
-    return np.asarray(curved | alike | (differing & (np.maximum(curve, step) > _SMOOTH_SHARE)))
+    return np.maximum(curve, step), curved | alike
 
 
 def _is_periodic(means: np.ndarray) -> bool:

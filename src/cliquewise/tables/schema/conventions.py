@@ -17,7 +17,7 @@ from cliquewise.tables.schema.values import Values
 
 _SHARED_SIZE = 16
 _FURTHEST_PLAN = 40  # years ahead that a date of expiry or maturity reaches
-_CLEAR_BREAK = 20  # years without a date, which show where a column's range begins and ends
+_CLEAR_BREAK = 10  # years without a date, which show where a column's range begins and ends
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Conventions:
         last = next_year + _FURTHEST_PLAN - (next_year + _FURTHEST_PLAN - int(years[breaks.argmax()])) % 100
         first = last - 100 + int(breaks.max())
         if breaks.max() < _CLEAR_BREAK:  # only dates of birth fill most of a century
-            return next_year if last > next_year else last + int(breaks.max()) // 2
+            return next_year - 1
         if last <= next_year or (first < 2000 and breaks.max() >= 50):
             return last + int(breaks.max()) // 2
         raise CliquewiseError(

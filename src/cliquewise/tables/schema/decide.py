@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from cliquewise.tables.schema.values import Values
 
 _MOST_NOTES = 10
 
+# From the variables and the positions of the candidates, the positions of those that are codes.
+CodeFinder = Callable[[Sequence[Variable], Sequence[int]], list[int]]
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -41,11 +45,13 @@ def decide_columns(
     exact: bool = False,
     keep_weightless: bool = False,
     sample: Callable[[], Sequence[Column]] | None = None,
+    code_finder: CodeFinder | None = None,
 ) -> list[Decision]:
     """Decide the columns of one table, and give notice of what was done to them.
 
     With `keep_weightless`, a value with a count of zero is still a state, so tallies must list only values that occur.
     `sample` gives some rows, as a column for each tally. It is called only if whole numbers could be codes.
+    A source that gives out no rows has a `code_finder` instead.
     """
     conventions = Conventions(options)
     cleaned = [
@@ -55,7 +61,9 @@ def decide_columns(
     readings = [_read(draft, conventions) for draft in drafts]
     _settle_na(drafts, readings, keep_weightless)
     decisions = [_decide(draft, reading) for draft, reading in zip(drafts, readings)]
-    for at in _codes(drafts, readings, decisions, sample) if sample else ():
+    if sample:
+        code_finder = partial(_codes_in_sample, sample, drafts)
+    for at in _codes(drafts, readings, decisions, code_finder) if code_finder else ():
         drafts[at] = replace(drafts[at], are_codes=True, treatments=[], notes=[])
         decisions[at] = _decide(drafts[at], readings[at])
     _note_unordered(decisions, options)
@@ -124,7 +132,7 @@ def _codes(
     drafts: Sequence[Draft],
     readings: Sequence[Reading],
     decisions: Sequence[Decision],
-    sample: Callable[[], Sequence[Column]],
+    code_finder: CodeFinder,
 ) -> list[int]:
     """The positions of the columns of whole numbers that the rows show to be codes."""
     kept = [at for at, decision in enumerate(decisions) if decision.variable]
@@ -140,10 +148,20 @@ def _codes(
     ]
     if not candidates or len(kept) < 2:
         return []
-    columns = sample()
+    return [kept[position] for position in code_finder(variables, candidates)]
+
+
+def _codes_in_sample(
+    sample: Callable[[], Sequence[Column]],
+    drafts: Sequence[Draft],
+    variables: Sequence[Variable],
+    candidates: Sequence[int],
+) -> list[int]:
+    by_name = {draft.name: (draft, column) for draft, column in zip(drafts, sample())}
 
     def sampled(position: int) -> tuple[np.ndarray, np.ndarray]:
-        variable, draft, column = variables[position], drafts[kept[position]], columns[kept[position]]
+        variable = variables[position]
+        draft, column = by_name[variable.name]
         values, spelling = draft.values, variable.spelling
         if column.index is not None and len(column.values) > len(column.index):
             column = Column(column.values.gather(column.index), None, column.declared)
@@ -153,7 +171,7 @@ def _codes(
         numbers = values.numbers(spelling.decimal or ".") if draft.kind == "integer" else states
         return column.spread(np.maximum(states, -1)), column.spread(numbers)
 
-    return [kept[position] for position in find_codes(variables, candidates, sampled)]
+    return find_codes(variables, candidates, sampled)
 
 
 def _note_treatments(drafts: Sequence[Draft]) -> None:

@@ -54,6 +54,10 @@ def has_code_name(name: str) -> bool:
     return has_identifier_name(name) or _CODE_NAME.search(_words(name)) is not None
 
 
+def has_quantity_name(name: str) -> bool:
+    return _QUANTITY_NAME.search(_words(name)) is not None
+
+
 def are_years(numbers: np.ndarray) -> bool:
     return bool(_YEARS[0] <= numbers.min() and numbers.max() <= _YEARS[1])
 
@@ -78,7 +82,7 @@ def is_identifier(
     all_new = bool(unique and rows.size >= _FEWEST_ROWS and not declared)
     if numbers is None or named:
         return all_new or mostly_rare
-    if are_years(numbers) or _QUANTITY_NAME.search(_words(name)):
+    if are_years(numbers) or has_quantity_name(name):
         return False
     span = float(numbers[-1]) - float(numbers[0]) + 1
     dense = span == rows.size or rows.size**2 / (2 * span) >= _CHANCE_REPEATS

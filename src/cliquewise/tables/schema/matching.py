@@ -5,6 +5,7 @@ Training and prediction both come through here, which is what makes their encodi
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ import polars as pl
 from cliquewise.model.bins import DAY, Bins
 from cliquewise.model.spelling import BOOLEANS, folded, is_plain_word, parse_number
 from cliquewise.model.variable import Variable
+from cliquewise.tables.column import python_value
 from cliquewise.tables.schema.values import Values, are_widened
 
 GAP = -1
@@ -105,6 +107,8 @@ class _Matcher:
             state = self._by_text(cell.strip(), position)
         elif state is None and isinstance(cell, int | float) and not isinstance(cell, bool):
             state = self._by_number.get(cell)  # a reader made 1 of the code 01
+        elif state is None and isinstance(cell, datetime):
+            state = self.variable.find(python_value(cell))  # the label may be of the same moment in UTC
         if state is None and self._has_widened_states:
             number = self.values.numbers(self.decimal)[position]
             state = self.variable.find(_widened(number).item()) if number == number else None
