@@ -242,4 +242,4 @@ class MarkovNetworkDensity(DensityMixin, _Unsupervised):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
         """A frame of exact draws. A binned column gets numbers drawn inside its bins."""
         check_is_fitted(self)
-        return self.model_.sample(n_samples, seed=_seed(random_state), numbers=True, threads=self.threads)
+        return self.model_.sample(n_samples, seed=_seed(random_state), threads=self.threads)

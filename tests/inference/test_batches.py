@@ -40,10 +40,10 @@ def test_an_impossible_row_is_marked_and_the_rest_are_answered(pair):
             np.testing.assert_allclose(ask(), expected)
 
 
-def test_an_unseen_label_is_unobserved_counted_and_kept(pair):
+def test_an_unseen_label_costs_as_the_rarest_and_is_counted_and_kept(pair):
     table = pl.DataFrame({"a": ["new", "new", None], "b": ["v", None, "v"]})
     with pytest.warns(cw.Notice, match="2 cells have labels that the model has never seen"):
-        np.testing.assert_allclose(np.exp(pair.log_likelihood(table)), [0.3, 1, 0.3])
+        np.testing.assert_allclose(np.exp(pair.log_likelihood(table)), [0.3 * 0.4, 0.4, 0.3])
     assert pair.impute(table)["a"].to_list() == ["new", "new", "q"]
 
 
@@ -68,9 +68,10 @@ def test_no_rows(pair):
 
 def test_numbers_find_their_bin_and_are_drawn_inside_it(ages):
     assert ages.query("old", {"age": 49})[True] < 0.01 < 0.99 < ages.query("old", {"age": 50})[True]
-    drawn = ages.sample(500, {"age": ages.states["age"][1]}, seed=0, numbers=True)["age"]
+    drawn = ages.sample(500, {"age": ages.states["age"][1]}, seed=0)["age"]
     assert set(drawn) == set(range(30, 50))
-    assert set(ages.sample(9, {"age": 39})["age"]) == {ages.states["age"][1]}
+    assert set(ages.sample(9, {"age": 39})["age"]) == {39}
+    assert set(ages.sample(9, {"age": 39}, numbers=False)["age"]) == {ages.states["age"][1]}
 
 
 def test_an_absent_hub_too_costly_to_sum_out_gets_a_notice():

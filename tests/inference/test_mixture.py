@@ -7,10 +7,11 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import cliquewise as cw
 from cliquewise.cli import main
-from cliquewise.training.mixture import tuning
+from cliquewise.training.mixture import trials
 
 
 def table_of(rows, seed=0):
@@ -141,8 +142,8 @@ def test_gaps_weights_and_threads():
 
 
 def test_an_interrupt_keeps_what_there_is(monkeypatch):
-    best = tuning.Tuner.best
-    monkeypatch.setattr(tuning.Tuner, "best", lambda *given: [best(*given), signal.raise_signal(signal.SIGINT)][0])
+    best = trials.Trials.best
+    monkeypatch.setattr(trials.Trials, "best", lambda *given: [best(*given), signal.raise_signal(signal.SIGINT)][0])
     with pytest.warns(cw.Notice, match="Interrupted"):
         assert cw.learn_mixture(table_of(200)).query("flag")[True] == pytest.approx(0.5, abs=0.1)
 
@@ -192,24 +193,36 @@ def test_it_saves_whole_and_works_in_the_commands(mixture, tmp_path, capsys, mon
     (rows := table_of(60, 1)).write_csv("r.csv")
     for other in (cw.load("m.json"), pickle.loads(pickle.dumps(mixture))):
         assert (other.log_likelihood(rows) == mixture.log_likelihood(rows)).all()
-    commands = [
-        "show m.json",
-        "show m.json --json",
-        "query m.json --given size=1..2",
-        "query m.json size --informative",
-        "sample m.json",
-    ]
-    commands += [
-        f"{name} m.json r.csv" for name in ("score", "impute --draws 2", "check --report c.html", "compare m.json")
-    ]
-    for command in [
-        *commands,
-        "predict m.json r.csv flag",
-        "estimate m.json r.csv size",
-        "learn r.csv --classes 2 --report s.html",
-    ]:
+
+    def run(command):
         main(command.split())
-        assert capsys.readouterr().out
+        return capsys.readouterr().out
+
+    def table(command):
+        return pl.read_csv(run(command).encode())
+
+    assert run("show m.json").strip() == str(mixture).strip()
+    assert '"spent"' in run("show m.json --json")
+    chance = mixture.query("flag", {"size": cw.between(1, 2)})[True]
+    assert f"{chance:.1%}" in run("query m.json flag --given size=1..2")
+    informative = run("query m.json size --informative")
+    assert informative.index("group") < informative.index("echo")
+    assert_frame_equal(table("sample m.json --seed 0"), mixture.sample(10, seed=0).cast({"group": pl.String}))
+    run("score m.json r.csv -o scored.csv")
+    assert pl.read_csv("scored.csv")["log-likelihood"].to_numpy() == pytest.approx(mixture.log_likelihood(rows))
+    assert table("predict m.json r.csv flag")["predicted flag"].to_list() == mixture.predict(rows, "flag").to_list()
+    assert table("estimate m.json r.csv size")["estimated size"].to_numpy() == pytest.approx(
+        mixture.estimate(rows, "size")
+    )
+    gapped = rows.with_columns(size=pl.when(pl.int_range(60) > 9).then("size"))
+    gapped.write_csv("gapped.csv")
+    drawn = pl.concat(mixture.impute(gapped, draws=2, seed=0))
+    assert table("impute m.json gapped.csv --draws 2 --seed 0")["size"].to_numpy() == pytest.approx(drawn["size"])
+    mean = f"{mixture.log_likelihood(rows).mean():.2f}"[:-1]
+    assert mean in run("check m.json r.csv --report c.html")
+    assert run("compare m.json m.json r.csv").count(mean) >= 2
+    assert "2 latent classes" in run("learn r.csv --classes 2 --report s.html")
+    assert "class 2: " in (tmp_path / "s.html").read_text()
     for command in (
         "independent m.json flag size",
         "sql m.json --dialect sqlite",

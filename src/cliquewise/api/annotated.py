@@ -8,14 +8,17 @@ import polars as pl
 
 from cliquewise.api import cases
 from cliquewise.api.model import Model
+from cliquewise.runtime.text import unused_name
 from cliquewise.tables.options import ReadOptions
 
 
 def with_predictions(
     model: Model, data: Any, target: str, reading: ReadOptions, *, probabilities: bool, exact_text: bool
 ) -> pl.DataFrame:
+    """The table with each row's likeliest state of the target and its probability, or with those of all states."""
     position = model._model.names.position(target)
-    variable, table = model._model.variables[position], cases.read(model._model, data, reading)
+    variable = model._model.variables[position]
+    table = cases.read(model._model, data, reading, target)
     best, chances = cases.predictions(model._model, table, position)
     added = {f"predicted {target}": table.series(variable, best), "probability": chances}
     if probabilities:
@@ -27,7 +30,8 @@ def with_predictions(
 def with_estimates(
     model: Model, data: Any, target: str, reading: ReadOptions, *, interval: float | None, exact_text: bool
 ) -> pl.DataFrame:
-    table = cases.read(model._model, data, reading)
+    """The table with each row's mean of the target, and any interval."""
+    table = cases.read(model._model, data, reading, target)
     columns = cases.estimates(model._model, table, model._model.names.position(target), interval)
     return table.beside(dict(zip([f"estimated {target}", "low", "high"], columns.values())), exact_text=exact_text)
 
@@ -35,13 +39,11 @@ def with_estimates(
 def with_gaps_filled(
     model: Model, data: Any, reading: ReadOptions, *, draws: int | None, seed: int | None, exact_text: bool
 ) -> pl.DataFrame:
-    """Several draws are stacked, and numbered in a last column."""
+    """The table with its gaps filled. Several draws are stacked, and numbered in a last column."""
     filled = cases.impute(model._model, cases.read(model._model, data, reading), draws, seed, exact_text)
     if draws in (None, 1):
         return filled[0] if draws else filled
-    name = "draw"
-    while name in filled[0].columns:
-        name += "_"
+    name = unused_name("draw", filled[0].columns)
     copies = [copy.with_columns(pl.lit(number).alias(name)) for number, copy in enumerate(filled, 1)]
     return pl.concat(copies, how="vertical_relaxed")
 
@@ -51,6 +53,7 @@ def with_log_likelihoods(
 ) -> tuple[np.ndarray, np.ndarray, Callable[[], pl.DataFrame]]:
     """Each row's log-likelihood, its weight, and what makes the table."""
     table = cases.read(model._model, data, reading)
-    logs, counts = cases.log_likelihood(model._model, table), table.weights(weights)
+    logs = cases.log_likelihood(model._model, table)
+    counts = table.weights(weights)
     counts = np.ones(logs.size) if counts is None else counts
     return logs, counts, lambda: table.beside({"log-likelihood": logs}, exact_text=exact_text)

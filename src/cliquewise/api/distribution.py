@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import CliquewiseError
-from cliquewise.model.variable import Variable
+from cliquewise.inference.unseen import pool_state, pooled_labels
+from cliquewise.model.variable import Variable, plain_value
 
 
 class _UnknownStateError(CliquewiseError, KeyError):
@@ -17,12 +18,18 @@ class _UnknownStateError(CliquewiseError, KeyError):
 
 
 class Distribution(Mapping[Any, float]):
-    """Probabilities by state or, for several variables, by tuple of states. A raw number finds its bin."""
+    """Probabilities by state or, for several variables, by tuple of states. A raw number finds its bin.
+
+    A pooled label has its own share of the pool.
+    """
 
     def __init__(
         self, variables: Sequence[Variable], table: np.ndarray, library: str = "polars", ends: Sequence[np.ndarray] = ()
     ) -> None:
-        self._variables, self._table, self._library, self._ends = tuple(variables), table, library, tuple(ends)
+        self._variables = tuple(variables)
+        self._table = table
+        self._library = library
+        self._ends = tuple(ends)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -55,9 +62,15 @@ class Distribution(Mapping[Any, float]):
         if len(labels) != len(self._variables):
             raise _UnknownStateError(f"Give one state for each of {self.variables}, not {key!r}.")
         try:
-            return float(self._table[tuple(each.index(label) for each, label in zip(self._variables, labels))])
+            states = tuple(each.index(label) for each, label in zip(self._variables, labels))
         except CliquewiseError as error:
             raise _UnknownStateError(str(error)) from None
+        probability = float(self._table[states])
+        for variable, label, state in zip(self._variables, labels, states):
+            if state == pool_state(variable):
+                [(_, share)] = pooled_labels(variable, [plain_value(label)])
+                probability *= share
+        return probability
 
     def __iter__(self) -> Iterator[Any]:
         states = [variable.states for variable in self._variables]

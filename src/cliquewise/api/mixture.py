@@ -11,12 +11,12 @@ from cliquewise.api.evidence import Given
 from cliquewise.api.model import Model
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import NEEDS_A_GRAPH, CompiledModel
+from cliquewise.inference.protocol import Rows
 from cliquewise.model.names import OneOrMany
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.files import PathLike
 from cliquewise.runtime.memory import MemoryLimit
-from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.options import ReadOptions, TableOptions, check_option_names
-from cliquewise.tables.sparse.table import sparse_file
 
 
 class Mixture(Model):
@@ -57,38 +57,33 @@ class Mixture(Model):
         from cliquewise.tables.frames.results import result_frame
 
         self._require_segments("profiles")
-        shares, found, variables = class_shares(self._model), traits(self._model), self._model.variables
-        texts = {
-            "variable": ["(class)", *(variables[each.variable].name for each in found)],
-            "state": [
-                "(share)",
-                *("(mean)" if each.state is None else variables[each.variable].describe(each.state) for each in found),
-            ],
+        found = traits(self._model)
+        texts = {"variable": ["(class)"], "state": ["(share)"]}
+        for trait in found:
+            variable = self._model.variables[trait.variable]
+            texts["variable"].append(variable.name)
+            texts["state"].append("(mean)" if trait.state is None else variable.describe(trait.state))
+        numbers = {
+            f"class {at + 1}": [share, *(trait.values[at] for trait in found)]
+            for at, share in enumerate(class_shares(self._model))
         }
-        numbers = {f"class {at + 1}": [share, *(each.values[at] for each in found)] for at, share in enumerate(shares)}
         return result_frame(texts, numbers, self._model.record.library)
 
     def membership(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """For each row, the probability of each class."""
         from cliquewise.api import cases
+        from cliquewise.inference.mixture.engine import MixtureEngine
 
         self._require_segments("membership")
-        with thread_limit(threads):
-            table = cases.read(self._model, data, reading)
-            return table.probabilities(*cases.memberships(self._model, table))
+        engine = self._model.engine
+        assert isinstance(engine, MixtureEngine)
 
-    def sample(
-        self,
-        n: int,
-        given: Given = None,
-        *,
-        seed: int | None = None,
-        backend: str | None = None,
-        numbers: bool = True,
-        threads: int | None = None,
-    ) -> Any:
-        """`n` draws, as a "pandas", "polars" or "pyarrow" frame. Without `numbers`, a number is given as its bin."""
-        return super().sample(n, given, seed=seed, backend=backend, numbers=numbers, threads=threads)
+        def ask(table: Any) -> Any:
+            chances = engine.memberships(Rows.of(table.encoded))
+            classes = Variable("class", tuple(f"class {at + 1}" for at in range(chances.shape[1])))
+            return table.probabilities(classes, chances)
+
+        return cases.answered(self._model, data, reading, threads, ask)
 
     def draw(self, path: PathLike, *, title: str | None = None, results: Any = ()) -> None:
         """Write the picture of the classes' profiles (.svg), or a report (.html), which takes `results` too."""
@@ -133,4 +128,4 @@ def learn_mixture(
     if isinstance(data, Model) or is_model(data):
         raise CliquewiseError("A mixture is learned from rows. Draw some from that model with sample.")
     settings = MixtureSettings(classes, treewidth, time_limit, seed, memory_limit, threads)
-    return Mixture(CompiledModel(train_mixture(sparse_file(data), table_options, settings), memory_limit))
+    return Mixture(CompiledModel(train_mixture(data, table_options, settings), memory_limit))

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from cliquewise.api.distribution import Distribution
-from cliquewise.api.evidence import Given, evidence_from
+from cliquewise.api.evidence import Given, evidence_from, variable_given
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.information import information_about, mutual_information
@@ -63,9 +63,11 @@ class Model:
     # Questions about one case
 
     def _some(self, variables: OneOrMany) -> list[int]:
+        """The positions of at least one variable."""
         if isinstance(variables, Mapping):
             raise CliquewiseError("Name the variables first, and pass evidence as given={...}.")
-        if not (positions := self._model.names.positions(variables)):
+        positions = self._model.names.positions(variables)
+        if not positions:
             raise CliquewiseError("Name at least one variable.")
         return positions
 
@@ -74,13 +76,15 @@ class Model:
         members = self._some(variables)
         with evidence_from(self._model, given) as evidence:
             table = self._model.engine.posterior(members, evidence)
-        return Distribution([self._model.variables[member] for member in members], table, self._model.record.library)
+        asked = [variable_given(self._model, member, evidence) for member in members]
+        return Distribution(asked, table, self._model.record.library)
 
     def marginals(self, given: Given = None) -> dict[str, Distribution]:
         """Every variable's posterior, from one pass."""
         with evidence_from(self._model, given) as evidence:
             beliefs = self._model.engine.marginals(evidence)
-        variables, library = self._model.variables, self._model.record.library
+        variables = [variable_given(self._model, member, evidence) for member in range(len(beliefs))]
+        library = self._model.record.library
         return {each.name: Distribution((each,), belief, library) for each, belief in zip(variables, beliefs)}
 
     def conditional(self, target: OneOrMany, given: OneOrMany) -> Any:
@@ -89,7 +93,8 @@ class Model:
 
         if isinstance(given, Mapping):
             raise CliquewiseError("conditional takes names as given. For evidence, use query(...).to_frame().")
-        conditions, targets = self._model.names.positions(given), self._some(target)
+        conditions = self._model.names.positions(given)
+        targets = self._some(target)
         joint = self.query(self._model.names.of([*conditions, *targets]))
         totals = joint.table.sum(axis=tuple(range(len(conditions), joint.table.ndim)), keepdims=True)
         chances = joint.table / np.where(totals > 0, totals, np.nan)
@@ -102,7 +107,8 @@ class Model:
 
     def most_likely(self, variables: OneOrMany | None = None, given: Given = None) -> dict[str, Label]:
         """The most likely joint state of all unobserved variables, or of those named with the rest summed out."""
-        engine, known = self._model.engine, self._model.variables
+        engine = self._model.engine
+        known = self._model.variables
         with evidence_from(self._model, given) as evidence:
             if variables is None:
                 best = engine.most_likely(None, evidence)
@@ -114,10 +120,12 @@ class Model:
 
     def mutual_information(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | Given = None) -> float:
         """I(a; b | given) in nats. `given` is names, to average over their states, or evidence."""
-        observed, averaged = (given, None) if isinstance(given, Mapping | SparseTable) else (None, given)
+        is_evidence = isinstance(given, Mapping | SparseTable)
+        observed: Any = given if is_evidence else None
+        averaged: Any = None if is_evidence else given
         with evidence_from(self._model, observed) as evidence:
-            sets = self._some(a), self._some(b), self._model.names.positions(averaged)
-            return mutual_information(self._model.engine, *sets, evidence)
+            conditions = self._model.names.positions(averaged)
+            return mutual_information(self._model.engine, self._some(a), self._some(b), conditions, evidence)
 
     def most_informative(self, target: str, given: Given = None) -> dict[str, float]:
         """What to find out next: each unobserved variable with what it would tell about the target, most first."""
@@ -130,7 +138,10 @@ class Model:
     # Questions about a table of cases
 
     def log_likelihood(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> np.ndarray:
-        """ln P(row) for each row, with empty cells summed out."""
+        """ln P(row) for each row, with empty cells summed out.
+
+        A value that the model has never seen costs at least as much as the rarest one that it has.
+        """
         from cliquewise.api import cases
 
         return cases.answered(self._model, data, reading, threads, partial(cases.log_likelihood, self._model))
@@ -141,27 +152,25 @@ class Model:
         """For each row, the probability of each of the target's states given the row's other cells."""
         from cliquewise.api import cases
 
-        variable = self._model.variables[position := self._model.names.position(target)]
-        return cases.answered(
-            self._model,
-            data,
-            reading,
-            threads,
-            lambda table: table.probabilities(variable, cases.probabilities(self._model, table, position)),
-        )
+        position = self._model.names.position(target)
+
+        def ask(table: Any) -> Any:
+            chances = cases.probabilities(self._model, table, position)
+            return table.probabilities(self._model.variables[position], chances)
+
+        return cases.answered(self._model, data, reading, threads, ask, target)
 
     def predict(self, data: Any, target: str, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """For each row, the target's most likely state given the row's other cells."""
         from cliquewise.api import cases
 
-        variable = self._model.variables[position := self._model.names.position(target)]
-        return cases.answered(
-            self._model,
-            data,
-            reading,
-            threads,
-            lambda table: table.series(variable, cases.predictions(self._model, table, position)[0]),
-        )
+        position = self._model.names.position(target)
+
+        def ask(table: Any) -> Any:
+            states, _ = cases.predictions(self._model, table, position)
+            return table.series(self._model.variables[position], states)
+
+        return cases.answered(self._model, data, reading, threads, ask, target)
 
     def estimate(
         self,
@@ -179,13 +188,11 @@ class Model:
         from cliquewise.api import cases
 
         position = self._model.names.position(target)
-        return cases.answered(
-            self._model,
-            data,
-            reading,
-            threads,
-            lambda table: table.frame(cases.estimates(self._model, table, position, interval)),
-        )
+
+        def ask(table: Any) -> Any:
+            return table.frame(cases.estimates(self._model, table, position, interval))
+
+        return cases.answered(self._model, data, reading, threads, ask, target)
 
     def impute(
         self,
@@ -202,9 +209,8 @@ class Model:
         """
         from cliquewise.api import cases
 
-        return cases.answered(
-            self._model, data, reading, threads, lambda table: cases.impute(self._model, table, draws, seed)
-        )
+        ask = partial(cases.impute, self._model, draws=draws, seed=seed)
+        return cases.answered(self._model, data, reading, threads, ask)
 
     def surprise(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """A frame shaped as `data`: for each cell, -ln of the chance of a value at least so odd, given its row.
@@ -232,14 +238,14 @@ class Model:
         *,
         seed: int | None = None,
         backend: str | None = None,
-        numbers: bool = False,
+        numbers: bool = True,
         threads: int | None = None,
     ) -> Any:
-        """`n` exact draws, as a "pandas", "polars" or "pyarrow" frame. With `numbers`, values are drawn inside bins."""
-        from cliquewise.api import cases
+        """`n` draws, as a "pandas", "polars" or "pyarrow" frame. With `numbers=False`, a number is its bin."""
+        from cliquewise.api.sampling import sample
 
         with thread_limit(threads):
-            return cases.sample(self._model, n, given, seed, backend, numbers)
+            return sample(self._model, n, given, seed, backend, numbers)
 
     # Out
 
@@ -251,6 +257,7 @@ class Model:
 
 
 def compiled(model: Any, role: str) -> CompiledModel:
+    """What a user's model holds. `role` names the argument in the error for anything else."""
     if not isinstance(model, Model):
         raise CliquewiseError(f"{role} must be a model, from learn, fit or load, not {type(model).__name__}.")
     return model._model

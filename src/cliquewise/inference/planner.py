@@ -15,7 +15,7 @@ from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, TooLarge
 from cliquewise.inference.estimates import binned_estimates, binned_tails
 from cliquewise.inference.forward import draw_forward
 from cliquewise.inference.local import LocalEngine
-from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, Rows
+from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, LeftOut, Rows
 from cliquewise.inference.sizes import plan_refusal
 from cliquewise.model.factors import FactorSet, cells_of, entropy, logarithm
 from cliquewise.model.forest import Forest
@@ -170,18 +170,28 @@ class Planner:
 
         return log_likelihoods(self.whole, rows.codes)
 
+    def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
+        return self.log_likelihoods(rows)
+
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         from cliquewise.inference.rows import posteriors
 
         return posteriors(self.whole, rows.codes, members)
 
     def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
-        return binned_estimates(
-            variable, self.posteriors(rows, [member])[0], self.posterior([member], NO_EVIDENCE), shares
-        )
+        posteriors = self.posteriors(rows, [member])[0]
+        return binned_estimates(variable, posteriors, self.posterior([member], NO_EVIDENCE), shares)
 
-    def tails(self, rows: Rows, member: int, variable: Variable, points: np.ndarray) -> np.ndarray:
-        return binned_tails(variable, self.posteriors(rows, [member])[0], points)
+    def left_out(self, rows: Rows, variables: Sequence[Variable]) -> LeftOut:
+        from cliquewise.inference.rows import left_out_posteriors
+
+        found = LeftOut({}, {})
+        for member, table in enumerate(left_out_posteriors(self.whole, rows.codes)):
+            if bins := variables[member].bins:
+                found.tails[member] = binned_tails(bins, table, rows.points[member])
+            else:
+                found.labels[member] = table
+        return found
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         from cliquewise.inference.joints import SummingOut

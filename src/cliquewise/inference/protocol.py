@@ -1,16 +1,24 @@
 """What every kind of model answers: codes and evidence in, arrays out. Variables and states go by position."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cliquewise.data.encoded import gap_code
-from cliquewise.model.variable import Variable
+from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.model.variable import Label, Variable
 
 Likelihoods = Mapping[int, np.ndarray]  # for each observed variable, the log-likelihood of each of its states
 LogFactor = tuple[tuple[int, ...], np.ndarray]
+
+
+class Part(NamedTuple):
+    """A label that stands for part of a state: one of a pool, or a count that training never saw."""
+
+    label: Label
+    state: int
+    share: float  # of that state's probability, given the evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,7 @@ class Evidence:
     # likelihood over its bins, and an engine uses one or the other.
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     exact: frozenset[int] = frozenset()  # the numbers that were given as one value
+    parts: Mapping[int, tuple[Part, ...]] = field(default_factory=dict)  # for naming answers; no engine needs them
 
     def only(self, members: Sequence[int]) -> "Evidence":
         """With the evidence on other single variables dropped."""
@@ -30,6 +39,7 @@ class Evidence:
         return replace(self, likelihoods={member: self.likelihoods[member] for member in members}, ranges=ranges)
 
     def observing(self, member: int, logs: np.ndarray) -> "Evidence":
+        """With this in place of whatever was known of one variable."""
         ranges = {other: ends for other, ends in self.ranges.items() if other != member}
         return replace(self, likelihoods={**self.likelihoods, member: logs}, ranges=ranges)
 
@@ -42,6 +52,29 @@ class Evidence:
 NO_EVIDENCE = Evidence()
 
 
+class _LazyPoints(Mapping[int, np.ndarray]):
+    """Columns of points, each worked out when it is first read. An engine that knows only bins reads none."""
+
+    def __init__(self, members: Collection[int], column: Callable[[int], np.ndarray]) -> None:
+        self._members = members
+        self._column = column
+        self._known: dict[int, np.ndarray] = {}
+
+    def __getitem__(self, member: int) -> np.ndarray:
+        if member not in self._known:
+            self._known[member] = self._column(member)
+        return self._known[member]
+
+    def __contains__(self, member: object) -> bool:
+        return member in self._members
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Many cases. An engine that knows only bins ignores `points`, and returns none."""
@@ -49,14 +82,34 @@ class Rows:
     codes: np.ndarray  # (variables, rows); a gap is the type's largest value
     points: Mapping[int, np.ndarray] = field(default_factory=dict)  # the values of numbers and dates; NaN for a gap
 
+    @classmethod
+    def of(cls, table: EncodedTable) -> "Rows":
+        """A table's rows, for any engine."""
+        return cls(table.codes, _LazyPoints(table.points, table.points.__getitem__))
+
+    def __len__(self) -> int:
+        return int(self.codes.shape[1])
+
     def take(self, chosen: slice | np.ndarray) -> "Rows":
-        points = {member: values[chosen] for member, values in self.points.items()}
+        """The chosen rows."""
+        points = _LazyPoints(self.points, lambda member: self.points[member][chosen])
         return Rows(np.ascontiguousarray(self.codes[:, chosen]), points)
 
     def hiding(self, member: int) -> "Rows":
+        """With a gap in every cell of one variable."""
+        hidden = np.arange(len(self.codes)) == member
         codes = self.codes.copy()
         codes[member] = gap_code(codes)
-        return Rows(codes, {other: values for other, values in self.points.items() if other != member})
+        return Rows(codes, self._points_without(hidden))
+
+    def hiding_cells(self, hidden: np.ndarray) -> "Rows":
+        """With gaps where a mask of the codes' shape is true."""
+        codes = self.codes.copy()
+        codes[hidden] = gap_code(codes)
+        return Rows(codes, self._points_without(hidden))
+
+    def _points_without(self, hidden: np.ndarray) -> _LazyPoints:
+        return _LazyPoints(self.points, lambda member: np.where(hidden[member], np.nan, self.points[member]))
 
 
 class Completions(NamedTuple):
@@ -65,12 +118,20 @@ class Completions(NamedTuple):
     summed_out: bool = True  # false if the absent variables had to be maximised with the rest
 
 
+class LeftOut(NamedTuple):
+    """What the rest of its row says of each cell. The entries for gaps mean nothing."""
+
+    labels: dict[int, np.ndarray]  # for a variable without bins, its posterior as (rows, states)
+    # For one with bins, twice the chance of a value at the row's own or further out, on the nearer side. For a cell in
+    # the state of gaps, that state's probability.
+    tails: dict[int, np.ndarray]
+
+
 class Engine(Protocol):
     """Keeps no state between questions. One impossible case raises `ImpossibleEvidenceError`; a row is marked."""
 
-    keeps_numbers: bool  # it reads the points of rows, and gives points back
-
-    def log_evidence(self, evidence: Evidence) -> float: ...
+    def log_evidence(self, evidence: Evidence) -> float:
+        """ln P(evidence)."""
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
         """Every variable's posterior."""
@@ -84,10 +145,14 @@ class Engine(Protocol):
     def most_likely(self, members: Sequence[int] | None, evidence: Evidence) -> list[int]:
         """The likeliest joint state of the members with the rest summed out, or else of all the variables."""
 
-    def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows: ...
+    def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:
+        """So many whole rows, drawn from the posterior."""
 
     def log_likelihoods(self, rows: Rows) -> np.ndarray:
-        """With gaps summed out; -inf for an impossible row."""
+        """With gaps summed out; -inf for an impossible row. A density, where the engine reads numbers exactly."""
+
+    def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
+        """The same with each number known only by its bin, so that all kinds of model compare."""
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Each row's posterior of each member, side by side (NaN if it is impossible), and its log-likelihood."""
@@ -95,10 +160,11 @@ class Engine(Protocol):
     def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
         """For each row, the mean of a number that it lacks, and then these quantiles."""
 
-    def tails(self, rows: Rows, member: int, variable: Variable, points: np.ndarray) -> np.ndarray:
-        """For each row, twice the chance that a number which it lacks lies at its point or further out."""
+    def left_out(self, rows: Rows, variables: Sequence[Variable]) -> LeftOut:
+        """Each cell judged by the other cells of its row, for all the cells at once."""
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         """Fill each row's gaps together. Variables that the table lacks must not sway the cells that are filled."""
 
-    def drawn_completions(self, rows: Rows, copies: int, rng: np.random.Generator) -> Completions: ...
+    def drawn_completions(self, rows: Rows, copies: int, rng: np.random.Generator) -> Completions:
+        """So many copies, each with every row's gaps drawn together from their posterior."""

@@ -20,6 +20,9 @@ _ROWS_A_LOOK_UP = 8192
 _NO_SLOTS = np.empty(0, np.int64)
 _NO_POSTERIORS = np.empty((0, 0))
 _COUNTING_GROUPS = 16
+# The log-likelihood of the states that a cell is not in, when cells are left out. It is far below any odds in a table,
+# so the other cells stay as good as certain, and far above the smallest float, so it can be divided out again.
+_DOUBT = -250.0
 
 
 def incomplete(codes: np.ndarray) -> np.ndarray:
@@ -53,10 +56,11 @@ def _weigh(
     slots: np.ndarray = _NO_SLOTS,
     posteriors: np.ndarray = _NO_POSTERIORS,
     counts: np.ndarray = NOTHING,
+    doubt: float = -np.inf,
 ) -> np.ndarray:
     workspace = engine.workspace()
     beliefs = aligned(workspace.pool.size, np.float64) if slots.size or counts.size else NOTHING
-    wanted = batches.Wanted(beliefs, slots, posteriors, weights, counts)
+    wanted = batches.Wanted(beliefs, slots, posteriors, weights, counts, doubt)
     batches.weigh_rows(engine.plan, engine.forest.log_table, batches.Batch(codes, rows, totals), workspace, wanted)
     return counts
 
@@ -81,6 +85,28 @@ def posteriors(engine: ForestEngine, codes: np.ndarray, variables: Sequence[int]
     _each(engine, lambda rows: _weigh(engine, codes, rows, totals, slots=slots, posteriors=out), blocks)
     out[totals == -np.inf] = np.nan
     return out, totals
+
+
+def left_out_posteriors(engine: ForestEngine, codes: np.ndarray) -> list[np.ndarray]:
+    """For each variable, (rows, states): its posterior given the other cells of each row.
+
+    One pass serves all. Each cell is entered with a slight doubt, which is then divided out of its own posterior. An
+    impossible row is judged as the nearest possible ones are.
+    """
+    slots = np.arange(engine.plan.first_slot[len(codes)])
+    totals = np.empty(codes.shape[1])
+    beliefs = np.empty((totals.size, slots.size))
+
+    def weigh(rows: np.ndarray) -> np.ndarray:
+        return _weigh(engine, codes, rows, totals, slots=slots, posteriors=beliefs, doubt=_DOUBT)
+
+    _each(engine, weigh, _blocks(engine, np.arange(totals.size)))
+    tables = [beliefs[:, engine.slots(member)] for member in range(len(codes))]
+    for table, states in zip(tables, codes):
+        known = np.flatnonzero(states != gap_code(codes))
+        table[known, states[known]] *= np.exp(_DOUBT)
+        table /= table.sum(axis=1, keepdims=True)
+    return tables
 
 
 def expected_counts(engine: ForestEngine, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

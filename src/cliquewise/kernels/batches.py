@@ -31,13 +31,14 @@ class Wanted(NamedTuple):
     posteriors: np.ndarray  # (rows, slots)
     weights: np.ndarray  # by row of the table; empty for 1 each
     counts: np.ndarray  # laid out like the log table
+    doubt: float  # the log-likelihood of the states that a cell is not in; -inf where cells are certain
 
 
 @helper
-def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, workspace: Workspace) -> None:
+def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, workspace: Workspace, doubt: float) -> None:
     """Enter up to eight rows as evidence. Spare lanes repeat the last."""
-    workspace.possible[:] = 0
-    workspace.pool[: LANES * workspace.possible.size] = -np.inf
+    workspace.possible[:] = 0 if doubt == -np.inf else 255
+    workspace.pool[: LANES * workspace.possible.size] = doubt
     for variable in range(codes.shape[0]):
         start, stop = plan.first_slot[variable], plan.first_slot[variable + 1]
         for lane in range(LANES):
@@ -54,7 +55,7 @@ def complete_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Wo
     maximise, seed, chosen, out = task
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
-        _enter_rows(plan, codes, group, workspace)
+        _enter_rows(plan, codes, group, workspace, -np.inf)
         collect(plan, log_table, maximise, workspace)
         for lane, row in enumerate(group):
             totals[row] = workspace.totals[lane]
@@ -69,10 +70,10 @@ def complete_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Wo
 def weigh_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Workspace, wanted: Wanted) -> None:
     """Each row's log-likelihood and, if they are wanted, its posteriors and expected counts."""
     codes, rows, totals = batch
-    beliefs, slots, posteriors, weights, counts = wanted
+    beliefs, slots, posteriors, weights, counts, doubt = wanted
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
-        _enter_rows(plan, codes, group, workspace)
+        _enter_rows(plan, codes, group, workspace, doubt)
         collect(plan, log_table, np.bool_(False), workspace)
         for lane, row in enumerate(group):
             totals[row] = workspace.totals[lane]

@@ -25,6 +25,7 @@ class Families(NamedTuple):
     cards: np.ndarray
     homes: np.ndarray  # each variable's own family
     slots: np.ndarray  # each variable's first state, among all variables' states
+    everyone: np.ndarray  # the families' numbers, in order
 
 
 class ClassTables(NamedTuple):
@@ -50,7 +51,7 @@ def _spell(families: Families, family: int, row: np.ndarray, states: np.ndarray,
 
 
 @inlined
-def _cell(families: Families, family: int, states: np.ndarray) -> int:
+def cell_of(families: Families, family: int, states: np.ndarray) -> int:
     cell = 0
     for member in families.members[family, : families.sizes[family]]:
         cell = cell * families.cards[member] + states[member]
@@ -88,10 +89,20 @@ def _flush(mass: np.ndarray, logs: np.ndarray) -> None:
 
 
 @helper
-def _collect(
-    families: Families, tables: ClassTables, row: np.ndarray, first: int, scratch: ForestScratch, logs: np.ndarray
+def collect(
+    families: Families,
+    chosen: np.ndarray,
+    tables: ClassTables,
+    row: np.ndarray,
+    first: int,
+    scratch: ForestScratch,
+    logs: np.ndarray,
 ) -> None:
-    """Add the row's log-likelihood to `logs`, for so many classes from the `first`."""
+    """Add the row's log-likelihood to `logs`, for so many classes from the `first`.
+
+    Only the `chosen` families count, which ascend, and include all that hold any gap of theirs. The scratch's states
+    must be those of the row.
+    """
     pool, messages, lanes, top = scratch.pool, scratch.messages, logs.size, 0
     places, counts, hosts, products, states = (
         scratch.notes[0],
@@ -100,9 +111,7 @@ def _collect(
         scratch.notes[3],
         scratch.notes[4],
     )
-    for member in range(row.size):
-        states[member] = row[member]
-    for family in range(families.sizes.size):
+    for family in chosen:
         child, cells, host = families.members[family, families.sizes[family] - 1], 1, -1
         for member in families.members[family, : families.sizes[family]]:
             if row[member] < 0:
@@ -110,12 +119,12 @@ def _collect(
         cells = cells if host >= 0 or row[child] < 0 else 0
         places[family], counts[family], hosts[family], products[family] = top, cells, host, 0
         if not cells:
-            own = tables.logs[_cell(families, family, states)][first:]
+            own = tables.logs[cell_of(families, family, states)][first:]
             for lane in range(lanes):
                 logs[lane] += own[lane]
         for cell in range(cells):
             _spell(families, family, row, states, cell)
-            own, weight = tables.chances[_cell(families, family, states)][first:], 1.0
+            own, weight = tables.chances[cell_of(families, family, states)][first:], 1.0
             if tables.likelihoods.size and row[child] < 0:
                 weight = tables.likelihoods[families.slots[child] + states[child]]
             for lane in range(lanes):
@@ -123,7 +132,8 @@ def _collect(
         top += cells
     peaks, mass, pending = scratch.lanes[0][:lanes], scratch.lanes[1][:lanes], 0
     mass[:] = 1.0
-    for family in range(families.sizes.size - 1 if top else -1, -1, -1):
+    for at in range(chosen.size - 1 if top else -1, -1, -1):
+        family = chosen[at]
         if not counts[family]:
             continue
         child, host = families.members[family, families.sizes[family] - 1], hosts[family]
@@ -156,15 +166,21 @@ def _collect(
 
 
 @helper
-def _distribute(
-    families: Families, row: np.ndarray, weights: np.ndarray, scratch: ForestScratch, out: np.ndarray
+def distribute(
+    families: Families,
+    chosen: np.ndarray,
+    row: np.ndarray,
+    weights: np.ndarray,
+    scratch: ForestScratch,
+    out: np.ndarray,
 ) -> None:
+    """After `collect`, add each slot's posterior to `out`, with the classes' weights. The pool keeps them by class."""
     pool, messages, lanes = scratch.pool, scratch.messages, weights.size
     places, counts, hosts, states = scratch.notes[0], scratch.notes[1], scratch.notes[2], scratch.notes[4]
     total = 0.0
     for weight in weights:
         total += weight
-    for family in range(families.sizes.size):
+    for family in chosen:
         child, host = families.members[family, families.sizes[family] - 1], hosts[family]
         if row[child] >= 0:
             out[families.slots[child] + row[child]] += total
@@ -201,9 +217,11 @@ def weigh_classes(
     """
     for index in range(len(rows)):
         own = scratch.lanes[2] if beliefs.size else logs[index]
-        _collect(families, tables, rows[index], 0, scratch, own)
+        for member in range(rows.shape[1]):
+            scratch.notes[4, member] = rows[index, member]
+        collect(families, families.everyone, tables, rows[index], 0, scratch, own)
         if beliefs.size:
-            _distribute(families, rows[index], logs[index], scratch, beliefs[index])
+            distribute(families, families.everyone, rows[index], logs[index], scratch, beliefs[index])
 
 
 @kernel
@@ -219,15 +237,16 @@ def draw_in_classes(
     for index in range(len(rows)):
         row, lane, states = rows[index], classes[index], scratch.notes[4]
         blank = tables.likelihoods.size == 0
-        for state in row:
-            blank &= state < 0
+        for member in range(row.size):
+            states[member] = row[member]
+            blank &= row[member] < 0
         if not blank:
-            _collect(families, tables, row, lane, scratch, scratch.lanes[2][:1])
+            collect(families, families.everyone, tables, row, lane, scratch, scratch.lanes[2][:1])
         for family in range(families.sizes.size):
             child = families.members[family, families.sizes[family] - 1]
             if row[child] < 0:
                 span, left, states[child] = families.cards[child], chances[index, child], 0
-                cell = _cell(families, family, states)
+                cell = cell_of(families, family, states)
                 if not blank:
                     cell = scratch.notes[0, family] + span * _open_parents(families, family, row, states)
                 for state in range(span):

@@ -38,7 +38,7 @@ def gaussian_scratch(numbers: int, classes: int) -> GaussianScratch:
 
 
 @inlined
-def _add_products(out: np.ndarray, left: np.ndarray, right: np.ndarray, sign: float) -> None:
+def add_products(out: np.ndarray, left: np.ndarray, right: np.ndarray, sign: float) -> None:
     for lane in range(out.size):
         out[lane] += sign * left[lane] * right[lane]
 
@@ -54,7 +54,7 @@ def _factorise(law: Gaussians, scratch: GaussianScratch, unknown: int) -> None:
             for lane in range(entry.size):
                 entry[lane] = source[lane]
             for inner in range(before):
-                _add_products(entry, factor[at, inner], factor[before, inner], -1.0)
+                add_products(entry, factor[at, inner], factor[before, inner], -1.0)
             for lane in range(entry.size if before < at else 0):
                 entry[lane] *= pivot[lane]
         pivot = factor[at, at]
@@ -101,15 +101,15 @@ def condition(law: Gaussians, scores: np.ndarray, terms: np.ndarray, scratch: Ga
         for lane in range(lanes.size):
             lanes[lane] = 0.5 * diagonal[lane] * own[lane]
         for other in order[unknown:at]:
-            _add_products(lanes, law.precision[number, other], offsets[other], 1.0)
-        _add_products(logs, lanes, own, -1.0)
+            add_products(lanes, law.precision[number, other], offsets[other], 1.0)
+        add_products(logs, lanes, own, -1.0)
     for at in range(unknown):
         pull, pivot = pulls[at], factor[at, at]
         pull[:] = 0.0
         for other in order[unknown:count]:
-            _add_products(pull, law.precision[order[at], other], offsets[other], 1.0)
+            add_products(pull, law.precision[order[at], other], offsets[other], 1.0)
         for before in range(at):
-            _add_products(pull, factor[at, before], pulls[before], -1.0)
+            add_products(pull, factor[at, before], pulls[before], -1.0)
         for lane in range(pull.size):
             pull[lane] *= pivot[lane]
             logs[lane] += 0.5 * pull[lane] * pull[lane]

@@ -32,15 +32,14 @@ class Scale:
     def kinds(self) -> int:
         return 1 + self.atoms.size + self.gap_state
 
-    @cached_property
-    def slopes(self) -> np.ndarray:
-        return np.asarray(np.diff(self.scores) / np.diff(self.values))
-
     def scored(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores, and the line's slope there."""
-        piece = np.clip(np.searchsorted(self.values, points, "right") - 1, 0, self.slopes.size - 1)
+        """The scores, and the logarithm of the line's slope there. The slope itself may be past what a float holds."""
+        piece = np.clip(np.searchsorted(self.values, points, "right") - 1, 0, self.values.size - 2)
+        widths = np.diff(self.values)
+        rises = np.diff(self.scores)
         with np.errstate(over="ignore"):
-            return self.scores[piece] + (points - self.values[piece]) * self.slopes[piece], self.slopes[piece]
+            scores = self.scores[piece] + (points - self.values[piece]) / widths[piece] * rises[piece]
+        return scores, (np.log(rises) - np.log(widths))[piece]
 
     def valued(self, scores: np.ndarray) -> np.ndarray:
         """Back again, but never past the ends."""
@@ -116,6 +115,9 @@ class MixtureFit:
     log_likelihood: float | None = None  # of the training rows, for one latent class model
     parameters: int | None = None  # the same
     sampled_from: int | None = None  # the rows of a table that was too large to hold
+    rows: float | None = None  # that it learned from, whatever a survey's weights make them worth
+    known: tuple[float, ...] = ()  # for each variable, the share of those rows that have it
+    given_up: tuple[str, ...] = ()  # what a limit of time, memory or size cost, as sentences for the summary
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,10 +42,7 @@ def tame_range(points: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
 
 
 def tamed(points: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values and their counts, with the rows of each wild value moved to the nearest tame one."""
+    """The distinct values and their counts, without the wild ones."""
     low, high = tame_range(points, counts)
     tame = (low <= points) & (points <= high)
-    moved = counts[tame].astype(float)
-    moved[0] += counts[points < low].sum()
-    moved[-1] += counts[points > high].sum()
-    return points[tame], moved
+    return points[tame], counts[tame]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ import polars as pl
 from cliquewise.data.encoded import code_type
 from cliquewise.data.points import RawPoints, state_points
 from cliquewise.errors import CliquewiseError, listing, notify
+from cliquewise.inference.unseen import nearest_states
 from cliquewise.model.spelling import GAP_SPELLINGS, composed, folded
 from cliquewise.model.variable import Variable
-from cliquewise.tables.cases import Cases, Match, is_text
+from cliquewise.tables.cases import NON_ANSWER, Cases, Match, is_text
+from cliquewise.tables.encode import load_cases
 from cliquewise.tables.forms import as_in_learning, model_names
-from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import ReadOptions, check_read_options, gap_marks
 from cliquewise.tables.schema.conventions import Conventions
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
@@ -23,15 +24,20 @@ from cliquewise.tables.schema.values import Values
 from cliquewise.tables.sparse.table import as_sparse
 from cliquewise.tables.table import Table
 
+_COLUMNS_IN_A_NOTICE = 5
+_NAMES_TO_COMPARE = 300  # on each side, which keeps a notice quick on very wide tables
+_CELLS_TO_CHOOSE_FROM = 100  # for the three that a notice shows
 
-def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -> Cases:
+
+def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions, expected: Container[str] = ()) -> Cases:
+    """The table's cells as the variables' states. No notice is given if an `expected` name is absent or unused."""
     options = check_read_options(options)
     if (sparse := as_sparse(data)) is not None:
         from cliquewise.tables.sparse.cases import SparseReader
 
         return SparseReader(sparse, variables).whole()
-    table = as_in_learning(open_table(data, options, model_names(variables)), variables)
-    positions = _positions(table, variables)
+    table = as_in_learning(load_cases(data, options, model_names(variables)), variables)
+    positions = _positions(table, variables, expected)
     columns = dict(zip(positions, table.columns(list(positions.values()))))
     conventions = Conventions(options)
     readings = {
@@ -42,24 +48,30 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions) -
     }
     dtype = code_type(max(len(variable.states) for variable in variables))
     codes = np.full((len(variables), table.rows), np.iinfo(dtype).max, dtype)
-    matches, unseen, points = {}, {}, {}
+    matches = {}
+    points = {}
     for row, column in columns.items():
-        variable, values = variables[row], readings[row]
+        variable = variables[row]
+        values = readings[row]
         decimal, dayfirst = _conventions_for(variable, values, conventions)
         states = match_values(values, variable, decimal, dayfirst)
-        as_labels = _holds_bin_labels(variable, values)
-        matches[row] = Match(positions[row], column, states.copy(), as_labels, decimal or ".")
-        if variable.bins is not None or (variable.numeric and (states == UNSEEN).any()):
+        marked = states.copy()
+        if variable.ordered and values.is_text:
+            marked[(states < 0) & values.non_answers] = NON_ANSWER
+        matches[row] = Match(positions[row], column, marked, _holds_bin_labels(variable, values), decimal or ".")
+        unseen = states == UNSEEN
+        if variable.bins is not None or (variable.numeric and unseen.any()):
             numbers = value_points(values, variable, decimal, dayfirst)
             if (labelled := np.isnan(numbers) & (states >= 0)).any():
                 numbers = np.where(labelled, state_points(variable).take(states, mode="clip"), numbers)
             points[row] = RawPoints(numbers, column.index)
-        if (states == UNSEEN).any() and (counts := column.counts(None) * (states == UNSEEN)).any():
-            unseen[variable.name] = (int(counts.sum()), values.cells.filter(counts > 0)[:100].to_list())
-            if not is_text(variable) and values.is_text:  # a word among numbers is a gap, as it was in training
-                states[(states == UNSEEN) & np.isnan(values.numbers(decimal or "."))] = GAP
+            if variable.counted:
+                states = np.where(unseen & ~np.isnan(numbers), nearest_states(variable, numbers), states)
+        if unseen.any() and values.is_text and not is_text(variable):
+            # A word among numbers is a gap, as it was in training.
+            states[unseen & np.isnan(values.numbers(decimal or "."))] = GAP
         codes[row] = column.spread(to_codes(states, variable, dtype))
-    _note_unseen(unseen)
+    _note_unseen(variables, matches)
     _note_far_outside(variables, points)
     return Cases(tuple(variables), codes, table, matches, options, points)
 
@@ -71,7 +83,8 @@ def match_column(variable: Variable, cells: pl.Series) -> np.ndarray:
     return match_values(values, variable, *_conventions_for(variable, values, conventions))
 
 
-def _positions(table: Table, variables: Sequence[Variable]) -> dict[int, int]:
+def _positions(table: Table, variables: Sequence[Variable], expected: Container[str]) -> dict[int, int]:
+    """For each variable that has a column, the column's position. Columns without names go in order."""
     if not table.named and not all(re.fullmatch(r"x\d+", variable.name) for variable in variables):
         if len(table.names) != len(variables):
             raise CliquewiseError(
@@ -79,21 +92,22 @@ def _positions(table: Table, variables: Sequence[Variable]) -> dict[int, int]:
                 f"variables. Name the columns, or give one for each of {listing(item.name for item in variables)}."
             )
         return {row: row for row in range(len(variables))}
-    return match_names(table.names, variables)
+    return match_names(table.names, variables, expected)
 
 
-def match_names(names: Sequence[str], variables: Sequence[Variable]) -> dict[int, int]:
+def match_names(names: Sequence[str], variables: Sequence[Variable], expected: Container[str] = ()) -> dict[int, int]:
     """For each variable that has a column, the column's position."""
     found: dict[int, int] = {}
-    for spelt in (str, composed, lambda name: folded(name).removeprefix("'")):
+    for spelling_of in (str, composed, lambda name: folded(name).removeprefix("'")):
         taken = set(found.values())
-        candidates, wanted = defaultdict(list), defaultdict(list)
+        candidates = defaultdict(list)
+        wanted = defaultdict(list)
         for position, name in enumerate(names):
             if position not in taken:
-                candidates[spelt(name)].append(position)
+                candidates[spelling_of(name)].append(position)
         for row, variable in enumerate(variables):
             if row not in found:
-                wanted[spelt(variable.name)].append(row)
+                wanted[spelling_of(variable.name)].append(row)
         found |= {
             rows[0]: candidates[name][0] for name, rows in wanted.items() if len(rows) == len(candidates[name]) == 1
         }
@@ -102,23 +116,38 @@ def match_names(names: Sequence[str], variables: Sequence[Variable]) -> dict[int
             f"No column of the table is in the model. The table has {listing(names, 6) or 'none'}, "
             f"and the model has {listing((variable.name for variable in variables), 6)}."
         )
-    _note_misspelt(names, variables, found)
+    _note_unmatched(names, variables, found, expected)
     return dict(sorted(found.items()))
 
 
-def _note_misspelt(names: Sequence[str], variables: Sequence[Variable], found: Mapping[int, int]) -> None:
-    """An absent column is no fault, unless the table has a spare one of nearly its name."""
+def _note_unmatched(
+    names: Sequence[str], variables: Sequence[Variable], found: Mapping[int, int], expected: Container[str]
+) -> None:
+    """An absent variable is no fault, and nor is an unused column, but together they may be one under two names."""
     taken = set(found.values())
-    spare = {re.sub(r"[\W_]", "", folded(name)): name for position, name in enumerate(names) if position not in taken}
-    absent = (variable.name for row, variable in enumerate(variables) if row not in found)
-    for name in absent if spare else ():
-        if near := spare.get(re.sub(r"[\W_]", "", folded(name))):
-            notify(f"The model has {name!r} and the table has {near!r}. Rename that column if they are the same.")
-            return
+    unused = [name for position, name in enumerate(names) if position not in taken and name not in expected]
+    absent = [each.name for row, each in enumerate(variables) if row not in found and each.name not in expected]
+    if not unused or not absent:
+        return
+    # The likeliest pairs go first, since a long list is cut short.
+    letters = {name: re.sub(r"[\W_]", "", folded(name)) for name in (*unused, *absent)}
+    pairs = (
+        (lost, spare)
+        for lost in absent[:_NAMES_TO_COMPARE]
+        for spare in unused[:_NAMES_TO_COMPARE]
+        if letters[lost] in letters[spare] or letters[spare] in letters[lost]
+    )
+    alike = {name for pair in pairs for name in pair}
+    absent.sort(key=lambda name: name not in alike)
+    unused.sort(key=lambda name: name not in alike)
+    notify(
+        f"The model has {listing(absent, _COLUMNS_IN_A_NOTICE)}, which the table lacks, and the table has "
+        f"{listing(unused, _COLUMNS_IN_A_NOTICE)}, which went unused. Rename that column if they are the same."
+    )
 
 
 def gap_spellings(variable: Variable, options: ReadOptions) -> tuple[str, ...]:
-    """A spelling that is a label of the model is no gap, unless the option says so."""
+    """The texts that mark a gap in the variable's column. One of its labels does not, unless the option says so."""
     if (given := gap_marks(options, variable.name)) is not None:
         return given
     if variable.spelling.na is not None:
@@ -127,6 +156,7 @@ def gap_spellings(variable: Variable, options: ReadOptions) -> tuple[str, ...]:
 
 
 def _conventions_for(variable: Variable, values: Values, conventions: Conventions) -> tuple[str | None, bool | None]:
+    """The column's decimal mark, and whether its dates have the day first."""
     if not values.is_text or is_text(variable):
         return None, None
     if variable.bins is not None and variable.bins.kind in ("date", "datetime"):
@@ -141,25 +171,42 @@ def _holds_bin_labels(variable: Variable, values: Values) -> bool:
     return bool((named | values.gaps).all() and values.holds(r"^[<>\[(]| to ").any())
 
 
-def _note_unseen(unseen: Mapping[str, tuple[int, list[Any]]]) -> None:
-    if unseen:
-        total = sum(count for count, _ in unseen.values())
-        shown = [
-            f"{count:,} in {name!r} ({listing(sorted({f'{cell!s:.30}' for cell in cells}), 3)})"
-            for name, (count, cells) in list(unseen.items())[:5]
-        ]
-        more = f" and the rest in {len(unseen) - 5:,} more columns" if len(unseen) > 5 else ""
-        cells = "1 cell has a label" if total == 1 else f"{total:,} cells have labels"
-        notify(f"{cells} that the model has never seen, treated as unobserved: {', '.join(shown)}{more}.")
+def _some_columns(phrases: Sequence[str]) -> str:
+    """The first few phrases, each about one column, and a count of the rest."""
+    shown = ", ".join(phrases[:_COLUMNS_IN_A_NOTICE])
+    if len(phrases) <= _COLUMNS_IN_A_NOTICE:
+        return shown
+    return f"{shown} and the rest in {len(phrases) - _COLUMNS_IN_A_NOTICE:,} more columns"
+
+
+def _note_unseen(variables: Sequence[Variable], matches: Mapping[int, Match]) -> None:
+    for counted, outcome in ((False, "treated as unobserved"), (True, "taken as the nearest number that it has")):
+        total = 0
+        phrases = []
+        for row, match in matches.items():
+            if variables[row].counted != counted or not (match.states == UNSEEN).any():
+                continue
+            counts = match.column.counts(None) * (match.states == UNSEEN)
+            if counts.any():
+                cells = match.column.values.filter(counts > 0)[:_CELLS_TO_CHOOSE_FROM]
+                examples = listing(sorted({f"{cell!s:.30}" for cell in cells}), 3)
+                total += int(counts.sum())
+                phrases.append(f"{int(counts.sum()):,} in {variables[row].name!r} ({examples})")
+        if total:
+            subject = "1 cell has a label" if total == 1 else f"{total:,} cells have labels"
+            notify(f"{subject} that the model has never seen, {outcome}: {_some_columns(phrases)}.")
 
 
 def _note_far_outside(variables: Sequence[Variable], points: Mapping[int, RawPoints]) -> None:
-    far = {}
+    total = 0
+    phrases = []
     for row, raw in points.items():
-        if (bins := variables[row].bins) and bins.far_outside(raw.values).any():
-            far[row] = int(bins.far_outside(raw.by_row()).sum()), bins.span
-    if total := sum(count for count, _ in far.values()):
-        shown = [f"{count:,} in {variables[row].name!r} (seen: {span})" for row, (count, span) in far.items() if count]
-        more = f" and the rest in {len(shown) - 5:,} more columns" if len(shown) > 5 else ""
-        cells = "1 cell lies" if total == 1 else f"{total:,} cells lie"
-        notify(f"{cells} far outside the values that the model has seen: {', '.join(shown[:5])}{more}.")
+        bins = variables[row].bins
+        if bins is None or not bins.far_outside(raw.values).any():
+            continue
+        if count := int(bins.far_outside(raw.by_row()).sum()):
+            total += count
+            phrases.append(f"{count:,} in {variables[row].name!r} (seen: {bins.span})")
+    if total:
+        subject = "1 cell lies" if total == 1 else f"{total:,} cells lie"
+        notify(f"{subject} far outside the values that the model has seen: {_some_columns(phrases)}.")

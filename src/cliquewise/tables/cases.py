@@ -10,6 +10,7 @@ import polars as pl
 
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.points import Points, RawPoints
+from cliquewise.inference.unseen import pool_state, pooled_labels
 from cliquewise.model.spelling import BOOLEANS, GAP_SPELLINGS, as_text, composed
 from cliquewise.model.variable import Label, Variable
 from cliquewise.runtime.text import unused_name
@@ -23,6 +24,8 @@ from cliquewise.tables.schema.matching import GAP, UNSEEN
 from cliquewise.tables.table import Table, nameless_columns
 from cliquewise.tables.weighting import read_weighting, read_weights
 
+NON_ANSWER = min(GAP, UNSEEN) - 1  # such as "Don't know": a gap to the model, but a cell that is never filled
+
 
 @dataclass(frozen=True)
 class Match:
@@ -30,7 +33,7 @@ class Match:
 
     position: int
     column: Column
-    states: np.ndarray  # for each of the column's values, or GAP or UNSEEN
+    states: np.ndarray  # for each of the column's values, or GAP, UNSEEN or NON_ANSWER
     as_labels: bool  # a binned column that holds the labels of bins
     decimal: str
 
@@ -101,11 +104,26 @@ class Cases:
 
     @cached_property
     def unseen(self) -> np.ndarray:
-        """Which cells hold a label that the model has never seen."""
+        """Which cells hold a value that the model has never seen. Such a count has the code of the nearest one."""
         unseen = np.zeros(self.codes.shape, bool)
         for row, match in self._matches.items():
-            unseen[row] = match.column.spread(match.states == UNSEEN)
+            if (match.states == UNSEEN).any():
+                unseen[row] = match.column.spread(match.states == UNSEEN)
         return unseen
+
+    @cached_property
+    def log_pool_shares(self) -> dict[int, np.ndarray]:
+        """For each variable with a pool of rare labels, the log of each cell's share of its state."""
+        found = {}
+        for row, match in self._matches.items():
+            if (pool := pool_state(self.variables[row])) is None:
+                continue
+            places = np.flatnonzero(match.states == pool)
+            cells = match.column.values.gather(places).to_list()
+            logs = np.zeros(match.states.size)
+            logs[places] = np.log([share for _, share in pooled_labels(self.variables[row], cells)])
+            found[row] = match.column.spread(logs)
+        return found
 
     def new_labels(self, row: int) -> list[Label]:
         """Those that the model has never seen, typed as the variable's own are."""

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cliquewise.data.dataset import Dataset, table_dataset
-from cliquewise.data.encoded import gap_code
-from cliquewise.errors import CliquewiseError, TooLargeError, listing, no_notices, notify
+from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.errors import CliquewiseError, listing, no_notices, notify
 from cliquewise.fitting.additive import Additive
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
@@ -27,49 +26,46 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.options import positive_number
 from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.cases import Cases
+from cliquewise.tables.encode import load_cases
 from cliquewise.tables.forms import model_names
-from cliquewise.tables.inputs import open_table
 from cliquewise.tables.options import check_survey_options, reading_of
 from cliquewise.tables.sparse.table import as_sparse
+from cliquewise.training.growing import with_labels, with_values
 from cliquewise.training.parameters import Counting, fit_tree
 
-_MOST_NEW_LABELS = 1000
-_ROWS_TO_COMPARE, _CLEARLY = 5000, 4  # standard errors
-_ROUNDS_WITH_ARROWS = 20
-
-
-def _with_labels(variable: Variable, labels: Sequence[Any]) -> Variable:
-    """States that were sorted stay so, and the state of gaps stays last."""
-    if len(labels) > _MOST_NEW_LABELS:
-        raise TooLargeError(f"{variable.name!r} has {len(labels):,} new labels, and the limit is {_MOST_NEW_LABELS:,}.")
-    old: list[Any] = [state for state in variable.states if state is not None]
-    alike = len({isinstance(state, str) for state in (*old, *labels)}) == 1
-    in_order = alike and all(low < high for low, high in pairwise(old)) and (variable.numeric or not variable.ordered)
-    states = (*(sorted([*old, *labels]) if in_order else [*old, *labels]), *variable.states[len(old) :])
-    aliases = tuple((text, states.index(variable.states[state])) for text, state in variable.aliases)
-    return replace(variable, states=states, aliases=aliases, ordered=variable.ordered and in_order)
+_ROWS_TO_COMPARE = 5000  # of the new ones, with as many that the model draws
+_CLEARLY = 4  # standard errors, so that rows of the same population hardly ever get the notice
+_ROUNDS_WITH_ARROWS = 20  # of EM; the old counts hold it steady, so it settles quickly
 
 
 def _widened(variables: Sequence[Variable], cases: Cases) -> tuple[Variable, ...]:
+    """The variables, with a state for each label that is new in the cases."""
     found = {at: labels for at in range(len(variables)) if (labels := cases.new_labels(at))}
     if shown := [f"{listing(labels, 3)} in {variables[at].name!r}" for at, labels in found.items()]:
         notify(f"New states: {'; '.join(shown[:5])}{' and more' * (len(shown) > 5)}.")
-    return tuple(_with_labels(each, found[at]) if at in found else each for at, each in enumerate(variables))
+    return tuple(with_labels(each, found[at]) if at in found else each for at, each in enumerate(variables))
+
+
+def _grown(model: CompiledModel, table: EncodedTable, rows: float) -> tuple[Variable, ...]:
+    """The table's variables, whose bins hold its values beside those of the model's so many rows."""
+    variables = list(table.variables)
+    for member, variable in enumerate(variables):
+        if variable.bins is not None:
+            old_rows = rows * model.engine.posterior([member], NO_EVIDENCE)
+            variables[member] = with_values(variable, old_rows, table.points[member], table.row_weights)
+    return tuple(variables)
 
 
 def _moved(table: np.ndarray, scope: Sequence[int], old: Sequence[Variable], new: Sequence[Variable]) -> np.ndarray:
-    """To the new states, which have no rows."""
+    """The table over the new states, of which those that are added have no rows."""
+    places = []
+    for member in scope:
+        if new[member] is old[member]:
+            places.append(list(range(len(old[member].states))))
+        else:
+            places.append([new[member].index(state) for state in old[member].states])
     wider = np.zeros([len(new[member].states) for member in scope])
-    wider[
-        np.ix_(
-            *(
-                [new[member].index(state) for state in old[member].states]
-                if new[member] is not old[member]
-                else range(len(old[member].states))
-                for member in scope
-            )
-        )
-    ] = table
+    wider[np.ix_(*places)] = table
     return wider
 
 
@@ -164,13 +160,15 @@ def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_
     if (rows := record.rows if sample_size is None else positive_number("sample_size", sample_size)) is None:
         raise CliquewiseError("This model does not know how many rows it stands for. Give sample_size.")
     reading = reading_of(options)
-    source = data if as_sparse(data) is not None else open_table(data, reading, model_names(model.variables))
+    source = data if as_sparse(data) is not None else load_cases(data, reading, model_names(model.variables))
     with no_notices():
         before = read_cases(source, model.variables, reading)
     cases = read_cases(source, _widened(model.variables, before), reading)
     if not cases.rows:
         return record
-    if (new := table_dataset(cases.weighted(options))).exact:
+    table = cases.weighted(options)
+    new = table_dataset(table)
+    if new.exact:
         raise CliquewiseError("update takes rows, and weights that sum to 1 are an exact distribution.")
     _note_worse_fit(model, before.codes, rows)
     if network := model.network.bayesian_network:
@@ -188,4 +186,6 @@ def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_
         replace(each, states=sizes[each.name][0], gaps=each.gaps + sizes[each.name][1]) if each.name in sizes else each
         for each in record.columns
     ]
-    return replace(record, variables=new.variables, columns=tuple(columns), rows=rows + new.size, assess=None)
+    as_rows = table.row_weights * (new.size / table.row_weights.sum())
+    variables = _grown(model, replace(table, weights=as_rows), rows)
+    return replace(record, variables=variables, columns=tuple(columns), rows=rows + new.size, assess=None)

@@ -9,7 +9,7 @@ import numpy as np
 from cliquewise.api.diagnostics.evaluation import read_rows
 from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import code_type, gap_code
-from cliquewise.errors import CliquewiseError, notify
+from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Comparison, Profile
 from cliquewise.export.report.scene import known_strengths
 from cliquewise.inference.compiled import CompiledModel
@@ -51,22 +51,21 @@ def _shared_variables(first: CompiledModel, second: CompiledModel) -> list[Varia
 
 def _log_likelihoods(model: CompiledModel, shared: list[Variable], rows: Rows, binned: bool) -> np.ndarray:
     """Of rows that were read for the shared variables. The model's other variables are summed out."""
-    codes, points = rows.codes, dict[int, np.ndarray]()
-    own = np.empty((len(model.cards), codes.shape[1]), code_type(max(model.cards)))
-    own[:] = gap_code(own)
-    for at, (variable, column) in enumerate(zip(shared, codes)):
+    codes = np.empty((len(model.cards), len(rows)), code_type(max(model.cards)))
+    codes[:] = gap_code(codes)
+    points = {}
+    for at, variable in enumerate(shared):
         position = model.names.position(variable.name)
-        read, held = (np.argsort(_labels(each), kind="stable") for each in (variable, model.variables[position]))
-        translation = np.full(gap_code(codes) + 1, gap_code(own))
-        translation[read] = held
-        own[position] = translation[column]
-        points |= {position: rows.points[at]} if variable.bins and model.engine.keeps_numbers else {}
-    if binned and points:
-        from cliquewise.inference.mixture.binned import binned_log_likelihoods
-
-        notify("The mixture is scored on the network's bins by an estimate from drawn classes, which is a little low.")
-        return binned_log_likelihoods(model.engine.batches, Rows(own, points))  # type: ignore[attr-defined]
-    return model.engine.log_likelihoods(Rows(own, points))
+        as_read = np.argsort(_labels(variable), kind="stable")
+        in_the_model = np.argsort(_labels(model.variables[position]), kind="stable")
+        translation = np.full(gap_code(rows.codes) + 1, gap_code(codes))
+        translation[as_read] = in_the_model
+        codes[position] = translation[rows.codes[at]]
+        if variable.bins:
+            points[position] = rows.points[at]
+    if binned:
+        return model.engine.binned_log_likelihoods(Rows(codes, points))
+    return model.engine.log_likelihoods(Rows(codes, points))
 
 
 def _profile(model: CompiledModel) -> Profile:

@@ -13,36 +13,49 @@ from cliquewise.model.bins import point_text
 from cliquewise.model.variable import Label
 from cliquewise.tables.cases import Cases
 
-_VISITS, _FEWEST_ROWS = 1e9, 20  # of a model's cells; a longer table has only its least likely rows looked at
+_MOST_VISITS = 1e8  # of a model's cells: a longer table has only its least likely rows looked at
+_FEWEST_ROWS = 20  # that are looked at, however large the model
+_DIGITS = 6  # of an expected number
 
 
 def _expected(model: CompiledModel, row: Rows, member: int) -> Label:
-    variable, others = model.variables[member], row.hiding(member)
+    """A cell's likeliest label, or its mean, given the rest of its row."""
+    variable = model.variables[member]
+    others = row.hiding(member)
     if variable.bins is None:
-        return variable.states[int(np.nan_to_num(model.engine.posteriors(others, [member])[0][0]).argmax())]
+        chances = model.engine.posteriors(others, [member])[0][0]
+        return variable.states[int(np.nan_to_num(chances).argmax())]
     mean = float(variable.bins.rounded(model.engine.estimates(others, member, variable, ())[0])[0])
-    return (
-        None
-        if mean != mean
-        else float(f"{mean:.6g}")
-        if variable.bins.kind == "number"
-        else point_text(round(mean), variable.bins.kind)
-    )
+    if np.isnan(mean):
+        return None
+    if variable.bins.kind != "number":
+        return point_text(round(mean), variable.bins.kind)
+    return mean if variable.bins.whole else float(f"{mean:.{_DIGITS}g}")
 
 
 def oddest_cells(
     model: CompiledModel, cases: Cases, table: EvaluationRows, logs: np.ndarray, most: int
 ) -> tuple[OddCell, ...]:
-    rows, unseen = Rows(table.codes, dict(table.table.points)), cases.unseen[:, table.numbers - 1]
-    flagged = unseen.any(axis=0)
+    """Up to `most` cells, the oddest first. `logs` are the log-likelihoods of the table's rows."""
+    rows = Rows.of(table.table)
+    flagged = cases.unseen.any(axis=0)[table.numbers - 1]
     for member, variable in enumerate(model.variables):
-        flagged |= variable.bins.far_outside(rows.points[member]) if variable.bins else False
-    chosen = np.lexsort((logs, ~flagged))[: max(int(_VISITS / (model.cells * len(model.cards))), _FEWEST_ROWS)]
-    found, cells = np.nan_to_num(surprises(model, rows.take(chosen), unseen[:, chosen]), nan=-1), []
-    for member, place in zip(*np.unravel_index(np.argsort(-found.ravel(), kind="stable")[:most], found.shape)):
-        number, member = int(table.numbers[chosen[place]]), int(member)
-        if found[member, place] > 0:
-            value, expected = cases.cell(member, number - 1), _expected(model, rows.take(chosen[[place]]), member)
-            value = value if isinstance(value, Label) else str(value)
-            cells.append(OddCell(number, model.names[member], value, float(found[member, place]), expected))
+        if variable.bins:
+            flagged |= variable.bins.far_outside(rows.points[member])
+    chosen = np.lexsort((logs, ~flagged))[: max(int(_MOST_VISITS / model.cells), _FEWEST_ROWS)]
+    originals = table.numbers[chosen] - 1
+    in_pools = {member: shares[originals] for member, shares in cases.log_pool_shares.items()}
+    nats = np.nan_to_num(surprises(model, rows.take(chosen), cases.unseen[:, originals], in_pools))
+    oddest = np.argsort(-nats.ravel(), kind="stable")[:most]
+    cells = []
+    for member, place in np.column_stack(np.unravel_index(oddest, nats.shape)).tolist():
+        if nats[member, place] <= 0:
+            break
+        value = cases.cell(member, int(originals[place]))
+        if not isinstance(value, Label):
+            value = str(value)
+        expected = _expected(model, rows.take(chosen[[place]]), member)
+        cells.append(
+            OddCell(int(originals[place]) + 1, model.names[member], value, float(nats[member, place]), expected)
+        )
     return tuple(cells)

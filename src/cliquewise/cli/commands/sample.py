@@ -13,7 +13,7 @@ def sample(
     *,
     given: GivenTexts = None,
     seed: int | None = None,
-    numbers: bool = False,
+    numbers: Annotated[bool, Parameter(negative="--no-numbers")] = True,
     output: TableOutput = None,
     raw: Raw = False,
     as_json: AsJson = False,
@@ -29,13 +29,11 @@ def sample(
     seed
         Makes the draws repeatable.
     numbers
-        For binned columns, give a value drawn inside the bin, not the bin's label.
+        Give numbers and dates as values. With --no-numbers, each is the label of its bin.
     """
     from cliquewise.api.typed_evidence import parse_given
 
     network = cw.load(model, memory_limit=memory_limit)
     evidence = parse_given(network, given)
-    frame = network.sample(
-        rows, evidence, seed=seed, backend="polars", threads=threads, **({"numbers": True} if numbers else {})
-    )
+    frame = network.sample(rows, evidence, seed=seed, backend="polars", numbers=numbers, threads=threads)
     print_table(frame, output, raw, as_json)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import Clique, JunctionForest
 from cliquewise.model.factors import cells_of
-from cliquewise.model.mixture import Classes, MixtureFit, Run, Scale
+from cliquewise.model.mixture import Classes, MixtureFit, Run, Scale, Setting
 from cliquewise.model.variable import Variable
 
 
@@ -30,10 +30,21 @@ class _Run(msgspec.Struct):
     roots: bytes  # the lower triangle
 
 
+class _Fit(msgspec.Struct, omit_defaults=True):
+    setting: Setting
+    log_likelihood: float | None
+    parameters: int | None
+    sampled_from: int | None
+    # From format version 3.
+    rows: float | None = None
+    known: tuple[float, ...] = ()
+    given_up: tuple[str, ...] = ()
+
+
 class StoredMixture(msgspec.Struct):
     scales: list[_Scale]  # for the variables that have bins, in order
     shifters: tuple[int, ...]
-    fit: MixtureFit
+    fit: _Fit
     runs: list[_Run]
 
 
@@ -65,7 +76,7 @@ def mixture_to_json(classes: Classes) -> StoredMixture:
     scales = [
         _Scale(each.values.tolist(), each.scores.tolist(), each.atoms.tolist()) for each in classes.scales.values()
     ]
-    return StoredMixture(scales, classes.shifters, classes.fit, list(map(stored, classes.runs)))
+    return StoredMixture(scales, classes.shifters, _Fit(**vars(classes.fit)), list(map(stored, classes.runs)))
 
 
 def _array(content: bytes, *shape: int) -> np.ndarray:
@@ -108,5 +119,8 @@ def mixture_from_json(variables: Sequence[Variable], stored: StoredMixture) -> C
         stored.runs and list(stored.shifters) == [at for at in range(len(variables)) if at in stored.shifters],
         "it has no run, or a bad shifter",
     )
-    classes = Classes(tuple(len(each.states) for each in variables), scales, stored.shifters, (), stored.fit)
+    fit = MixtureFit(**msgspec.structs.asdict(stored.fit))
+    shares_fit = len(fit.known) in (0, len(variables)) and all(0 <= share <= 1 for share in fit.known)
+    require(shares_fit and (fit.rows is None or fit.rows > 0), "its counts of rows are out of range")
+    classes = Classes(tuple(len(each.states) for each in variables), scales, stored.shifters, (), fit)
     return replace(classes, runs=tuple(_run(classes, run) for run in stored.runs))

@@ -97,17 +97,30 @@ def class_section(model: CompiledModel) -> Section:
     )
 
 
+def _rows_seen(model: CompiledModel) -> str:
+    """How many rows the mixture was learned from, in words."""
+    fit = _classes(model).fit
+    size = model.record.rows or 0
+    phrase = counted(fit.rows or size, "row")
+    if fit.sampled_from:
+        phrase += f" drawn at random from {fit.sampled_from:,}"
+    if fit.rows and round(fit.rows) != round(size):
+        phrase += f", which their weights make as good as {size:,.0f}"
+    return phrase
+
+
 def _sentences(model: CompiledModel) -> list[str]:
-    classes, rows = _classes(model), counted(model.record.rows or 0, "row")
-    fit, count = classes.fit, sum(run.classes for run in classes.runs)
-    rows += f" drawn at random from {fit.sampled_from:,}" if fit.sampled_from else ""
-    numbers = f" ({counted(len(classes.scales), 'number')})" * bool(classes.scales)
-    lines = [f"Mixture of {counted(len(model.cards), 'variable')}{numbers}, from {rows}"]
+    """The heading of the summary, and then what there is to say of the model."""
+    classes = _classes(model)
+    fit = classes.fit
+    count = sum(run.classes for run in classes.runs)
+    numbers = f" ({counted(len(classes.scales), 'number')})" if classes.scales else ""
+    lines = [f"Mixture of {counted(len(model.cards), 'variable')}{numbers}, from {_rows_seen(model)}"]
     if (criterion := bic(model)) is None:
         lines.append(
-            f"{count:,} classes in {counted(len(classes.runs), 'run')}, "
+            f"{count:,} class{'es' * (count > 1)} in {counted(len(classes.runs), 'run')}, "
             f"{sum(run.size for run in classes.runs):,} parameters. "
-            f"Chosen on held-out rows: {fit.setting.classes:,} classes a run, at width {fit.setting.width}."
+            f"Each run starts from {fit.setting.classes:,}, at width {fit.setting.width}."
         )
     else:
         lines.append(
@@ -115,6 +128,7 @@ def _sentences(model: CompiledModel) -> list[str]:
             f"{(fit.log_likelihood or 0) * (model.record.rows or 0):,.1f}, "
             f"{fit.parameters:,} parameters, BIC {criterion:,.1f} (lower is better)."
         )
+    lines += map(printable, fit.given_up)
     if classes.shifters:
         lines.append(
             printable(f"Labels that shift the numbers within a class: {', '.join(model.names.of(classes.shifters))}.")

@@ -1,111 +1,130 @@
-"""Each number's scale and shared values, and the labels that shift the numbers."""
+"""Each number's scale and shared values, and the training rows as scores."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.weights import are_repeats
 from cliquewise.inference.mixture.cases import Scored, scored
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.bins import Bins
 from cliquewise.model.mixture import ORDINARY, Classes, Scale
+from cliquewise.model.rarity import avoiding, blurred, is_rare
+from cliquewise.model.wild import tame_range
 
-_ATOM_SHARE, _ATOM_ROWS = 0.12, 8  # of the rows; at least so many
-_ATOM_OVER_NEIGHBOURS = 2.5
-_END_SHARE, _END_OVER_NEIGHBOURS = 0.02, 6
-_FEWEST_ORDINARY = 5  # distinct values
+# A shared value, or atom, is one that no smooth law would pile so many rows on.
+_ATOM_ROWS = 8
+_ATOM_SHARE = 0.12
+_ATOM_OVER_NEIGHBOURS = 2.5  # times the mean count of the two values on each side
+# A pile at an end, such as at zero or at a cap, is another kind of value even where it is small.
+_END_SHARE = 0.02
+_END_OVER_NEIGHBOURS = 6
+_FEWEST_ORDINARY = 5  # distinct values; with fewer left there would be no scale, so none is an atom
+
+_KNOTS_A_ROOT = 0.8  # times the square root of the rows: more would follow their noise
+_FEWEST_KNOTS = 4
 _MOST_KNOTS = 200
-_MOST_SHIFTS = 300  # joint states of the shifters: a question that leaves them all open costs so many times more
-_LEAST_SHIFT = 0.04  # nats a row
-_ROWS_TO_CHOOSE_SHIFTERS = 20_000
+_ROWS_PAST_AN_END = 0.3  # imagined, so that the ends have finite scores
+_WIDTH_OF_ONE_VALUE = 1e-3  # of its size, for a column that has no other
 
 
-def _atoms(counts: np.ndarray) -> np.ndarray:
+def _atoms(counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     """Which values many rows share, and many more than share the values beside them."""
-    beside = np.convolve(counts, [1, 1, 0, 1, 1], "full")[2:-2] / np.convolve(counts > -1, [1, 1, 0, 1, 1], "full")[
-        2:-2
-    ].clip(1)
-    heavy = counts >= max(_ATOM_SHARE * counts.sum(), _ATOM_ROWS)
-    heavy &= counts >= _ATOM_OVER_NEIGHBOURS * beside
-    # A pile at an end, such as at zero or at a cap, is another kind of value even where it is small.
-    piled = (counts >= max(_END_SHARE * counts.sum(), _ATOM_ROWS)) & (counts >= _END_OVER_NEIGHBOURS * beside)
+    window = [1, 1, 0, 1, 1]
+    neighbours = np.convolve(np.ones(counts.size), window)[2:-2]
+    beside = np.convolve(counts, window)[2:-2] / neighbours.clip(1)
+    heavy = (counts >= _ATOM_SHARE * counts.sum()) & (counts >= _ATOM_OVER_NEIGHBOURS * beside)
+    piled = (counts >= _END_SHARE * counts.sum()) & (counts >= _END_OVER_NEIGHBOURS * beside)
     heavy[[0, -1]] |= piled[[0, -1]]
-    return heavy & (np.count_nonzero(~heavy) >= _FEWEST_ORDINARY)
+    heavy &= (counts >= _ATOM_ROWS) & ~is_rare(subjects)
+    return np.asarray(heavy & (np.count_nonzero(~heavy) >= _FEWEST_ORDINARY))
 
 
-def fit_scale(points: np.ndarray, weights: np.ndarray, bins: Bins, gap_state: bool) -> Scale:
-    """A value on a grid stands for all that round to it, so the knots lie halfway between values."""
-    known = np.isfinite(points) & (weights > 0)
-    values, places = np.unique(points[known], return_inverse=True) if known.any() else (np.zeros(1), np.zeros(1, int))
-    counts = np.bincount(places, weights[known]) if known.any() else np.ones(1)
-    atoms = _atoms(counts)
-    shared, values, counts = values[atoms], values[~atoms], counts[~atoms]
-    total, gaps = counts.sum(), np.diff(values)
-    half = (bins.grain or bins.step or (gaps.min() if gaps.size else max(abs(values[0]), 1) * 1e-3)) / 2
-    knots = int(np.clip(math.sqrt(total) * 0.8, 4, _MOST_KNOTS))
-    reach, below = -ndtri(min(1 / (total + 1), 0.2)), np.cumsum(counts) / total
-    wanted = np.concatenate(
-        [ndtr(np.linspace(-reach, reach, knots // 2 + 2)[1:-1]), np.arange(1, knots // 2) / (knots // 2)]
-    )
-    after = np.unique(np.interp(wanted, below, np.arange(values.size)).round().astype(int))
+def _knots(values: np.ndarray, counts: np.ndarray, grain: float) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of a scale, as values and scores. They lie at even steps of rank and, in the tails, of score.
+
+    A value on a grid stands for all that round to it, so the knots lie halfway between values.
+    """
+    total = counts.sum()
+    gaps = np.diff(values)
+    if grain:
+        half = grain / 2
+    elif gaps.size:
+        half = gaps.min() / 2
+    else:
+        half = max(abs(values[0]), 1) * _WIDTH_OF_ONE_VALUE / 2
+    steps = int(np.clip(_KNOTS_A_ROOT * math.sqrt(total), _FEWEST_KNOTS, _MOST_KNOTS)) // 2
+    reach = -ndtri(min(1 / (total + 1), 0.2))
+    wanted = np.concatenate([ndtr(np.linspace(-reach, reach, steps + 2)[1:-1]), np.arange(1, steps) / steps])
+    shares = np.cumsum(counts) / total
+    after = np.unique(np.interp(wanted, shares, np.arange(values.size)).round().astype(int))
     after = after[after < values.size - 1]
-    ends = np.concatenate([[values[0] - half], values[after] + gaps[after] / 2, [values[-1] + half]])
-    scores = ndtri((np.concatenate([[0], below[after], [1]]) * total + 0.3) / (total + 0.6))
-    rising = (np.diff(ends, prepend=-np.inf) > 0) & (np.diff(scores, prepend=-np.inf) > 1e-9)
-    return Scale(ends[rising], scores[rising], shared, gap_state, bins)
+    # Half a step may be too small for a float to show.
+    first = min(values[0] - half, np.nextafter(values[0], -np.inf))
+    last = max(values[-1] + half, np.nextafter(values[-1], np.inf))
+    knots = np.concatenate([[first], values[after] + gaps[after] / 2, [last]])
+    rows_below = np.concatenate([[0], shares[after], [1]]) * total
+    return knots, ndtri((rows_below + _ROWS_PAST_AN_END) / (total + 2 * _ROWS_PAST_AN_END))
 
 
-def fit_scales(table: EncodedTable, weights: np.ndarray) -> dict[int, Scale]:
+def fit_scale(points: np.ndarray, weights: np.ndarray, subjects: np.ndarray, bins: Bins, gap_state: bool) -> Scale:
+    """The scale of one column, whose rows have these weights, and each stand for so many subjects.
+
+    It owes nothing to a wild value, and holds no value that few subjects have.
+    """
+    known = np.isfinite(points) & (weights > 0)
+    if not known.any():
+        return fit_scale(np.zeros(1), np.ones(1), np.ones(1), bins, gap_state)
+    values, places = np.unique(points[known], return_inverse=True)
+    counts = np.bincount(places, weights[known])
+    holders = np.bincount(places, subjects[known])
+    atoms = _atoms(counts, holders)
+    low, high = tame_range(values[~atoms], holders[~atoms])
+    ordinary = ~atoms & (low <= values) & (values <= high)
+
+    grain = bins.grain or bins.step
+    stand_ins, places = np.unique(blurred(values[ordinary], holders[ordinary], grain), return_inverse=True)
+    knots, scores = _knots(stand_ins, np.bincount(places, counts[ordinary]), grain)
+    knots = np.maximum.accumulate(avoiding(knots, values, is_rare(holders), 0.0))
+    rising = (np.diff(knots, prepend=-np.inf) > 0) & (np.diff(scores, prepend=-np.inf) > 1e-9)
+    return Scale(knots[rising], scores[rising], values[atoms], gap_state, bins)
+
+
+def _subjects(table: EncodedTable) -> np.ndarray:
+    """How many subjects each row stands for: one, unless its weight is a count of rows."""
+    if table.design is None and are_repeats(table.weights):
+        return table.row_weights
+    return np.ones(table.rows)
+
+
+def fit_scales(table: EncodedTable) -> dict[int, Scale]:
+    """By position, the scale of each variable that has bins."""
     return {
-        position: fit_scale(table.points[position], weights, each.bins, None in each.states)
+        position: fit_scale(table.points[position], table.row_weights, _subjects(table), each.bins, None in each.states)
         for position, each in enumerate(table.variables)
         if each.bins is not None
     }
 
 
 def training_rows(classes: Classes, table: EncodedTable, rng: np.random.Generator) -> Scored:
-    """Values on a grid are spread over their step, or a class could shrink onto one of them."""
-    points: Mapping[int, np.ndarray] = {position: table.points[position] for position in classes.scales}
-    rows = scored(classes, Rows(table.codes, points))[0]
+    """The rows as EM reads them. A wild value is unknown, and any other past an end is at that end.
+
+    Values on a grid are spread over their step, or a class could shrink onto one of them.
+    """
+    rows = Rows.of(table)
+    cases = scored(classes, rows)[0]
     for number, (position, scale) in enumerate(classes.scales.items()):
-        bins = table.variables[position].bins
-        assert bins is not None
-        spread = points[position] + (bins.grain or bins.step) * (rng.random(table.rows) - 0.5)
+        points = rows.points[position]
+        tame = (cases.levels[:, position] == ORDINARY) & np.isfinite(points)
+        if tame.any():
+            values, places = np.unique(points[tame], return_inverse=True)
+            low, high = tame_range(values, np.bincount(places, _subjects(table)[tame]))
+            tame &= (low <= points) & (points <= high)
+        spread = points + (scale.bins.grain or scale.bins.step) * (rng.random(table.rows) - 0.5)
         scores = scale.scored(spread.clip(scale.values[0], scale.values[-1]))[0]
-        rows.scores[:, number] = np.where(rows.levels[:, position] == ORDINARY, scores, np.nan)
-    return rows
-
-
-def with_shifters(classes: Classes, rows: Scored, weights: np.ndarray) -> Classes:
-    """Choose them one at a time, by what each adds to a single normal law for the room that it takes."""
-    levels, count = classes.levels, len(classes.scales)
-    if not count:
-        return classes
-    some = slice(None, None, len(rows) // _ROWS_TO_CHOOSE_SHIFTERS + 1)
-    weights, codes, size = weights[some] / weights[some].sum(), rows.levels[some], weights.sum()
-    left, chosen = np.nan_to_num(rows.scores[some]), list[int]()
-
-    def without(position: int) -> np.ndarray:
-        groups = codes[:, position] + 1
-        means = np.array([np.bincount(groups, weights * each) for each in left.T]) / np.bincount(groups, weights).clip(
-            1e-300
-        )
-        return np.asarray(left - means.T[groups])
-
-    def volume(values: np.ndarray) -> float:
-        values = values - weights @ values
-        return float(np.linalg.slogdet((values.T * weights) @ values + 1e-4 * np.eye(count))[1] / 2)
-
-    waiting = [at for at, card in enumerate(levels) if 1 < card <= _MOST_SHIFTS and (codes[:, at] < 0).mean() < 0.2]
-    while waiting := [at for at in waiting if at not in chosen and levels[[*chosen, at]].prod() <= _MOST_SHIFTS]:
-        now = volume(left)
-        gains = {at: now - volume(without(at)) - (levels[at] - 1) * count / size for at in waiting}
-        if waiting := [at for at in waiting if gains[at] > _LEAST_SHIFT]:
-            chosen.append(max(waiting, key=lambda at: gains[at] / math.log(levels[at] + 1)))
-            left = without(chosen[-1])
-    return replace(classes, shifters=tuple(sorted(chosen)))
+        cases.scores[:, number] = np.where(tame, scores, np.nan)
+    return cases

@@ -133,7 +133,4 @@ class Batches:
                 done.levels[places], done.scores[places] = some.levels, some.scores
             return done
 
-        parts = self.each(rows, work) or [rows]
-        return Scored(
-            np.vstack([each.levels for each in parts]), np.vstack([each.scores for each in parts]), rows.owners
-        )
+        return replace(Scored.joined(self.each(rows, work) or [rows]), owners=rows.owners)

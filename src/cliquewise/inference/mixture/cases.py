@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,12 @@ class Scored:
     levels: np.ndarray  # int32 (rows, variables); -1 for a gap
     scores: np.ndarray  # (rows, numbers); NaN for a gap, and for a shared value
     owners: np.ndarray  # the row that each was made from, ascending
+
+    @classmethod
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
+        """The rows of each part in turn, each its own owner."""
+        levels = np.vstack([part.levels for part in parts])
+        return cls(levels, np.vstack([part.scores for part in parts]), np.arange(len(levels)))
 
     def __len__(self) -> int:
         return len(self.levels)
@@ -61,9 +67,10 @@ def scored(classes: Classes, rows: Rows) -> tuple[Scored, np.ndarray]:
         points = rows.points.get(position, np.full(count, np.nan))
         blank = scale.gap_state & (levels[:, position] == classes.cards[position] - 1)
         levels[:, position] = np.where(blank, scale.kinds - 1, np.where(np.isnan(points), -1, scale.kinds_of(points)))
-        own, slopes = scale.scored(points[ordinary := levels[:, position] == ORDINARY])
+        ordinary = levels[:, position] == ORDINARY
+        own, log_slopes = scale.scored(points[ordinary])
         scores[ordinary, number] = own.clip(-FURTHEST, FURTHEST)
-        stretch[ordinary] += np.log(slopes)
+        stretch[ordinary] += log_slopes
     return Scored(levels, scores, np.arange(count)), stretch
 
 

@@ -10,16 +10,18 @@ from cliquewise.data.encoded import gap_code
 from cliquewise.errors import notify
 from cliquewise.inference.estimates import binned_estimates
 from cliquewise.inference.mixture.batches import Batches, Parts
+from cliquewise.inference.mixture.binned import binned_log_likelihoods
 from cliquewise.inference.mixture.cases import Scored, scored, states_of, unscored
+from cliquewise.inference.mixture.left_out import left_out
 from cliquewise.inference.mixture.numbers import Number
 from cliquewise.inference.mixture.question import Question
-from cliquewise.inference.protocol import Completions, Evidence, Rows
+from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, LeftOut, Rows
 from cliquewise.model.factors import entropy
 from cliquewise.model.mixture import Classes
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 
-_BYTES_A_PARAMETER = 24
+_BYTES_A_PARAMETER = 24  # itself, its logarithm and working space
 _DOUBT_AT_ONCE = 0.4  # cells are fixed together while their chances of being wrong sum to less
 _DOUBT_GROWTH = 1.5  # a round, so that a row of many gaps takes few rounds
 
@@ -29,19 +31,20 @@ class MixtureEngine:
 
     def __init__(self, classes: Classes, budget: int) -> None:
         require_memory(_BYTES_A_PARAMETER * sum(run.size for run in classes.runs), budget, "This mixture")
-        self.classes, self.batches = classes, Batches(classes)
+        self.classes = classes
+        self._batches = Batches(classes)
         self._numbers = {position: Number(scale) for position, scale in classes.scales.items()}
-        self._slots = self.batches.runs[0].families.slots
+        self._slots = self._batches.runs[0].families.slots
 
     def log_evidence(self, evidence: Evidence) -> float:
-        return Question(self.batches, evidence).log_evidence()
+        return Question(self._batches, evidence).log_evidence()
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
-        beliefs = np.split(Question(self.batches, evidence).beliefs(), self._slots[1:-1])
+        beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
         return [self.posterior([at], evidence) if at in self._numbers else own for at, own in enumerate(beliefs)]
 
     def posterior(self, members: Sequence[int], evidence: Evidence) -> np.ndarray:
-        return Question(self.batches, evidence, members).posterior(members)
+        return Question(self._batches, evidence, members).posterior(members)
 
     def entropy(self, members: Sequence[int], evidence: Evidence) -> float:
         return entropy(self.posterior(members, evidence))
@@ -53,7 +56,7 @@ class MixtureEngine:
         notify("A mixture's most likely joint state is not exact: its variables are fixed in turn, the surest first.")
         labels, doubt = [at for at in range(len(self.classes.cards)) if at not in self._numbers], _DOUBT_AT_ONCE
         while True:
-            beliefs = np.split(Question(self.batches, evidence).beliefs(), self._slots[1:-1])
+            beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
             waiting = sorted(
                 set(labels).intersection(evidence.unobserved(len(beliefs))), key=lambda at: -beliefs[at].max()
             )
@@ -68,7 +71,7 @@ class MixtureEngine:
             doubt *= _DOUBT_GROWTH if len(waiting) > 20 else 1
 
     def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:
-        rows = unscored(self.classes, Question(self.batches, evidence).draw(count, rng))
+        rows = unscored(self.classes, Question(self._batches, evidence).draw(count, rng))
         points = dict(rows.points)
         for member, ends in evidence.ranges.items():
             points[member] = np.full(count, ends[0]) if member in evidence.exact else points[member].clip(*ends)
@@ -77,11 +80,21 @@ class MixtureEngine:
 
     def log_likelihoods(self, rows: Rows) -> np.ndarray:
         cases, stretch = scored(self.classes, rows)
-        return np.asarray(self.batches.log_likelihoods(cases) + stretch)
+        return np.asarray(self._batches.log_likelihoods(cases) + stretch)
+
+    def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
+        if not any(member in rows.points for member in self._numbers):
+            return self.log_likelihoods(rows)
+        notify("The mixture is scored on the network's bins by an estimate from drawn classes, which is a little low.")
+        return binned_log_likelihoods(self._batches, rows)
+
+    def memberships(self, rows: Rows) -> np.ndarray:
+        """(rows, classes): each row's posterior of the hidden class, which only a mixture has."""
+        return self._batches.memberships(scored(self.classes, rows)[0])
 
     def _chances(self, cases: Scored, member: int) -> np.ndarray:
         number = self._numbers[member]
-        tables = self.batches.of_number(
+        tables = self._batches.of_number(
             cases, member, lambda parts, span: number.chances(parts, span.stop - span.start)
         )
         return np.concatenate([np.empty((0, self.classes.cards[member])), *tables])
@@ -90,13 +103,13 @@ class MixtureEngine:
         cases, stretch = scored(self.classes, rows)
         labels = [member for member in members if member not in self._numbers]
         slots = np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
-        beliefs, logs = self.batches.beliefs(cases, slots) if labels else (np.empty((len(cases), 0)), None)
+        beliefs, logs = self._batches.beliefs(cases, slots) if labels else (np.empty((len(cases), 0)), None)
         tables = dict(zip(labels, np.split(beliefs, np.cumsum([self.classes.cards[each] for each in labels]), axis=1)))
         for member in set(members) - set(labels):
             tables[member] = (rows.codes[member, :, None] == np.arange(self.classes.cards[member])).astype(float)
             gaps = np.flatnonzero(cases.levels[:, member] < 0)
             tables[member][gaps] = self._chances(cases.take(gaps), member)
-        logs = self.batches.log_likelihoods(cases) if logs is None else logs
+        logs = self._batches.log_likelihoods(cases) if logs is None else logs
         return np.hstack([tables[member] for member in members]), logs + stretch
 
     def _estimates(self, cases: Scored, member: int, shares: Sequence[float]) -> np.ndarray:
@@ -104,26 +117,23 @@ class MixtureEngine:
             number, count = self._numbers[member], span.stop - span.start
             return np.column_stack([number.means(parts, count), *number.quantiles(parts, count, shares)])
 
-        return np.concatenate([np.empty((0, 1 + len(shares))), *self.batches.of_number(cases, member, work)])
+        return np.concatenate([np.empty((0, 1 + len(shares))), *self._batches.of_number(cases, member, work)])
 
     def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
         if member in self._numbers:
             return self._estimates(scored(self.classes, rows)[0], member, shares)
         posteriors = self.posteriors(rows, [member])[0]
-        return binned_estimates(variable, posteriors, np.ones(posteriors.shape[1]), shares)
+        return binned_estimates(variable, posteriors, self.posterior([member], NO_EVIDENCE), shares)
 
-    def tails(self, rows: Rows, member: int, variable: Variable, points: np.ndarray) -> np.ndarray:
-        cases, number = scored(self.classes, rows)[0], self._numbers[member]
-        return np.concatenate(
-            [[], *self.batches.of_number(cases, member, lambda parts, span: number.tails(parts, points[span]))]
-        )
+    def left_out(self, rows: Rows, variables: Sequence[Variable]) -> LeftOut:
+        return left_out(self._batches, rows)
 
     def _fix_labels(self, cases: Scored, labels: list[int]) -> None:
         """The surest gaps of a row are filled first, and the others then know of them."""
         slots = np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
         starts, doubt = np.cumsum([0, *self.classes.levels[labels]]), _DOUBT_AT_ONCE
         while (waiting := np.flatnonzero((cases.levels[:, labels] < 0).any(axis=1))).size:
-            beliefs, own = self.batches.beliefs(cases.take(waiting), slots)[0], cases.levels[waiting[:, None], labels]
+            beliefs, own = self._batches.beliefs(cases.take(waiting), slots)[0], cases.levels[waiting[:, None], labels]
             best = np.column_stack([each.argmax(axis=1) for each in np.split(beliefs, starts[1:-1], axis=1)])
             doubts = np.where(own < 0, 1 - np.maximum.reduceat(beliefs, starts[:-1], axis=1), np.inf)
             order = np.argsort(doubts, axis=1, kind="stable")
@@ -135,7 +145,9 @@ class MixtureEngine:
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         """A number gets its mean given the row and its filled labels, or a shared value that is likelier than not."""
-        cases, codes, points = scored(self.classes, rows)[0], rows.codes.copy(), dict(rows.points)
+        cases = scored(self.classes, rows)[0]
+        codes = rows.codes.copy()
+        points = {member: rows.points[member].copy() for member in self._numbers}
         present = [member for member in range(len(codes)) if member not in absent]
         if labels := [member for member in present if member not in self._numbers]:
             self._fix_labels(cases, labels)
@@ -146,8 +158,7 @@ class MixtureEngine:
             def work(parts: Parts, span: slice, number: Number = self._numbers[member]) -> np.ndarray:
                 return number.filling(parts, span.stop - span.start)
 
-            points[member] = points[member].copy()
-            points[member][gaps] = np.concatenate([[], *self.batches.of_number(cases.take(gaps), member, work)])
+            points[member][gaps] = np.concatenate([[], *self._batches.of_number(cases.take(gaps), member, work)])
             codes[member, gaps] = states_of(scale, points[member][gaps])
         return Completions([Rows(codes, points)], np.zeros(len(cases), bool))
 
@@ -155,7 +166,7 @@ class MixtureEngine:
         cases = scored(self.classes, rows)[0]
         gaps, done = np.flatnonzero((cases.levels < 0).any(axis=1)), []
         for _ in range(copies):
-            drawn, codes = unscored(self.classes, self.batches.completed(cases.take(gaps), rng)), rows.codes.copy()
+            drawn, codes = unscored(self.classes, self._batches.completed(cases.take(gaps), rng)), rows.codes.copy()
             codes[:, gaps] = np.where(codes[:, gaps] == gap_code(codes), drawn.codes, codes[:, gaps])
             points = {member: rows.points[member].copy() for member in self._numbers}
             for member, own in points.items():

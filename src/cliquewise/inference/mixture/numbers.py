@@ -1,4 +1,4 @@
-"""What the posterior of a number says of its bins, its mean, its quantiles and a value's oddness."""
+"""What the posterior of a number says of its bins, its mean and its quantiles."""
 
 from __future__ import annotations
 
@@ -24,11 +24,15 @@ class Number:
     def _means(self) -> np.ndarray:
         """The mean value for each centre and spread of a score. The line is a sum of hinges, whose means are known."""
         scale, spreads = self._scale, np.exp(_LOG_SPREADS)
-        bends, table = np.diff(1 / scale.slopes, prepend=0, append=0), np.empty((_CENTRES.size, spreads.size))
+        # As shares of the range, since a column's own values may be too large or too small to divide.
+        shares = (scale.values / 2 - scale.values[0] / 2) / (scale.values[-1] / 2 - scale.values[0] / 2 or 1)
+        bends = np.diff(np.diff(shares) / np.diff(scale.scores), prepend=0, append=0)
+        table = np.empty((_CENTRES.size, spreads.size))
         for column, spread in enumerate(spreads):
             past = (_CENTRES[:, None] - scale.scores) / spread
             table[:, column] = spread * (past * ndtr(past) + np.exp(-past * past / 2) / np.sqrt(2 * np.pi)) @ bends
-        return np.asarray((scale.values[0] + table).clip(scale.bins.lows[0], scale.bins.highs[-1]))
+        means = scale.values[0] + table * scale.values[-1] - table * scale.values[0]
+        return np.asarray(means.clip(scale.bins.lows[0], scale.bins.highs[-1]))
 
     def chances(self, parts: Parts, rows: int) -> np.ndarray:
         """(rows, states)."""
@@ -57,7 +61,8 @@ class Number:
         ((down, lower), (across, wider)), table = places, self._means
         left, right = (table[down, at] * (1 - lower) + table[down + 1, at] * lower for at in (across, across + 1))
         values = np.where(parts.kinds == ORDINARY, left + wider * (right - left), self._shared[parts.kinds])
-        return np.bincount(parts.owners, parts.weights * values, rows)
+        origin = self._scale.bins.medians[len(self._scale.bins) // 2]  # offsets keep the digits of large, close values
+        return origin + np.bincount(parts.owners, parts.weights * (values - origin), rows)
 
     def filling(self, parts: Parts, rows: int) -> np.ndarray:
         """The mean on the column's grid; or a shared value, or NaN for the state of gaps, that is likelier than not."""
@@ -94,20 +99,3 @@ class Number:
                 values[np.abs(low - np.searchsorted(stops, atom)) <= 2 * width] = atom
             found.append(values.clip(scale.bins.lows[0], scale.bins.highs[-1]))
         return found
-
-    def tails(self, parts: Parts, points: np.ndarray) -> np.ndarray:
-        """For each row, twice the chance of a value at least so far out on the nearer side."""
-        scale, parts = self._scale, self._valued(parts)
-        half, shared, ordinary = (
-            (scale.bins.grain or scale.bins.step) / 2,
-            self._shared[parts.kinds],
-            parts.kinds == ORDINARY,
-        )
-        sides = []
-        for sign in (1, -1):
-            scores, own = scale.scored(points + sign * half)[0][parts.owners], points[parts.owners]
-            # What lies past an end counts as at that end, where a shared value may lie further still.
-            reach = np.where(sign * (own - scale.values[0 if sign < 0 else -1]) >= -half, sign * np.inf, scores)
-            chances = np.where(ordinary, ndtr(sign * (reach - parts.means) / parts.spreads), sign * (own - shared) >= 0)
-            sides.append(np.bincount(parts.owners, parts.weights * chances, points.size))
-        return np.asarray(np.minimum(2 * np.minimum(*sides), 1))

@@ -61,6 +61,11 @@ def _pieces(scale: Scale, likelihood: np.ndarray, ends: tuple[float, float] | No
     return pieces + [Piece(kind, -np.inf, np.inf, weights[states[kind]], states[kind]) for kind in kinds]
 
 
+def _is_blank(scale: Scale, logs: np.ndarray) -> bool:
+    """Whether the evidence on a number allows only the state of gaps, which needs no integral."""
+    return scale.gap_state and not np.isfinite(logs[:-1]).any()
+
+
 class Question:
     """`asked` are the variables whose joint posterior is wanted."""
 
@@ -76,6 +81,8 @@ class Question:
             self.offset += logs.max() * (ends is None)
             if ends is not None and member in evidence.exact:
                 points[member] = np.array(ends[:1])
+            elif member in classes.scales and member not in asked and _is_blank(classes.scales[member], logs):
+                codes[member] = logs.argmax()
             elif member in classes.scales:
                 self._pieces[member] = _pieces(classes.scales[member], np.exp(logs - logs.max()), ends, member in asked)
             elif np.isfinite(logs).sum() == 1:

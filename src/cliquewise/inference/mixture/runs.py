@@ -13,6 +13,7 @@ from cliquewise.data.source import padded
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.kernels.class_forest import ClassTables, Families, ForestScratch, draw_in_classes, weigh_classes
 from cliquewise.kernels.gaussians import Gaussians, Wanted, gaussian_scratch, weigh_scores
+from cliquewise.kernels.left_out import Cells, LeftOutScratch, Masses, Roles, leave_cells_out
 from cliquewise.model.mixture import ORDINARY, Classes, Run
 from cliquewise.runtime.threads import spans
 
@@ -25,7 +26,9 @@ def families_of(tree: JunctionForest, levels: np.ndarray) -> Families:
     members = padded((*parents, child) for child, parents in tree.families())
     sizes, cells = (members >= 0).sum(axis=1), np.where(members >= 0, levels[members], 1).prod(axis=1)
     homes = np.argsort(members[np.arange(len(members)), sizes - 1])
-    return Families(members, sizes, np.cumsum([0, *cells]), levels.astype(np.int64), homes, np.cumsum([0, *levels]))
+    starts = np.cumsum([0, *cells])
+    slots = np.cumsum([0, *levels])
+    return Families(members, sizes, starts, levels.astype(np.int64), homes, slots, np.arange(sizes.size))
 
 
 def child_spans(families: Families) -> np.ndarray:
@@ -93,6 +96,38 @@ class CompiledRun:
         out, tables = np.zeros((len(rows), self.families.slots[-1])), self._tables._replace(likelihoods=likelihoods)
         weigh_classes(self.families, tables, rows.levels, self._scratch(), np.ascontiguousarray(weights), out)
         return out
+
+    @cached_property
+    def _roles(self) -> Roles:
+        members = self.families.members
+        count = self.families.cards.size
+        cards = np.where(members >= 0, self.families.cards[members], 1)
+        strides = np.cumprod(cards[:, ::-1], axis=1)[:, ::-1] // cards
+        holders, places = np.nonzero(members >= 0)
+        order = np.argsort(members[holders, places], kind="stable")
+        first_holder = np.cumsum([0, *np.bincount(members[holders, places])])
+        numbers = np.full(count, -1)
+        numbers[list(self.classes.scales)] = np.arange(len(self.classes.scales))
+        shifts = np.full(count, -1)
+        shifts[list(self.classes.shifters)] = 1 + np.arange(len(self.classes.shifters))
+        return Roles(first_holder, holders[order], strides[holders, places][order], numbers, shifts)
+
+    def leave_cells_out(self, rows: Scored, masses: Masses) -> None:
+        """Add this run's part in each cell's posterior, given the others of its row. No shifter may be a gap."""
+        count = self.run.classes
+        numbers = rows.scores.shape[1]
+        scratch = LeftOutScratch(
+            forest=self._scratch(),
+            gaussian=gaussian_scratch(numbers, count),
+            ratios=np.empty((self.families.cards.max(), count)),
+            lanes=np.zeros((8, count)),
+            solved=np.empty((numbers, count)),
+            marks=np.zeros(self.families.sizes.size, bool),
+            nearby=np.empty(self.families.sizes.size, np.int64),
+            slots=np.zeros(self.families.slots[-1]),
+        )
+        cells = Cells(rows.levels, rows.scores, rows.terms(self.classes), self.label_logs(rows), rows.owners)
+        leave_cells_out(self.families, self._tables, self.law, self._roles, cells, scratch, masses)
 
     def centres(self, rows: Scored, chosen: np.ndarray) -> np.ndarray:
         """(rows, numbers): the means in each row's own class."""

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cliquewise.errors import ImpossibleEvidenceError, TooLargeError
 from cliquewise.inference.forest_engine import calibrate, covering_tree
 from cliquewise.inference.planner import Planner
-from cliquewise.inference.protocol import Evidence, LogFactor
+from cliquewise.inference.protocol import Completions, Evidence, LeftOut, LogFactor, Rows
 from cliquewise.inference.sections.agent import inverse
 from cliquewise.inference.sizes import require_room
 from cliquewise.model.factors import cells_of, logarithm
 from cliquewise.model.sections import Sections
+from cliquewise.model.variable import Variable
 
 _MOST_CASES = 10_000  # joint states of asked variables that lie in other sections
 
@@ -44,12 +44,6 @@ class SectionEngine:
         tree = covering_tree(sections.cards, [scope for scope, _ in factors])
         require_room(sections.cards, tree, self._budget, "The merged network")
         return Planner(calibrate(sections.cards, tree, factors, self._budget)[0].forest, self._budget)
-
-    def __getattr__(self, name: str) -> Any:
-        """Whole rows, draws and the likeliest joint state need every section at once."""
-        if name.startswith("_") or name == "merged":
-            raise AttributeError(name)
-        return getattr(self.merged, name)
 
     def _home(self, asked: Sequence[int], evidence: Evidence) -> int:
         votes = Counter(at for member in evidence.likelihoods for at in self._holders[member])
@@ -118,3 +112,35 @@ class SectionEngine:
                 known = self._gathered(home, case)[home]
                 table[states] = np.exp(agent.log_evidence(known) - total) * agent.posterior(near, known)
         return table.transpose([(far + near).index(member) for member in members])
+
+    # Whole rows, draws and the likeliest joint state need every section at once.
+
+    def entropy(self, members: Sequence[int], evidence: Evidence) -> float:
+        return self.merged.entropy(members, evidence)
+
+    def most_likely(self, members: Sequence[int] | None, evidence: Evidence) -> list[int]:
+        return self.merged.most_likely(members, evidence)
+
+    def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:
+        return self.merged.draw(count, evidence, rng)
+
+    def log_likelihoods(self, rows: Rows) -> np.ndarray:
+        return self.merged.log_likelihoods(rows)
+
+    def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
+        return self.merged.binned_log_likelihoods(rows)
+
+    def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self.merged.posteriors(rows, members)
+
+    def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
+        return self.merged.estimates(rows, member, variable, shares)
+
+    def left_out(self, rows: Rows, variables: Sequence[Variable]) -> LeftOut:
+        return self.merged.left_out(rows, variables)
+
+    def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
+        return self.merged.likeliest_completions(rows, absent)
+
+    def drawn_completions(self, rows: Rows, copies: int, rng: np.random.Generator) -> Completions:
+        return self.merged.drawn_completions(rows, copies, rng)

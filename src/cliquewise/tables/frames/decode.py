@@ -88,6 +88,9 @@ def from_polars(series: pl.Series, library: str) -> Any:
             arrays = require("pandas", "A pandas frame").arrays
             masked = arrays.IntegerArray if series.dtype == pl.Int64 else arrays.BooleanArray
             return masked(series.fill_null(strategy="zero").to_numpy(writable=True), series.is_null().to_numpy())
+        if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
+            moments = require("pandas", "A pandas frame").Series(series.to_numpy())
+            return moments.dt.tz_localize("UTC").dt.tz_convert(series.dtype.time_zone).array
         return series.to_numpy(writable=True)
     if library == "pyarrow":
         require("pyarrow", "An Arrow table")
@@ -102,10 +105,10 @@ def bin_values(
     if known is None or np.isnan(known).any():
         inside = np.append(bins.medians, np.nan).take(codes, mode="clip") if rng is None else bins.draw(codes, rng)
         known = inside if known is None else np.where(np.isnan(known), inside, known)
-    return points_series(known, bins.kind, bins.whole and not (np.floor(known) < known).any())
+    return points_series(known, bins.kind, bins.whole and not (np.floor(known) < known).any(), bins.zone)
 
 
-def points_series(points: np.ndarray, kind: str, whole: bool = False) -> pl.Series:
+def points_series(points: np.ndarray, kind: str, whole: bool = False, zone: str = "") -> pl.Series:
     """Points on the line as the numbers or moments that they stand for. NaN gives null."""
     series = pl.Series(points, nan_to_null=True)
     if kind == "number":
@@ -115,4 +118,7 @@ def points_series(points: np.ndarray, kind: str, whole: bool = False) -> pl.Seri
     microseconds = (series * 1e6).round().cast(pl.Int64)
     if kind == "time":
         return (microseconds * 1000).cast(pl.Time)
-    return microseconds.cast(pl.Datetime("us") if kind == "datetime" else pl.Duration("us"))
+    if kind == "duration":
+        return microseconds.cast(pl.Duration("us"))
+    moments = microseconds.cast(pl.Datetime("us"))
+    return moments.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else moments

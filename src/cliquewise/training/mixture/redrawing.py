@@ -1,94 +1,132 @@
-"""Mixtures that differ as the truth might differ from the one that was learned, for multiple imputation.
+"""Multiple imputation: each table is filled by a mixture that differs as the truth might from the one learned.
 
-Each is fitted afresh with the learned settings: to the training rows under random weights (Rubin's Bayesian
-bootstrap) or, if those are not at hand, to as many rows drawn from the mixture, with as many gaps.
+Each such mixture is fitted afresh with the learned settings, to the table in hand under random weights (Rubin's
+Bayesian bootstrap). Where that table has fewer known cells than training had, rows drawn from the learned mixture make
+up the difference. So the fit rests on as much as the model did, whichever table this is.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.points import RawPoints
+from cliquewise.errors import no_notices
 from cliquewise.fitting.mixture.scales import training_rows
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.protocol import NO_EVIDENCE
-from cliquewise.model.mixture import Classes, Scale
+from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.mixture.engine import MixtureEngine
+from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Rows
+from cliquewise.model.mixture import Classes, Scale, Setting
 from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.threads import parallel_map
 from cliquewise.training.mixture.runs import Runs, Sample
-from cliquewise.training.mixture.train import fitting_rows
+from cliquewise.training.mixture.train import fitting_rows, known_shares
 
 _RUNS = 2  # one run's classes are noisier than the rows warrant
+# The setting that predicts best is too smooth for intervals, which need no bias. So there are more classes, less
+# shrinkage and more rounds.
+_MORE_CLASSES = 4
+_ROWS_A_CLASS = 25
+_MOST_CLASSES = 64
+_MOST_SHRINKAGE = 1.0
 _FEWEST_ROUNDS = 50
-_MORE_CLASSES, _ROWS_A_CLASS, _MOST_CLASSES = 4, 25, 64
-_REACH = 2.0  # in normal scores
-_MOST_ROWS = 100_000
-
-
-def _gap_counts(model: CompiledModel) -> np.ndarray:
-    gaps = {column.name: column.gaps for column in model.record.columns}
-    return np.array([gaps.get(each.name, 0) * (None not in each.states) for each in model.variables])
-
-
-def is_training_table(model: CompiledModel, table: EncodedTable) -> bool:
-    same_gaps = ((table.codes == gap_code(table.codes)).sum(axis=1) == _gap_counts(model)).all()
-    return bool(same_gaps and np.isclose(fitting_rows(table).row_weights.sum(), model.record.rows or 0))
+_REACH = 2.0  # in normal scores, by which a scale goes on past its ends
+_MOST_DRAWN_ROWS = 100_000  # with fewer than training had, intervals are a little wide
 
 
 def _extended(scale: Scale) -> Scale:
     """Values that are missing at random may lie past those that were seen, but not past zero or a shared value."""
-    bins, reach = (
-        scale.bins,
-        np.interp(scale.scores[[0, -1]] + [1, -1], scale.scores, scale.values) - scale.values[[0, -1]],
-    )
-    low, high = scale.values[[0, -1]] - _REACH * reach
+    bins = scale.bins
+    values = scale.values
+    scores = scale.scores
     walls = [0.0, *scale.atoms] if bins.kind in ("number", "duration") else [bins.lows[0], bins.highs[-1]]
-    values, scores = scale.values, scale.scores
-    if not any(low <= wall <= values[0] - 1e-12 + (bins.grain or 0) for wall in walls) and values[0] > low:
-        values, scores, bins = (
-            np.append(low, values),
-            np.append(scores[0] - _REACH, scores),
-            replace(bins, lows=(min(low, bins.lows[0]), *bins.lows[1:])),
-        )
-    if not any(values[-1] - (bins.grain or 0) <= wall <= high for wall in walls) and values[-1] < high:
-        values, scores, bins = (
-            np.append(values, high),
-            np.append(scores, scores[-1] + _REACH),
-            replace(bins, highs=(*bins.highs[:-1], max(high, bins.highs[-1]))),
-        )
+    # Each end goes on as steeply as it rose over its last unit of score.
+    low = values[0] - _REACH * (np.interp(scores[0] + 1, scores, values) - values[0])
+    high = values[-1] + _REACH * (values[-1] - np.interp(scores[-1] - 1, scores, values))
+    if low < values[0] and not any(low <= wall < values[0] + bins.grain for wall in walls):
+        values = np.append(low, values)
+        scores = np.append(scores[0] - _REACH, scores)
+        bins = replace(bins, lows=(min(low, bins.lows[0]), *bins.lows[1:]))
+    if high > values[-1] and not any(values[-1] - bins.grain <= wall <= high for wall in walls):
+        values = np.append(values, high)
+        scores = np.append(scores, scores[-1] + _REACH)
+        bins = replace(bins, highs=(*bins.highs[:-1], max(high, bins.highs[-1])))
     return replace(scale, values=values, scores=scores, bins=bins)
 
 
-def redrawn(model: CompiledModel, table: EncodedTable | None, rng: np.random.Generator) -> Classes:
+def _unbiased_setting(classes: Classes, rows: float) -> Setting:
+    """The setting to fit so many rows with. A latent class model keeps its own."""
+    setting = classes.fit.setting
+    if classes.fit.parameters is not None:
+        return setting
+    more_classes = min(_MORE_CLASSES * max(setting.classes, 2), int(rows / _ROWS_A_CLASS), _MOST_CLASSES)
+    return replace(
+        setting,
+        classes=max(setting.classes, more_classes),
+        numbers=min(setting.numbers, _MOST_SHRINKAGE),
+        rounds=max(setting.rounds, _FEWEST_ROUNDS),
+    )
+
+
+def _rows_lacking(model: CompiledModel, classes: Classes, table: EncodedTable, absent: Sequence[int]) -> int:
+    """The most known cells that any of the table's columns has fewer than it had in training."""
+    size = model.record.rows or 2
+    in_training = np.array(classes.fit.known)
+    if not classes.fit.known:  # format version 2 keeps only a count of gaps
+        gaps = {column.name: column.gaps for column in model.record.columns}
+        in_training = (
+            1 - np.array([gaps.get(each.name, 0) * (None not in each.states) for each in model.variables]) / size
+        )
+    lacking = size * in_training - table.row_weights.sum() * known_shares(table)
+    return min(round(np.delete(lacking, list(absent)).max(initial=0)), _MOST_DRAWN_ROWS)
+
+
+def _bootstrap_weights(table: EncodedTable, rng: np.random.Generator) -> np.ndarray:
+    """Random weights with the mean of the table's own. A cluster's rows go together; repeated rows do not."""
+    if table.design is None:
+        return rng.gamma(table.row_weights)
+    clusters = table.design.clusters
+    return np.asarray(table.row_weights * rng.exponential(size=clusters.max() + 1)[clusters])
+
+
+def _redrawn(
+    model: CompiledModel, classes: Classes, table: EncodedTable, drawn: int, rng: np.random.Generator
+) -> Classes:
+    """A mixture of the table under random weights, together with so many rows that the model draws."""
+    classes = replace(classes, scales={at: _extended(scale) for at, scale in classes.scales.items()})
+    parts = [training_rows(classes, table, rng)]
+    if drawn:
+        rows = model.engine.draw(drawn, NO_EVIDENCE, rng)
+        points = {member: RawPoints(values) for member, values in rows.points.items()}
+        parts.append(training_rows(classes, EncodedTable(model.variables, rows.codes, None, raw_points=points), rng))
+    weights = np.concatenate([_bootstrap_weights(table, rng), np.ones(drawn)])
+    runs = Runs(classes, Sample.of(Scored.joined(parts), weights), int(rng.integers(2**62)))
+    setting = _unbiased_setting(classes, weights.size)
+    fitted = (runs.fit(setting, number, Deadline())[0] for number in range(_RUNS))
+    return replace(classes, runs=tuple(filter(None, fitted)))
+
+
+def proper_completions(
+    model: CompiledModel, table: EncodedTable, absent: Sequence[int], copies: int, rng: np.random.Generator
+) -> Completions:
+    """So many copies of the table with its gaps drawn. The `absent` variables are those that it has no column for."""
     classes = model.record.distribution
     assert isinstance(classes, Classes)
-    if table is not None:
-        table = fitting_rows(table)
-        rows, units = (
-            training_rows(classes, table, rng),
-            table.design.clusters if table.design else np.arange(table.rows),
-        )
-        weights = table.row_weights * rng.exponential(size=units.max() + 1)[units]
-    else:
-        count = int(np.clip(model.record.rows or 2, 2, _MOST_ROWS))
-        drawn = model.engine.draw(count, NO_EVIDENCE, rng)
-        gaps = rng.random(drawn.codes.shape) < (_gap_counts(model) / (model.record.rows or 1)).clip(0, 0.9)[:, None]
-        points = {at: RawPoints(np.where(gaps[at], np.nan, own)) for at, own in drawn.points.items()}
-        table = EncodedTable(
-            model.variables, np.where(gaps, gap_code(drawn.codes), drawn.codes), None, raw_points=points
-        )
-        rows, weights = training_rows(classes, table, rng), np.ones(count)
-    runs, setting = Runs(classes, Sample.of(rows, weights), int(rng.integers(2**62))), classes.fit.setting
-    if classes.fit.parameters is None:  # the setting that predicts best is too smooth for intervals, which need no bias
-        count = max(
-            setting.classes, min(_MORE_CLASSES * max(setting.classes, 2), len(rows) // _ROWS_A_CLASS, _MOST_CLASSES)
-        )
-        setting = replace(
-            setting, classes=count, numbers=min(setting.numbers, 1.0), rounds=max(setting.rounds, _FEWEST_ROUNDS)
-        )
-    classes = replace(classes, scales={at: _extended(scale) for at, scale in classes.scales.items()})
-    return replace(
-        classes, runs=tuple(filter(None, (runs.fit(setting, number, Deadline())[0] for number in range(_RUNS))))
-    )
+    rows = Rows.of(table)
+    table = fitting_rows(table)
+    # In a table longer than training's, the rows that are drawn could be too few for EM to hear.
+    most_rows = max(round(table.rows * (model.record.rows or 2) / table.row_weights.sum()), 2)
+    if most_rows < table.rows:
+        table = table.take(np.sort(rng.permutation(table.rows)[:most_rows]))
+    drawn = _rows_lacking(model, classes, table, absent)
+
+    def complete(stream: np.random.Generator) -> Rows:
+        engine = MixtureEngine(_redrawn(model, classes, table, drawn, stream), model.budget)
+        return engine.drawn_completions(rows, 1, stream).copies[0]
+
+    with no_notices():
+        return Completions(parallel_map(complete, rng.spawn(copies)), np.zeros(len(rows), bool))

@@ -7,19 +7,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
+from cliquewise.data.encoded import code_type
 from cliquewise.data.rows import RowSource
 from cliquewise.fitting.mixture.em import RunFit, roughly_filled
 from cliquewise.inference.mixture.batches import Batches
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.kernels.rules import Rule
 from cliquewise.model.mixture import Classes, Run, Setting
+from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.runtime.clock import Deadline
 from cliquewise.scoring.objective import Objective
 from cliquewise.search.greedy import greedy
 from cliquewise.search.problem import Limits, Problem
+from cliquewise.training.mixture.plan import ROWS_FOR_A_FOREST
 
-_ROWS_FOR_A_FOREST = 50_000
-_CELLS_OF_A_CLIQUE = 256  # or the width's worth of two-state columns
+_SHARE_FOR_A_FOREST = 0.4  # of the rows, drawn afresh for each run, so that the runs' forests differ
+_CELLS_A_LINK = 256  # of a clique, for each unit of width; or as many as two-state columns would fill
+_FOREST_PENALTY = Rule(0.7, 2.0)  # far below BIC's, since averaging and shrinkage make a false link cheap
+_POOLED_ROUNDS = 6  # of EM for one class, where numbers have gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +34,12 @@ class Sample:
 
     @classmethod
     def of(cls, rows: Scored, weights: np.ndarray) -> Sample:
-        """Equal rows become one or, with numbers, rows that lack the same ones follow each other."""
-        rows, weights = rows.take(np.flatnonzero(weights)), weights[weights > 0]
+        """The rows that have weight, in the form that is quickest to fit.
+
+        Equal rows become one or, with numbers, rows that lack the same ones follow each other.
+        """
+        rows = rows.take(np.flatnonzero(weights))
+        weights = weights[weights > 0]
         if rows.scores.size:
             patterns = np.isnan(rows.scores) @ np.random.default_rng(0).integers(2**50, size=rows.scores.shape[1])
             order = np.argsort(patterns, kind="stable")
@@ -44,34 +53,41 @@ class Runs:
     """Fits runs to one sample, and counts what they cost."""
 
     def __init__(self, classes: Classes, sample: Sample, seed: int) -> None:
-        self.classes, self.sample, self._seed = classes, sample, seed
+        self.classes = classes
+        self.sample = sample
+        self._seed = seed
         self.filled = roughly_filled(sample.rows, np.random.default_rng(seed)).levels
         alone = self.prepared(Setting(1, 0), 0)
         alone.start(1)
-        for _ in range(6 if np.isnan(sample.rows.scores).any() else 1):
+        for _ in range(_POOLED_ROUNDS if np.isnan(sample.rows.scores).any() else 1):
             alone.step()
         self.pooled = alone.run()
 
-    def problem(self, width: int | None, cells: int, rule: Rule, rng: np.random.Generator, share: float) -> Problem:
-        """On a random share of the rows, so that the runs' forests differ."""
-        weights, levels = self.sample.weights, self.classes.levels
-        wanted = min(share * weights.sum(), _ROWS_FOR_A_FOREST)
+    def _some_rows(self, rng: np.random.Generator) -> RowSource:
+        """A systematic sample of the rows, in proportion to their weights."""
+        weights = self.sample.weights
+        levels = self.classes.levels
+        wanted = min(_SHARE_FOR_A_FOREST * weights.sum(), ROWS_FOR_A_FOREST)
         order = rng.permutation(weights.size)
         reached = np.floor(np.cumsum(weights[order]) * (wanted / weights.sum()) + rng.random())
         chosen = np.repeat(order, np.diff(reached, prepend=0).astype(int)) if wanted >= 2 else order
-        source = RowSource(self.filled[chosen].T.astype(np.uint8 if levels.max() < 256 else np.uint16), levels.tolist())
-        return Problem(Objective.of_rule(source, rule), Limits(width, cells), int(rng.integers(2**62)))
+        return RowSource(self.filled[chosen].T.astype(code_type(int(levels.max()))), levels.tolist())
 
     def _forest(self, width: int, rng: np.random.Generator) -> JunctionForest:
+        """A forest of at most this width, by a greedy search on some of the rows."""
         levels = self.classes.levels
         if not width or np.count_nonzero(levels > 1) < 2:
             return junction_forest(neighbours_of(levels.size, ()))
-        problem = self.problem(width, max(_CELLS_OF_A_CLIQUE * width, 2 << width), Rule(0.7, 2.0), rng, 0.4)
+        objective = Objective.of_rule(self._some_rows(rng), _FOREST_PENALTY)
+        limits = Limits(width, max(_CELLS_A_LINK * width, 2 ** (width + 1)))
+        problem = Problem(objective, limits, int(rng.integers(2**62)))
         return problem.tree(greedy(problem).edges)
 
     def prepared(self, setting: Setting, number: int) -> RunFit:
+        """The run of this number, with its forest, before any round of EM."""
         rng = np.random.default_rng([self._seed, number])
-        tree, seed = self._forest(setting.width, rng), int(rng.integers(2**62))
+        tree = self._forest(setting.width, rng)
+        seed = int(rng.integers(2**62))
         return RunFit(self.classes, self.sample.rows, self.sample.weights, tree, setting, seed)
 
     def fit(self, setting: Setting, number: int, deadline: Deadline) -> tuple[Run | None, float]:
@@ -84,9 +100,13 @@ class Runs:
             if deadline.passed():
                 return None, 0.0
             fit.step()
-        listing = self.filled.size * (30 + 25 * setting.width) + 4e5 * self.filled.shape[1] * (0.2 + setting.width)
-        return fit.run(least=1.0), setting.rounds * fit.cycles(setting.classes) + listing
+        # Measured: what it takes to list each cell of the rows, and to search for the forest.
+        listing = self.filled.size * (30 + 25 * setting.width)
+        searching = 4e5 * self.filled.shape[1] * (0.2 + setting.width)
+        cycles = setting.rounds * fit.cycles(setting.classes) + listing + searching
+        return fit.run(least=FEWEST_SUBJECTS), cycles  # the centre of a smaller class would give its rows away
 
 
 def held_out_logs(classes: Classes, run: Run, sample: Sample) -> np.ndarray:
+    """Each row's log-likelihood under one run."""
     return Batches(replace(classes, runs=(run,))).log_likelihoods(sample.rows)
