@@ -16,7 +16,7 @@ from benchmarks.samples import DATA, density_array, three_tree, with_gaps
 from cliquewise.data.remote import RemoteSource
 from tests.databases import Scratch, postgres_programs, postgres_server
 
-PART_ROWS = sized(1_000_000, 400)
+PART_ROWS = sized(1_000_000, 10_000)
 PARTS = sized(50, 6)
 COLUMNS = sized(50, 6)
 CASES = sized(1_000_000, 20)
@@ -32,8 +32,8 @@ def _watched(data: Any, **options: Any) -> tuple[cw.MarkovNetwork, RemoteSource,
 
 
 def _on_disk(pattern: Path) -> float:
-    _watched(pattern.with_name("00.parquet"), memory_limit=sized("40MB", "5KB"))  # loads the kernels
-    return _watched(pattern, memory_limit=sized("200MB", "20KB"))[2]
+    _watched(pattern.with_name("00.parquet"), memory_limit=sized("40MB", "100KB"))  # loads the kernels
+    return _watched(pattern, memory_limit=sized("200MB", "100KB"))[2]
 
 
 def _files(folder: Path) -> None:

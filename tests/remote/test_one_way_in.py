@@ -197,3 +197,29 @@ def test_a_frame_of_sparse_and_dense_columns_is_filled_in_its_own_types():
     assert (model.predict(mixed, "side") == model.predict(gapped, "side")).all()
     assert cw.fit(mixed[["side", "flag"]], []).states == {"side": (0, 1), "flag": (False, True)}
     assert cw.synthesize(mixed, 5, time_limit=0.05).shape == (5, 5)
+
+
+@pytest.mark.parametrize("weights", [None, "times", "share"])
+@pytest.mark.parametrize("source", ["chunks", "sqlite", "dask", "sparse", "array"])
+def test_codes_are_told_from_quantities_wherever_the_rows_are(source, weights, tmp_path, monkeypatch):
+    rng = np.random.default_rng(1)
+    shop, age = rng.integers(12, size=(2, 3000))
+    late = rng.random(3000) < rng.permutation(np.linspace(0.1, 0.9, 12))[shop]
+    frame = pd.DataFrame({"x0": shop, "x1": late, "x2": age, "x3": rng.random(3000) < age / 12}).astype(int)
+    given = {"times": rng.integers(1, 30, 3000), "share": rng.gamma(9, 1 / 9, 3000)}.get(weights)
+    data, options = (frame, {}) if given is None else (frame.assign(w=given), {"weights": "w"})
+    monkeypatch.setattr("cliquewise.tables.remote.files.FileSet.prefers_fetching", lambda self: False)
+    monkeypatch.setattr("cliquewise.tables.sparse.encode.MOST_CELLS_AS_CODES", 10)
+    with closing(sqlite3.connect(":memory:")) as connection, warnings.catch_warnings(action="ignore"):
+        data.to_sql("t", connection, index=False)
+        for start in (0, 1500):
+            data[start : start + 1500].to_csv(tmp_path / f"{start}.csv", index=False)
+        data = {
+            "chunks": tmp_path,
+            "sqlite": cw.SQLTable(connection, "t", fetch=False),
+            "dask": dd.from_pandas(data, npartitions=2),
+            "sparse": data.astype(pd.SparseDtype(float, 0)),
+            "array": frame.to_numpy(),
+        }[source]
+        model = cw.fit(data, [], **{"weights": given} if source == "array" else options)
+    assert [(each.nominal, each.counted) for each in model._model.variables[::2]] == [(True, False), (False, True)]

@@ -1,16 +1,18 @@
 """Encode an array of small integers with numpy alone: it needs little more than to be transposed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable
-from cliquewise.data.weights import checked_weights
+from cliquewise.data.weights import checked_weights, is_distribution
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import parallel_map, spans
 from cliquewise.tables.limits import FEW_VALUES, are_few_numbers, check_width
 from cliquewise.tables.options import TableOptions
+from cliquewise.tables.schema.codes import FEWEST_CODES, find_codes, sample_rows
 
 _OPTIONS_WITHOUT_EFFECT = {"weights", "missing", "binning", "min_count"}  # on the states of few integers and no gaps
 _TILE_COLUMNS = 256
@@ -45,9 +47,26 @@ def encode_small_integers(array: Any, options: TableOptions) -> EncodedTable | N
         if not are_few_numbers(len(labels), counted):
             return None
         name = f"x{position}"
-        variables.append(Variable(name, tuple(map(bool, labels)) if boolean else labels, ordered=not boolean))
+        states = tuple(map(bool, labels)) if boolean else labels
+        variables.append(Variable(name, states, ordered=not boolean, counted=len(labels) > 2))
         reports.append(ColumnReport(name, kind, len(labels), 0, ""))
+    if _has_codes(variables, codes, weights):
+        return None
     return EncodedTable(tuple(variables), codes, weights, tuple(reports))
+
+
+def _has_codes(variables: Sequence[Variable], codes: np.ndarray, weights: np.ndarray | None) -> bool:
+    """Whether the numbers of some column are only labels."""
+    candidates = [at for at, variable in enumerate(variables) if len(variable.states) >= FEWEST_CODES]
+    if not candidates or is_distribution(weights):
+        return False
+    rows = sample_rows(codes.shape[1], len(variables), weights)
+
+    def sampled(position: int) -> tuple[np.ndarray, np.ndarray]:
+        states = codes[position, rows].astype(int)
+        return states, np.array(variables[position].states, float)[states]
+
+    return bool(find_codes(variables, candidates, sampled))
 
 
 def _transpose(array: np.ndarray, codes: np.ndarray, start: int, stop: int) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.weights import check_distribution
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
@@ -86,6 +87,8 @@ def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
     if not table.may_fit:
         _refuse_unsupported(table, settings)
     census = table.census()
+    if census.exact and not settings.sample_size:
+        check_distribution(census.variables, census.rows)
     if table.may_fit and (encoded := table.in_memory(census)):
         return replace(table_dataset(encoded, settings.sample_size), ranks_only=True)
     _refuse_unsupported(table, settings)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from cliquewise.errors import no_notices
+from cliquewise.model.spelling import Spelling
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Tally
 from cliquewise.tables.forms import Answers, as_in_learning, with_answers_apart
@@ -28,20 +29,25 @@ def answer_tallies(
         table, new = with_answers_apart(_distinct_cells(tallies[name], [*names, *answers]), {name: separator})
         columns = table.columns([table.names.index(each) for each in new])
         for each, column in zip(new, columns):
-            found[each] = column.occurring().tally(each, tallies[name].counts, False)
+            column = column.occurring()
+            rows = None if tallies[name].rows is None else column.counts(tallies[name].rows)
+            found[each] = replace(column.tally(each, tallies[name].counts, False), rows=rows)
         answers |= new
     return found, answers
 
 
-def with_answers(table: Table, variables: Sequence[Variable]) -> Table:
-    """The table with a column for each variable that is an answer. Its rows of captions are gone already."""
-    answers = [
-        replace(each, spelling=replace(each.spelling, captions=None)) for each in variables if each.spelling.answer
-    ]
+def answers_among(variables: Sequence[Variable]) -> Answers:
+    return {variable.name: variable.spelling.answer for variable in variables if variable.spelling.answer}
+
+
+def with_answers(table: Table, answers: Answers) -> Table:
+    """The table with a column for each of these answers."""
+    variables = [Variable(name, (False, True), spelling=Spelling(answer=answer)) for name, answer in answers.items()]
     with no_notices():  # an answer that was left out is no news
-        return as_in_learning(table, answers)
+        return as_in_learning(table, variables)
 
 
-def answer_cells(tally: Tally, variable: Variable) -> pl.Series:
+def answer_cells(tally: Tally, variable: Variable, answers: Answers) -> pl.Series:
     """Whether each value of the tally holds the answer that the variable stands for."""
-    return with_answers(_distinct_cells(tally), [variable]).native.to_series(-1)
+    table = with_answers(_distinct_cells(tally), answers)
+    return table.native.to_series(table.names.index(variable.name))

@@ -17,19 +17,19 @@ from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.tables.column import Tally
-from cliquewise.tables.forms import remembering
+from cliquewise.tables.forms import Answers, remembering
 from cliquewise.tables.options import TableOptions, role_columns
 from cliquewise.tables.remote.answers import answer_tallies
 from cliquewise.tables.remote.joining import joined_series
 from cliquewise.tables.remote.sampling import Sampler, needed_columns
-from cliquewise.tables.schema.decide import decide_columns
+from cliquewise.tables.schema.decide import Decision
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table
 from cliquewise.tables.training import (
-    _for_answers,
     check_not_empty,
     choose_columns,
     column_reports,
+    for_answers,
     kept_variables,
     training_codes,
 )
@@ -48,6 +48,16 @@ class Summary:
     mass: float  # the sum of the weights
     weighty_rows: int  # whose weight is not zero
     fractional: bool  # some weight is not whole
+
+    @property
+    def exact(self) -> bool:
+        """Whether the weights are probabilities. One row alone has no weights, or makes no difference."""
+        return self.rows > 1 and bool(is_distribution(np.array([self.mass])))
+
+    @property
+    def repeats(self) -> bool:
+        """Whether each row stands for a whole number of rows."""
+        return not (self.exact or self.fractional)
 
     @property
     def size(self) -> int:
@@ -86,6 +96,7 @@ class RemoteTable(ABC):
         self.options = options
         self.budget = budget
         self.most_values = max(budget // _BYTES_A_VALUE, _VALUES_ALWAYS_ALLOWED)
+        self.answers: Answers = {}  # those that the census finds
 
     @property
     @abstractmethod
@@ -111,6 +122,10 @@ class RemoteTable(ABC):
     @abstractmethod
     def source(self, census: Census, unit: float) -> RemoteSource:
         """The counts of a table without gaps. Each unit of weight counts `unit`."""
+
+    @abstractmethod
+    def decide(self, tallies: Sequence[Tally], summary: Summary) -> list[Decision]:
+        """What `decide_columns` gives, with such evidence on codes as these rows can offer."""
 
     def in_memory(self, census: Census) -> EncodedTable | None:
         """The codes of all rows, if they fit."""
@@ -151,23 +166,25 @@ class RemoteTable(ABC):
         check_not_empty(self.names, summary.rows)
         if not 0 < summary.mass < np.inf:
             raise CliquewiseError("The weights must not all be zero, and must have a finite sum.")
-        exact = "weights" in self.options and bool(is_distribution(np.array([summary.mass])))
-        repeats = not (exact or summary.fractional)
-        scale = 1.0 if repeats else summary.weighty_rows / summary.mass
-        by_name = {tally.name: replace(tally, counts=tally.counts * scale) for tally in summary.tallies}
+        scale = 1.0 if summary.repeats else summary.weighty_rows / summary.mass
+        by_name = {
+            tally.name: replace(tally, counts=tally.counts * scale, rows=None if summary.repeats else tally.rows)
+            for tally in summary.tallies
+        }
 
         split, answers = answer_tallies(self.names, by_name, self.options.get("multiple", {}))
+        self.answers = answers
         by_name |= split
         names = (*self.names, *answers)
-        tallies = [by_name[names[at]] for at in choose_columns(names, _for_answers(self.options, answers))]
+        tallies = [by_name[names[at]] for at in choose_columns(names, for_answers(self.options, answers))]
 
-        decisions = decide_columns(tallies, self.options, exact=exact, keep_weightless=not repeats)
+        decisions = self.decide(tallies, summary)
         facts = first_part or Table(None, self.library, names)
         variables = tuple(remembering(each, facts, answers) for each in kept_variables(decisions, self.options))
         kept = [(decision.values, tally) for decision, tally in zip(decisions, tallies) if decision.variable]
         finer = tuple(_ranked(variable, values, tally) for variable, (values, tally) in zip(variables, kept))
         reports = column_reports(names, decisions, self.options)
-        return Census(variables, reports, summary.rows, summary.mass, exact, finer)
+        return Census(variables, reports, summary.rows, summary.mass, summary.exact, finer)
 
 
 def _ranked(variable: Variable, values: Values, tally: Tally) -> Variable:
@@ -210,10 +227,12 @@ def _merge_tallies(parts: Sequence[Tally]) -> Tally:
     filled = [part for part in parts if part.values.null_count() < len(part.values)] or parts
     values = joined_series([part.values for part in parts])
     counts = np.concatenate([part.counts for part in parts])
-    declared, untyped = all(part.declared for part in filled), all(part.untyped for part in filled)
+    declared = all(part.declared for part in filled)
+    untyped = all(part.untyped for part in filled)
     levels = filled[0].values.drop_nulls()
     ordered = all(part.ordered and part.values.drop_nulls().equals(levels) for part in filled)
-    return compact(replace(parts[0], values=values, counts=counts, declared=declared, untyped=untyped, ordered=ordered))
+    rows = None if parts[0].rows is None else np.concatenate([part.rows for part in parts if part.rows is not None])
+    return compact(Tally(parts[0].name, values, counts, declared, untyped, ordered, filled[0].origin, rows))
 
 
 def compact(tally: Tally) -> Tally:
@@ -221,5 +240,8 @@ def compact(tally: Tally) -> Tally:
     if tally.values.n_unique() == len(tally.values):
         return tally
     frame = pl.DataFrame({"value": tally.values, "count": tally.counts})
-    values, counts = frame.group_by("value", maintain_order=True).sum().get_columns()
-    return replace(tally, values=values, counts=counts.to_numpy())
+    if tally.rows is not None:
+        frame = frame.with_columns(rows=tally.rows)
+    sums = frame.group_by("value", maintain_order=True).sum()
+    rows = None if tally.rows is None else sums["rows"].to_numpy()
+    return replace(tally, values=sums["value"], counts=sums["count"].to_numpy(), rows=rows)

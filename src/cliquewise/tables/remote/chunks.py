@@ -1,5 +1,6 @@
-"""The three things that are done to each chunk of a file or partition of a frame: tally, encode and count."""
+"""What is done to each chunk of a file or partition of a frame: tally, sample, encode and count."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -12,13 +13,34 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.kernels.counting import Rows, count_sets, scratch_for
 from cliquewise.model.variable import Variable
 from cliquewise.tables.column import Column, Tally
+from cliquewise.tables.inputs import take_rows
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.remote.answers import with_answers
-from cliquewise.tables.remote.census import Summary, bad_weights, compact
+from cliquewise.tables.remote.answers import answers_among, with_answers
+from cliquewise.tables.remote.census import RemoteTable, Summary, bad_weights, compact
+from cliquewise.tables.schema.codes import sample_rows
 from cliquewise.tables.schema.conventions import Conventions
+from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.table import Table
 from cliquewise.tables.training import encode_rows
 from cliquewise.tables.weighting import weight_column
+
+
+class ChunkedTable(RemoteTable):
+    """Rows that are read a chunk at a time, and of which a sample may be looked at."""
+
+    @abstractmethod
+    def rows_holding(self, units: np.ndarray, by_weight: bool) -> Table:
+        """The rows at these sorted positions. `by_weight`, a row takes as many positions as its weight."""
+
+    def decide(self, tallies: Sequence[Tally], summary: Summary) -> list[Decision]:
+        def sample() -> list[Column]:
+            """The rows that would be looked at in memory."""
+            total = int(min(summary.mass, 2**62)) if summary.repeats else summary.rows
+            table = self.rows_holding(sample_rows(total, len(tallies), None), summary.repeats)
+            return _columns(with_answers(table, self.answers), (tally.name for tally in tallies))
+
+        keep = not summary.repeats
+        return decide_columns(tallies, self.options, exact=summary.exact, keep_weightless=keep, sample=sample)
 
 
 def refuse_own_weights(part: Table) -> None:
@@ -43,7 +65,10 @@ def _columns(table: Table, names: Iterable[str]) -> list[Column]:
 
 
 def _tally(name: str, column: Column, weights: np.ndarray | None, untyped: bool) -> Tally:
-    tally = column.occurring().tally(name, weights, untyped)
+    column = column.occurring()
+    tally = column.tally(name, weights, untyped)
+    if weights is not None:  # whole weights here may have fractions in other chunks
+        tally = replace(tally, rows=column.counts(None))
     if tally.values.dtype.is_nested() or tally.values.dtype == pl.Binary:  # it will be left out: only its gaps matter
         marks = tally.values.is_null().replace_strict({True: None, False: b"x"}, return_dtype=pl.Binary)
         tally = replace(tally, values=marks)
@@ -61,9 +86,16 @@ def summarise(table: Table, names: Sequence[str], weights: np.ndarray | None) ->
     return Summary(tallies, table.rows, float(weights.sum()), int(np.count_nonzero(weights)), fractional)
 
 
+def part_holding(table: Table, weights: np.ndarray | None, units: np.ndarray) -> Table:
+    """The chunk's rows at those of these positions that it has, where a row takes as many as its weight."""
+    ends = np.arange(1, table.rows + 1) if weights is None else np.cumsum(weights)
+    rows = np.searchsorted(ends, units[units >= 0], "right")
+    return take_rows(table, rows[rows < table.rows])
+
+
 def encode_chunk(table: Table, variables: Sequence[Variable], weights: np.ndarray | None) -> np.ndarray:
     """The codes of some of the rows that the variables were decided from."""
-    table = with_answers(table, variables)
+    table = with_answers(table, answers_among(variables))
     readings = Conventions({})
     columns = [
         (readings.add(variable.name, column.values, variable.spelling.na, column.declared), column)

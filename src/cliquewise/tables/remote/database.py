@@ -1,8 +1,8 @@
 """A table in a database: fetch its rows if they fit and may leave, else tally and count them where they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cliquewise.data.remote import changed_rows
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import spans
-from cliquewise.tables.column import Tally
+from cliquewise.tables.column import Origin, Tally
 from cliquewise.tables.databases.engines import Database, key_series
 from cliquewise.tables.databases.relation import find_relation, from_keys, with_long_decimals
 from cliquewise.tables.databases.syntax import (
@@ -33,13 +33,16 @@ from cliquewise.tables.databases.syntax import (
     union,
     whole,
 )
+from cliquewise.tables.forms import Answers, remembering
 from cliquewise.tables.inputs import refuse_file_options, with_unread
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.remote.answers import answer_cells
+from cliquewise.tables.remote.answers import answer_cells, answers_among
 from cliquewise.tables.remote.census import Census, RemoteTable, Summary, bad_weights, too_many_values
+from cliquewise.tables.remote.codes_from_pairs import codes_from_pairs
 from cliquewise.tables.remote.sampling import PRIME, Sampler
 from cliquewise.tables.remote.sql_counts import Coding, SQLSource
 from cliquewise.tables.remote.table import SQLTable
+from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table, named_table
 from cliquewise.tables.training import training_codes
@@ -138,14 +141,15 @@ class DatabaseTable(RemoteTable):
         weight, slot = self._weight(), self._slot(name)
         slots = [cast(exp.Null(), each) for each in _SLOT_TYPES]
         slots[slot] = self._relation.key(name)
-        count = exp.Count(this=exp.Star()) if weight is None else exp.Sum(this=weight)
-        columns = [named(each, alias) for each, alias in zip([whole(position), *slots, count], "pabcn")]
+        rows = exp.Count(this=exp.Star())
+        count = rows.copy() if weight is None else exp.Sum(this=weight)
+        columns = [named(each, alias) for each, alias in zip([whole(position), *slots, count, rows], "pabcnr")]
         return self._relation.select(columns).group_by(whole(slot + 2), copy=False)
 
     def _tally(self, names: Sequence[str], room: int) -> int:
         """Tally some columns in one statement, and return the number of their values."""
         queries = union([self._tally_query(position, name) for position, name in enumerate(names)])
-        ordered = select(map(own, "pabcn"), queries, "u").order_by(*(rising(own(each)) for each in "pabc"), copy=False)
+        ordered = select(map(own, "pabcnr"), queries, "u").order_by(*(rising(own(each)) for each in "pabc"), copy=False)
         rows = self._rows(ordered.limit(room + 1, copy=False))
         ends = np.searchsorted([row[0] for row in rows], range(len(names) + 1))
         if len(rows) > room:
@@ -154,16 +158,21 @@ class DatabaseTable(RemoteTable):
             slot = self._slot(name) + 1
             keys = self._keys[name] = [row[slot] for row in rows[start:stop]]
             values = from_keys(key_series(keys), self._relation.kinds[name])
-            self._tallies[name] = Tally(name, values, np.array([row[4] for row in rows[start:stop]], float))
+            counts, sizes = np.array([row[4:] for row in rows[start:stop]], float).reshape(-1, 2).T
+            origin = Origin(zone=getattr(values.dtype, "time_zone", None) or "")
+            self._tallies[name] = Tally(name, values, counts, origin=origin, rows=sizes)
         return len(rows)
 
     def _with_levels(self, tally: Tally) -> Tally:
         """An ENUM has all its levels, in their own order."""
         if tally.name not in self._relation.levels:
             return tally
-        counts = dict.fromkeys(self._relation.levels[tally.name], 0.0) | dict(zip(tally.values, tally.counts))
-        levels = pl.Series(list(counts), dtype=pl.String)
-        return Tally(tally.name, levels, np.array([*counts.values()]), declared=True, ordered=True)
+        assert tally.rows is not None
+        levels = list(dict.fromkeys([*self._relation.levels[tally.name], *tally.values]))
+        places = [levels.index(value) for value in tally.values]
+        counts = np.bincount(places, tally.counts, len(levels))
+        rows = np.bincount(places, tally.rows, len(levels))
+        return Tally(tally.name, pl.Series(levels, dtype=pl.String), counts, declared=True, ordered=True, rows=rows)
 
     def census(self) -> Census:
         self.require_named_weights()
@@ -180,12 +189,12 @@ class DatabaseTable(RemoteTable):
             raise changed_rows()
         return self.settle(replace(summary, tallies=tallies))
 
-    def _coding(self, variable: Variable) -> Coding:
+    def _coding(self, variable: Variable, answers: Answers) -> Coding:
         """Keys that are neighbours in the database's order mostly share a state, so ranges of them are listed."""
         column = variable.spelling.answer[0] if variable.spelling.answer else variable.name
         keys = self._keys[column]
         tally = self._tallies[column]
-        cells = answer_cells(tally, variable) if variable.spelling.answer else tally.values
+        cells = answer_cells(tally, variable, answers) if variable.spelling.answer else tally.values
         values = Values(variable.name, cells, variable.spelling.na, variable.name in self._relation.levels)
         codes = training_codes(values, variable, np.uint16)
         codes = np.where(codes < len(variable.states), codes, 0)  # only rows of no weight are left with gaps
@@ -201,5 +210,31 @@ class DatabaseTable(RemoteTable):
         return Coding(column, [keys[start] for start in starts], codes[[0, *starts]].tolist(), gap)
 
     def source(self, census: Census, unit: float) -> SQLSource:
-        codings = [self._coding(variable) for variable in census.variables]
-        return SQLSource(census, unit, self.budget, self._database, self._relation, codings, self._weight)
+        return self._source(census, unit, self._weight)
+
+    def _source(self, census: Census, unit: float, weight: Callable[[], Node | None]) -> SQLSource:
+        answers = answers_among(census.variables)
+        codings = [self._coding(variable, answers) for variable in census.variables]
+        return SQLSource(census, unit, self.budget, self._database, self._relation, codings, weight)
+
+    def decide(self, tallies: Sequence[Tally], summary: Summary) -> list[Decision]:
+        """No row may leave, so codes are told from counts of pairs. Only weights that are repeats count in that."""
+
+        def tallied(variable: Variable) -> tuple[np.ndarray, np.ndarray]:
+            tally = self._tallies[variable.name]
+            values = Values(variable.name, tally.values, variable.spelling.na)
+            numbers = values.numbers(variable.spelling.decimal or ".")
+            counts = tally.counts if summary.repeats or tally.rows is None else tally.rows
+            known = ~np.isnan(numbers) & (counts > 0)
+            distinct, places = np.unique(numbers[known], return_inverse=True)
+            return distinct, np.bincount(places, counts[known])
+
+        def counting(variables: Sequence[Variable]) -> SQLSource:
+            no_file = Table(None, self.library, ())
+            variables = tuple(remembering(each, no_file, self.answers) for each in variables)
+            census = Census(variables, (), summary.rows, summary.mass if summary.repeats else summary.rows, False)
+            return self._source(census, 1.0, self._weight if summary.repeats else lambda: None)
+
+        finder = partial(codes_from_pairs, tallied=tallied, counting=counting)
+        keep = not summary.repeats
+        return decide_columns(tallies, self.options, exact=summary.exact, keep_weightless=keep, code_finder=finder)

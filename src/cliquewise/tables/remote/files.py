@@ -27,12 +27,14 @@ from cliquewise.tables.io.files import bytes_to_read_whole, read_file
 from cliquewise.tables.io.folders import File
 from cliquewise.tables.io.layout import ModelNames
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
+from cliquewise.tables.remote.census import Census, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import (
+    ChunkedTable,
     chunk_weights,
     complete_codes,
     count_chunks,
     encode_chunk,
+    part_holding,
     refuse_own_weights,
     summarise,
 )
@@ -85,7 +87,7 @@ class ChunkSource(RemoteSource):
         return np.sum(parallel_map(lambda at: count_chunks(self._share(at, threads), batch, ends), range(threads)), 0)
 
 
-class FileSet(RemoteTable):
+class FileSet(ChunkedTable):
     may_fit = True
     where = "on disk"
     remedy = "raise memory_limit"
@@ -125,16 +127,26 @@ class FileSet(RemoteTable):
                 refuse_own_weights(table)
             kept = np.arange(done, done + table.rows) if sampler is None else sampler.positions(done, done + table.rows)
             part = table if sampler is None else take_rows(table, kept - done)
-            cells = dict(zip(part.names, part.to_polars()))
-            frame = pl.DataFrame({name: cells[name] for name in self.needed})
-            size += int(frame.estimated_size())
+            parts.append(self._needed_part(part))
+            size += parts[-1].native.estimated_size()
             require_memory(size, self.budget, "Reading these rows", "Give fewer rows or columns.")
-            parts.append(
-                replace(part, native=with_unread(frame, self.names), library="polars", names=tuple(self.names))
-            )
             positions.append(kept)
             done += table.rows
         return joined_tables(parts), np.concatenate(positions)
+
+    def rows_holding(self, units: np.ndarray, by_weight: bool) -> Table:
+        parts = []
+        for table, weights in self._chunks("Sampling"):
+            weights = weights if by_weight else None
+            parts.append(self._needed_part(part_holding(table, weights, units)))
+            units = units - (table.rows if weights is None else int(weights.sum()))
+        return joined_tables(parts)
+
+    def _needed_part(self, part: Table) -> Table:
+        """The part as a polars frame, in which the columns that are not needed are blank."""
+        cells = dict(zip(part.names, part.to_polars()))
+        frame = with_unread(pl.DataFrame({name: cells[name] for name in self.needed}), self.names)
+        return replace(part, native=frame, library="polars", names=tuple(self.names))
 
     def _tables(self) -> Iterator[Table]:
         by_format: dict[str, TableOptions] = defaultdict(self.options.copy)

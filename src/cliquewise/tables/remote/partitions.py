@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import Any
 from uuid import uuid4
 
@@ -21,8 +22,15 @@ from cliquewise.model.forest import table_ends
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.inputs import open_table, refuse_file_options
 from cliquewise.tables.options import TableOptions
-from cliquewise.tables.remote.census import Census, RemoteTable, Summary, merge_summaries
-from cliquewise.tables.remote.chunks import chunk_weights, complete_codes, count_chunks, summarise
+from cliquewise.tables.remote.census import Census, Summary, merge_summaries
+from cliquewise.tables.remote.chunks import (
+    ChunkedTable,
+    chunk_weights,
+    complete_codes,
+    count_chunks,
+    part_holding,
+    summarise,
+)
 from cliquewise.tables.remote.sampling import Sampler
 from cliquewise.tables.table import Table, column_names
 
@@ -56,6 +64,11 @@ def _sample(sampler: Sampler, start: int, frame: Any) -> Any:
     return frame.take(sampler.positions(start, start + len(frame)) - start)
 
 
+def _holding(options: TableOptions, units: np.ndarray, frame: Any) -> Any:
+    table = open_table(frame, {}, None)
+    return part_holding(table, chunk_weights(table, options), units).native
+
+
 def _pack(census: Census, options: TableOptions, frame: Any) -> _Packed | None:
     if not len(frame):
         return None
@@ -81,11 +94,11 @@ def _client_of(frame: Any) -> Any:
     return next((future.client for future in futures if future.client), None)
 
 
-def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any], client: Any) -> Any:
-    """The parts' results, merged on the workers so that only one comes back."""
+def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    """A task that merges the parts' results on the workers, so that only one comes back."""
     while len(parts) > 1:
         parts = [_task(merge, parts[at : at + _PARTS_A_MERGE]) for at in range(0, len(parts), _PARTS_A_MERGE)]
-    return parts[0].compute(optimize_graph=False, scheduler=client)
+    return parts[0]
 
 
 class PartitionSource(RemoteSource):
@@ -97,13 +110,14 @@ class PartitionSource(RemoteSource):
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
         arrays = padded(sets), table_ends(self.card_list, sets)
         request = delayed(arrays, name=f"cliquewise-{uuid4().hex}", traverse=False)
-        counts: np.ndarray = _reduced(sum, [_task(_count, request, packed) for packed in self._packed], self._client)
+        total = _reduced(sum, [_task(_count, request, packed) for packed in self._packed])
+        counts: np.ndarray = total.compute(optimize_graph=False, scheduler=self._client)
         self.trips += 1
         self.bytes_received += counts.nbytes
         return counts
 
 
-class DaskTable(RemoteTable):
+class DaskTable(ChunkedTable):
     library = "pandas"
     where = "in Dask"
     remedy = "learn from frame.compute()"
@@ -116,6 +130,7 @@ class DaskTable(RemoteTable):
         if tuple(frame.columns) != self._names:
             frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
         self._partitions = frame[self.needed].to_delayed()
+        self._sizes: list[tuple[int, float]] = []  # the rows and the weight of each partition, once they are tallied
 
     @property
     def names(self) -> Sequence[str]:
@@ -134,8 +149,6 @@ class DaskTable(RemoteTable):
         return False
 
     def fetch(self, sampler: Sampler | None) -> tuple[Table, np.ndarray]:
-        from dask.dataframe.dispatch import concat
-
         if sampler is None:
             self.require_room(_BYTES_A_FETCHED_CELL)
             parts = self._partitions
@@ -143,14 +156,33 @@ class DaskTable(RemoteTable):
         else:
             parts = [_task(partial(_sample, sampler, start), each) for start, each in zip(self._ends, self._partitions)]
             positions = np.concatenate([sampler.positions(start, stop) for start, stop in pairwise(self._ends)])
+        return self._joined(parts), positions
+
+    def rows_holding(self, units: np.ndarray, by_weight: bool) -> Table:
+        sizes = [mass if by_weight else rows for rows, mass in self._sizes]
+        options = self.options if by_weight else {}
+        parts = []
+        for start, size, partition in zip(accumulate(sizes, initial=0), sizes, self._partitions):
+            within = units[(units >= start) & (units < start + size)] - int(start)
+            parts.append(_task(partial(_holding, options, within), partition))
+        return self._joined(parts)
+
+    def _joined(self, parts: Sequence[Any]) -> Table:
+        from dask.dataframe.dispatch import concat
+
         frame = concat(list(dask.compute(*parts, scheduler=self._client)))  # it unites the parts' categories
-        return open_table(frame.reindex(columns=self._names), {}, None), positions
+        return open_table(frame.reindex(columns=self._names), {}, None)
 
     def census(self) -> Census:
         self.require_named_weights()
         work = partial(_summarise, self.tallied, self.options)
         merge = partial(merge_summaries, most_values=self.most_values)
-        return self.settle(_reduced(merge, [_task(work, each) for each in self._partitions], self._client))
+        summaries = [_task(work, each) for each in self._partitions]
+        sizes = [_task(attrgetter("rows", "mass"), each) for each in summaries]
+        whole, *self._sizes = dask.compute(
+            _reduced(merge, summaries), *sizes, optimize_graph=False, scheduler=self._client
+        )
+        return self.settle(whole)
 
     def source(self, census: Census, unit: float) -> PartitionSource:
         work = partial(_pack, census, self.options)

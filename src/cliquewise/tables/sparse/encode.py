@@ -18,9 +18,10 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
-from cliquewise.tables.column import Tally
+from cliquewise.tables.column import Column, Tally
 from cliquewise.tables.inputs import refuse_file_options
 from cliquewise.tables.options import TableOptions, role_columns
+from cliquewise.tables.schema.codes import sample_rows
 from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.sparse.dense import dense_table
 from cliquewise.tables.sparse.table import MOST_CELLS_AS_CODES, SparseTable
@@ -102,9 +103,15 @@ def encode_sparse(table: SparseTable, options: TableOptions, budget: int) -> Spa
         counts = as_row_counts(np.ones(len(table)) if weights is None else weights)
         assert counts is not None
         levels = [table._levels[at] if table._levels else None for at in chosen]
-        tallies, places = zip(*(_tally(name, values, at, levels[at], counts) for at, name in enumerate(names)))
         repeats = design is None and are_repeats(weights)
-        decisions = decide_columns(tallies, options, exact=is_distribution(weights), keep_weightless=not repeats)
+        tallies, places = zip(*(_tally(name, values, at, levels[at], counts, repeats) for at, name in enumerate(names)))
+
+        def sample() -> list[Column]:
+            rows = sample_rows(len(table), len(names), weights if repeats else None)
+            return dense_table(table[rows], budget, names).columns(range(len(names)))
+
+        exact = is_distribution(weights)
+        decisions = decide_columns(tallies, options, exact=exact, keep_weightless=not repeats, sample=sample)
         variables = kept_variables(decisions, options)
         kept = [at for at, decision in enumerate(decisions) if decision.variable]
         dtype = code_type(max(len(variable.states) for variable in variables))
@@ -133,7 +140,7 @@ def _flags(table: SparseTable, names: Sequence[str], values: Any) -> tuple[list[
 
 
 def _tally(
-    name: str, values: Any, column: int, levels: Sequence[str] | None, counts: np.ndarray
+    name: str, values: Any, column: int, levels: Sequence[str] | None, counts: np.ndarray, repeats: bool
 ) -> tuple[Tally, np.ndarray]:
     """A column's tally, and the place in it of each stored cell and then of the cells that are not stored."""
     start, stop = values.indptr[column : column + 2]
@@ -149,4 +156,7 @@ def _tally(
     else:
         numbers, places = np.unique(cells, return_inverse=True)
         distinct = pl.Series(numbers)
-    return Tally(name, distinct, np.bincount(places, np.append(weights, rest), len(distinct)), bool(levels)), places
+    sums = np.bincount(places, np.append(weights, rest), len(distinct))
+    sizes = np.append(np.ones(stop - start), len(counts) - (stop - start))
+    rows = None if repeats else np.bincount(places, sizes, len(distinct))
+    return Tally(name, distinct, sums, bool(levels), rows=rows), places
