@@ -90,7 +90,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(client, parts, frame, agr
 
 @pytest.mark.parametrize("way", ["persisted", "current", "configured"])
 def test_a_client_that_is_not_the_default_one_is_used(cluster, parts, frame, agrees, monkeypatch, way):
-    monkeypatch.setattr(partitions, "open_table", pytest.fail)  # in this process; the workers have their own
+    monkeypatch.setattr(partitions, "pack", None)  # in this process; the workers have their own
     with Client(cluster, set_as_default=False) as client:
         named = {"persisted": nullcontext, "current": client.as_current}.get(way)
         with named() if named else dask.config.set(scheduler=client):

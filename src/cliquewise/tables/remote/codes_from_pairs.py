@@ -75,7 +75,8 @@ def _made_up_rows(
         states = np.full(sizes.sum(), -1)
         if is_small(other):
             count_near()
-            table = source().counts([pair(other)]).reshape(source().cards[list(pair(other))])
+            first, second = source().cards[list(pair(other))].tolist()
+            table = source().counts([pair(other)]).reshape(first, second)
             table = (table if places[candidate] < places[other] else table.T)[: sizes.size]
             drawn = rng.multinomial(sizes, table / counts[:, None]) if thinned else table.round().astype(int)
             states = np.repeat(np.tile(np.arange(table.shape[1]), sizes.size), drawn.ravel())
