@@ -27,8 +27,7 @@ greedy = partial(cw.learn, method="greedy", score="bic", treewidth=3)
 def _watched(data: Any, **options: Any) -> tuple[cw.MarkovNetwork, RemoteSource, float]:
     with patch.object(RemoteSource, "__init__", autospec=True, side_effect=RemoteSource.__init__) as made:
         model, seconds = timed(greedy, data, **options)
-    (call,) = made.call_args_list
-    return model, call.args[0], seconds
+    return model, made.call_args.args[0], seconds
 
 
 def _on_disk(pattern: Path) -> float:

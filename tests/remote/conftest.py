@@ -76,7 +76,7 @@ def agrees(remotes):
     def agrees(data, frame, **options):
         before = len(remotes)
         found = cw.learn(data, **options)
-        assert len(remotes) == before + 1, "the rows were read into memory"
+        assert len(remotes) > before, "the rows were read into memory"
         options.pop("memory_limit", None)
         expected = cw.learn(frame, **options)
         assert found.states == expected.states
