@@ -105,6 +105,27 @@ def test_two_units_in_a_column(other, column):
     assert column(cells, types={"v": "number"})[2].gaps == 0
 
 
+@pytest.mark.parametrize(
+    ("others", "codes", "are_gaps"),
+    [
+        (range(18, 80), [999, 999, 998], True),
+        (range(1, 6), [99, 99], True),
+        (range(500), [-99, -99], True),
+        (range(18, 80), [99, 99], False),
+        (range(30), [999], False),
+        ([0, 900, 2200, 3100, 5000, 7700, 28_000], [99_999, 99_999], False),
+        (range(-50, 50), [-99, -99], False),
+        ([19, 49, 199, 299], [999, 999], False),
+    ],
+)
+def test_nines_far_from_the_other_numbers_are_gaps(others, codes, are_gaps, column):
+    cells = [*codes, *others, *others]
+    variable, _, report = column(cells)
+    assert report.gaps == len(codes) * are_gaps
+    assert (read_cases({"v": codes[:1]}, [variable], {}).codes[0, 0] == 255) == are_gaps
+    assert column(cells, types={"v": "number"})[2].gaps == 0
+
+
 def dated(years, pattern="%d/%m/%y"):
     return [date(year, 6, 20).strftime(pattern) for year in years]
 

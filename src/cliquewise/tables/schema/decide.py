@@ -22,6 +22,7 @@ from cliquewise.tables.schema.doubts import doubts, several_answers
 from cliquewise.tables.schema.draft import Draft, for_column
 from cliquewise.tables.schema.identifiers import IDENTIFIER
 from cliquewise.tables.schema.kinds import Reading, read_column
+from cliquewise.tables.schema.lookalikes import gap_codes
 from cliquewise.tables.schema.matching import match_values
 from cliquewise.tables.schema.values import Values
 
@@ -59,7 +60,8 @@ def decide_columns(
     ]
     drafts = [_draft(tally, values, options, exact, keep_weightless) for tally, values in zip(tallies, cleaned)]
     readings = [_read(draft, conventions) for draft in drafts]
-    _settle_na(drafts, readings, keep_weightless)
+    _settle_na(drafts, readings)
+    readings = [_without_gap_codes(draft, reading, conventions) for draft, reading in zip(drafts, readings)]
     decisions = [_decide(draft, reading) for draft, reading in zip(drafts, readings)]
     if sample:
         code_finder = partial(_codes_in_sample, sample, drafts)
@@ -79,12 +81,8 @@ def _draft(tally: Tally, values: Values, options: TableOptions, exact: bool, kee
     if wanted == "ordered" or isinstance(wanted, tuple):
         order = wanted
         wanted = "text" if isinstance(named, tuple) else None
-    present = _present(tally, values, keep_weightless)
-    return Draft(tally, values, options, exact, present, wanted, order, gap_marks(options, tally.name))
-
-
-def _present(tally: Tally, values: Values, keep_weightless: bool) -> np.ndarray:
-    return np.asarray(~values.gaps & ((tally.counts > 0) | tally.declared | keep_weightless))
+    occurs = (tally.counts > 0) | tally.declared | keep_weightless
+    return Draft(tally, values, options, exact, occurs, wanted, order, gap_marks(options, tally.name))
 
 
 def _read(draft: Draft, conventions: Conventions) -> Reading:
@@ -97,7 +95,7 @@ def _read(draft: Draft, conventions: Conventions) -> Reading:
     return read_column(draft.tally, values, draft.present, draft.wanted, conventions)
 
 
-def _settle_na(drafts: Sequence[Draft], readings: Sequence[Reading], keep_weightless: bool) -> None:
+def _settle_na(drafts: Sequence[Draft], readings: Sequence[Reading]) -> None:
     """Among words, NA may be North America or Namibia. It is a label, unless the table shows that it marks gaps."""
     holders = [(draft, reading) for draft, reading in zip(drafts, readings) if _has_unsettled_na(draft)]
     texts = [draft for draft, reading in holders if reading.kind == "text"]
@@ -109,9 +107,24 @@ def _settle_na(drafts: Sequence[Draft], readings: Sequence[Reading], keep_weight
         return
     notify(f"In {names}, 'NA' is a label. If it marks a gap, pass --na NA (na=['NA'] in Python).")
     for draft in texts:
-        draft.na = tuple(mark for mark in draft.na or GAP_SPELLINGS if mark != "NA")
-        draft.values = Values(draft.name, draft.tally.values, draft.na)
-        draft.present = _present(draft.tally, draft.values, keep_weightless)
+        draft.set_gap_marks(tuple(mark for mark in draft.na or GAP_SPELLINGS if mark != "NA"))
+
+
+def _without_gap_codes(draft: Draft, reading: Reading, conventions: Conventions) -> Reading:
+    """The reading with numbers such as 999 as gaps, unless the user has said what the column or its gaps are."""
+    if reading.kind != "number" or draft.na is not None or draft.wanted or draft.tally.declared or draft.exact:
+        return reading
+    assert reading.points is not None
+    read = draft.present & np.isfinite(reading.points) & ~draft.values.worded_as_limits
+    codes = gap_codes(reading.points[read], draft.rows[read])
+    if not codes:
+        return reading
+    draft.set_gap_marks((*GAP_SPELLINGS, *map(str, codes)))
+    draft.notes.append(
+        f"In {draft.name!r}, read {listing(codes)} as a gap: it lies far from the other numbers. "
+        "--type NAME=number (types= in Python) keeps it."
+    )
+    return _read(draft, conventions)
 
 
 def _has_unsettled_na(draft: Draft) -> bool:

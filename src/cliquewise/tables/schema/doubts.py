@@ -13,12 +13,10 @@ from cliquewise.tables.schema.kinds import Reading
 
 _OTHER_GAP_WORDS = frozenset({"null", "."})  # each is also used as a label
 _TOTALS = frozenset({"total", "totals", "subtotal", "grand total"})
-_NINES = frozenset(10**digits - 1 for digits in range(2, 9))
 _SERIALS = (10_000, 60_000)  # a spreadsheet counts days from 1900: these are 1927 to 2064
 _DATE_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:dates?|dob|dt|day|datum|fecha|when|time|timestamp|born|birthday|start|end|created|at|on)(?:$|[\W_]))|[a-z]Date"
 )
-_FAR = 3  # times the size of any other value
 
 
 def doubts(draft: Draft, reading: Reading, variable: Variable) -> Iterator[str]:
@@ -26,7 +24,6 @@ def doubts(draft: Draft, reading: Reading, variable: Variable) -> Iterator[str]:
         yield from _about_labels(draft, variable)
     elif reading.kind == "number" and reading.points is not None:
         read = draft.present & np.isfinite(reading.points)
-        yield from _about_codes(draft, reading.points[read])
         yield from _about_serials(draft, reading.points[read])
 
 
@@ -59,20 +56,6 @@ def several_answers(draft: Draft) -> Iterator[str]:
                 f"multiple={{{draft.name!r}: {mark!r}}} (--multiple 'NAME={mark}')."
             )
             return
-
-
-def _about_codes(draft: Draft, numbers: np.ndarray) -> Iterator[str]:
-    """Surveys and instruments write -99 or 9999 where they have no value."""
-    if gap_marks(draft.options, draft.name) is not None or not numbers.size:
-        return
-    for end in (numbers.min(), numbers.max()):
-        if abs(end) in _NINES and (others := numbers[numbers != end]).size:
-            far = end < 0 <= others.min() or abs(end) > _FAR * np.abs(others).max()
-            if far:
-                yield (
-                    f"In {draft.name!r}, {end:.0f} lies far from the other numbers. "
-                    "If it marks a gap, name it with --na (na= in Python)."
-                )
 
 
 def _about_serials(draft: Draft, numbers: np.ndarray) -> Iterator[str]:

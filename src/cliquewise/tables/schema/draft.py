@@ -18,7 +18,7 @@ class Draft:
     values: Values
     options: TableOptions
     exact: bool  # the counts are probabilities, so no value is rare or unique
-    present: np.ndarray
+    occurs: np.ndarray  # for each value, whether it counts though it may have no weight
     wanted: str | None
     order: str | tuple[str, ...] | None  # "ordered", or the labels from low to high
     na: tuple[str, ...] | None  # the marks of its gaps; None for the usual ones
@@ -31,6 +31,15 @@ class Draft:
     @property
     def name(self) -> str:
         return self.tally.name
+
+    @property
+    def present(self) -> np.ndarray:
+        """Which values count, and are not gaps."""
+        return np.asarray(self.occurs & ~self.values.gaps)
+
+    def set_gap_marks(self, na: tuple[str, ...]) -> None:
+        self.na = na
+        self.values = Values(self.name, self.tally.values, na)
 
     @property
     def may_leave_out(self) -> bool:

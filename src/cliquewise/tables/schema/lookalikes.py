@@ -1,4 +1,4 @@
-"""Cells that look like decimal numbers and are not: versions, and lists of codes."""
+"""Cells that look like numbers and are not: versions, lists of codes, and codes for a gap."""
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,24 @@ _MOST_CODES = 30  # options of one question
 _CODE_LIST = "^[1-9][0-9]?(?:,[1-9][0-9]?)*$"
 _VERSION = r"^(?:0|[1-9][0-9]*)(?:\.(?:0|[1-9][0-9]?)){0,3}$"
 _LONGEST_JUMP = 9  # from one minor version to the next; 3.5 and 3.50 are further apart than that
+# Surveys and instruments write 99, 998 or -9999 where they have no value.
+_NINES = np.array([10**digits - less for digits in range(2, 9) for less in (1, 2, 3)], float)
+_FAR = 3  # times the size of any other value
+_FEWEST_OTHERS = 3  # values, without which there is no scale to be far from
+
+
+def gap_codes(numbers: np.ndarray, rows: np.ndarray) -> list[int]:
+    """Those of a column's finite numbers that are all but nines, and lie far from the rest or alone below zero."""
+    if not numbers.size or not np.isin(np.abs([numbers.min(), numbers.max()]), _NINES).any():
+        return []
+    suspects = np.isin(np.abs(numbers), _NINES)
+    others = np.unique(numbers[~suspects])
+    if others.size < _FEWEST_OTHERS or np.mean(np.floor(others) % 10 == 9) > 0.5:  # prices end in nines
+        return []
+    largest = np.abs(others).max()
+    tail = largest / max(float(np.median(np.abs(others))), 1e-300)  # a long tail may well run on to a cap of nines
+    far = suspects & ((np.abs(numbers) / max(_FAR, tail) > largest) | ((numbers < 0) & (others[0] >= 0)))
+    return np.unique(numbers[far]).astype(int).tolist() if rows[far].sum() > 1 else []  # one row may be chance
 
 
 def are_versions(values: Values, present: np.ndarray) -> bool:
