@@ -236,6 +236,14 @@ def test_quantities_stay_numbers(values, shape):
     assert encode_table({"x": x, "y": shape(x / values) + rng.normal(size=3000) / 3}, {}).variables[0].numeric
 
 
+@pytest.mark.parametrize("rows", [2000, 20_000])
+def test_an_amount_that_is_mostly_zero_is_no_code(rows):
+    rng = np.random.default_rng(0)
+    wealth = rng.normal(size=rows)
+    area = np.where(wealth > 0.3, np.round(500 * np.exp(0.2 * rng.normal(size=rows))), 0)
+    assert encode_table({"area": area, "wealth": wealth}, {}).variables[0].numeric
+
+
 def test_the_price_of_a_product_is_no_code():
     rng = np.random.default_rng(0)
     product = rng.integers(30, size=3000)

@@ -65,7 +65,8 @@ def _groups(numbers: np.ndarray) -> np.ndarray | None:
     values, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     kept = (counts >= _FEWEST_ROWS) & ~np.isnan(values)
     known = values[~np.isnan(values)]
-    if np.count_nonzero(kept) < FEWEST_CODES or 2 * counts[kept].sum() < counts[: known.size].sum():
+    pile = counts[kept].max(initial=0)  # such as the zeros of an amount, which say nothing of its other values
+    if np.count_nonzero(kept) < FEWEST_CODES or 2 * (counts[kept].sum() - pile) < counts[: known.size].sum() - pile:
         return None
     if known[0] < 0 or are_years(known):
         return None
@@ -108,9 +109,11 @@ def _order_means_nothing(groups: np.ndarray, features: np.ndarray) -> bool:
     differing = _differ(explained, counts)
     if not differing.any():
         return False
-    smooth, ordered = _smoothness(means, counts)
+    weights = np.minimum(counts, np.median(counts))  # so that one large shop does not decide
+    deviations = (means - (means @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    smooth, ordered = _smoothness(deviations, weights)
     ordered |= differing & (smooth > _SMOOTH_SHARE)
-    rough = _differ(explained * (1 - smooth), counts)
+    rough = _differ((deviations**2).sum(axis=1) / totals * (1 - smooth), counts)
     # Schools are often numbered district by district. That is an order of the list, and none of the numbers.
     fixed = explained > 1 - 1e-6
     ordered[fixed] |= np.array([_is_periodic(each) for each in means[fixed]], bool)
@@ -127,19 +130,17 @@ def _differ(explained: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.asarray((scores > _DIFFERENCE_SCORE) & (explained - between / counts.sum() > _LEAST_EFFECT))
 
 
-def _smoothness(means: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _smoothness(deviations: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each feature, the share of its means' variance in a parabola or a step; and whether a test sees an order."""
-    size = counts.size
-    weights = np.minimum(counts, np.median(counts))  # so that one large shop does not decide
+    size = weights.size
     roots = np.sqrt(weights)
-    scaled = (means - (means @ weights / weights.sum())[:, None]) * roots
-    scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-12)
+    scaled = deviations / np.maximum(np.linalg.norm(deviations, axis=1, keepdims=True), 1e-12)
     parabolas = np.linalg.qr(np.vander(np.linspace(-1, 1, size), 3) * roots[:, None])[0]
     curve = np.minimum(((scaled @ parabolas) ** 2).sum(axis=1), 1)
     below = np.cumsum(weights)[:-1]
     step = (np.cumsum(scaled * roots, axis=1)[:, :-1] ** 2 / (below * (1 - below / weights.sum()))).max(axis=1)
     serial = np.einsum("ij,ij->i", scaled[:, 1:], scaled[:, :-1]) + 1 / size
-    level = _ORDER_LEVEL / len(means)
+    level = _ORDER_LEVEL / len(deviations)
     curved = (1 - curve) ** ((size - 3) / 2) < level  # the tail of Beta(1, (size - 3) / 2)
     alike = np.abs(serial) * np.sqrt(size) > NormalDist().inv_cdf(1 - level / 2)
     return np.maximum(curve, step), curved | alike
