@@ -71,3 +71,75 @@ def clustered(rng: np.random.Generator, columns: int, strata: int = 20, size: in
     values = rng.normal(size=(3 * strata, columns))[cluster] + rng.normal(size=(cluster.size, columns))
     weights = rng.lognormal(sigma=0.6, size=cluster.size)
     return values, {"survey_weights": weights, "strata": cluster // 3, "clusters": cluster % 3}
+
+
+def graph_of(shape: str, count: int, rng: np.random.Generator) -> list[tuple[int, int]]:
+    """A "ring", a square "grid", or a "random" graph with twice as many links as variables."""
+    if shape == "ring":
+        return [*((at, at + 1) for at in range(count - 1)), (0, count - 1)]
+    if shape == "grid":
+        side = round(count**0.5)
+        across = [(at, at + 1) for at in range(count) if (at + 1) % side]
+        return across + [(at, at + side) for at in range(count - side)]
+    pairs = np.column_stack(np.triu_indices(count, 1))
+    return list(map(tuple, pairs[rng.choice(len(pairs), 2 * count, replace=False)].tolist()))
+
+
+def normal_rows(partials: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Standard normals with these partial correlations, all scaled down if they would hardly fit together."""
+    largest = np.linalg.eigvalsh(partials)[-1]
+    covariance = np.linalg.inv(np.eye(len(partials)) - partials * min(0.9 / max(largest, 1e-9), 1))
+    return rng.normal(size=(rows, len(partials))) @ np.linalg.cholesky(covariance).T / np.sqrt(covariance.diagonal())
+
+
+def as_ratings(scores: np.ndarray, points: int, rng: np.random.Generator) -> np.ndarray:
+    return np.digitize(scores + rng.uniform(-0.6, 0.6, scores.shape[1]), np.linspace(-1.3, 1.3, points - 1))
+
+
+def _gibbs_labels(
+    edges: list[tuple[int, int]], sizes: np.ndarray, shape: tuple[int, int], states: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each link multiplies the odds of one matching of its ends' states by exp(size)."""
+    rows, count = shape
+    terms: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(count)]
+    for (a, b), size in zip(edges, sizes):
+        table = size * np.eye(states)[rng.permutation(states)]
+        terms[a].append((b, table.T))
+        terms[b].append((a, table))
+    cells = rng.integers(states, size=(count, rows))
+    for _ in range(40):
+        for variable, around in enumerate(terms):
+            odds = np.exp(sum((table[cells[other]] for other, table in around), np.zeros((rows, states)))).cumsum(1)
+            cells[variable] = (rng.random((rows, 1)) * odds[:, -1:] > odds).sum(axis=1)
+    return cells.T
+
+
+def any_graph(
+    kind: str, shape: str, count: int, rows: int, seed: int, weakest: float | None = None
+) -> tuple[np.ndarray, Links]:
+    """Skewed "numbers", "ratings", or labels of "two states" or "three states", on a graph that is not chordal.
+
+    With `weakest` 0, the links' strengths run down to nothing.
+    """
+    rng = np.random.default_rng(seed)
+    edges = graph_of(shape, count, rng)
+    links = {(f"x{a}", f"x{b}") for a, b in edges}
+    signs = np.where(rng.random(len(edges)) < 0.3, -1, 1)
+    if kind.endswith("states"):
+        sizes = signs * rng.uniform(0.6 if weakest is None else weakest, 1.1, len(edges))
+        cells = _gibbs_labels(edges, sizes, (rows, count), 2 if kind == "two states" else 3, rng)
+        return np.array(list("abc"))[cells], links
+    partials = np.zeros((count, count))
+    partials[tuple(np.array(edges).T)] = signs * rng.uniform(0.2 if weakest is None else weakest, 0.4, len(edges))
+    scores = normal_rows(partials + partials.T, rows, rng)
+    return (np.exp(scores) if kind == "numbers" else as_ratings(scores, 5, rng)), links
+
+
+def like(items: np.ndarray, rows: int, seed: int) -> tuple[np.ndarray, Links]:
+    """Six-point ratings whose partial correlations are those of 0.06 or more among these complete rows."""
+    rng = np.random.default_rng(seed)
+    precision = np.linalg.inv(np.corrcoef(items.T))
+    partials = -precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+    partials[(np.abs(partials) < 0.06) | np.eye(len(partials), dtype=bool)] = 0
+    links = {(f"x{a}", f"x{b}") for a, b in np.argwhere(np.triu(partials)).tolist()}
+    return as_ratings(normal_rows(partials, rows, rng), 6, rng), links

@@ -65,7 +65,7 @@ class Star(Learner):
 
     def search(self, problem):
         spokes = np.array([sorted((self.hub, other)) for other in range(problem.count) if other != self.hub])
-        return Found([tuple(edge) for edge in spokes[problem.worth(spokes) > 0].tolist()])
+        return Found([tuple(edge) for edge in spokes[problem.priorities(spokes) > 0].tolist()])
 
 
 @pytest.fixture

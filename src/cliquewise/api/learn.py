@@ -12,7 +12,7 @@ from cliquewise.training.train import train
 
 
 def learn(data: Any, **options: Any) -> MarkovNetwork:
-    """Learn a chordal Markov network.
+    """Learn a Markov network: a graph to read, and a junction forest that answers questions exactly.
 
     Parameters
     ----------

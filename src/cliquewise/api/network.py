@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cliquewise.api.distribution import Distribution
@@ -12,6 +12,7 @@ from cliquewise.api.model import Model
 from cliquewise.chordal.arrows import moral_ancestry
 from cliquewise.chordal.junction import Neighbours
 from cliquewise.chordal.separation import connecting_path, smallest_separator
+from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.names import OneOrMany
@@ -43,7 +44,7 @@ class MarkovNetwork(Model):
 
     @property
     def cliques(self) -> list[tuple[str, ...]]:
-        """The cliques of the junction forest."""
+        """The cliques of the junction forest, which answers questions."""
         return [self._model.names.of(clique) for clique in sorted(map(sorted, self._model.tree.cliques))]
 
     @property
@@ -76,16 +77,31 @@ class MarkovNetwork(Model):
 
         return summary(self._model)
 
-    def links(self) -> Any:
-        """A frame with a row for each link, most informative first.
+    def links(self, least: float = 0.5) -> Any:
+        """A frame with a row for each link, most informative first, and then each other pair of `least` probability.
 
-        `information` is what `a` and `b` share, in nats, once their common neighbours are known. Where both have a
-        direction, `effect` is their partial correlation in the training rows, between `low` and `high` with 95%
-        confidence. `p_value` tests the link on those rows. Neither allows for the search that chose it.
+        `probability` is that the pair is linked; it is empty for a graph that was given, or searched as chordal.
+        `effect` is the pair's partial correlation in the training rows, given the neighbours of either end, between
+        `low` and `high` with 95% confidence. With an unordered label it has no sign. `p_value` tests the link on those
+        rows, and does not allow for the search that chose it. `information` is what `a` and `b` share, in nats, once
+        their common neighbours are known.
         """
         from cliquewise.api.links import link_frame
 
-        return link_frame(self._model, self._model.record.library)
+        if positive_number("least", least, or_zero=True) > 1:
+            raise CliquewiseError(f"least is a probability, from 0 to 1, not {least!r}.")
+        return link_frame(self._model, self._model.record.library, least)
+
+    def centrality(self) -> Any:
+        """A frame with a row for each variable.
+
+        `strength` is the sum of the sizes of its links' effects, and `expected_influence` their sum with signs.
+        `predictability` is the share of its variance that its neighbours explain. `community` numbers the groups of
+        variables that are linked most among themselves. After `bootstrap`, each measure has a 95% interval.
+        """
+        from cliquewise.api.centrality import centrality_frame
+
+        return centrality_frame(self._model, self._model.record.library)
 
     def query(
         self, variables: OneOrMany, given: Given = None, *, interval: float | None = None, do: Given = None
@@ -140,9 +156,22 @@ class MarkovNetwork(Model):
     def connecting_path(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | None = None) -> tuple[str, ...] | None:
         """A shortest chain of links from a to b that avoids `given`, or None if they are independent."""
         blocked = set(self._model.names.positions(given))
-        sources, targets = ([each for each in self._some(end) if each not in blocked] for end in (a, b))
+        sources = [each for each in self._some(a) if each not in blocked]
+        targets = [each for each in self._some(b) if each not in blocked]
         path = connecting_path(self._graph_for([*sources, *targets, *blocked]), sources, set(targets), blocked)
-        return None if path is None else self._model.names.of(path)
+        if path is None:
+            self._require_rows_with_both(sources, targets)
+            return None
+        return self._model.names.of(path)
+
+    def _require_rows_with_both(self, some: Collection[int], others: Collection[int]) -> None:
+        graph = self._model.record.graph
+        for a, b in graph.never_together if graph else ():
+            if (a in some and b in others) or (b in some and a in others):
+                first, second = self._model.names.of([a, b])
+                raise CliquewiseError(
+                    f"No row has both {first!r} and {second!r}, so the rows cannot say whether they are independent."
+                )
 
     def independent(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | None = None) -> bool:
         """Whether the graph states that a and b, variables or sets, are independent once `given` is known."""
@@ -155,8 +184,10 @@ class MarkovNetwork(Model):
     def separator(self, a: str, b: str) -> tuple[str, ...] | None:
         """A smallest set of variables given which a and b are independent, or None if they are linked."""
         first, second = self._model.names.positions([a, b])
-        if second in (graph := self._graph_for([first, second]))[first]:
+        graph = self._graph_for([first, second])
+        if second in graph[first]:
             return None
+        self._require_rows_with_both([first], [second])
         return self._model.names.of(smallest_separator(graph, first, second))
 
     def independences(self, limit: int | None = 100) -> list[Independence]:
@@ -205,7 +236,7 @@ class MarkovNetwork(Model):
             return stored
 
     def to_networkx(self) -> Any:
-        """The graph, with each link's strength."""
+        """The graph. A link's `weight` is the size of its effect, or its information in a model that saw no rows."""
         from cliquewise.export.formats.peers import to_networkx
 
         return to_networkx(self._model)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cliquewise.data.design import unevenness
 from cliquewise.data.effective import effective_rows
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.rows import RowSource
@@ -34,7 +35,6 @@ class Dataset:
     columns: tuple[ColumnReport, ...] = ()
     library: str = "polars"
     origin: CompiledModel | None = None  # the model that its rows were drawn from
-    half: bool = False  # a random half of the rows, on which a score should find what it would in all
     ranks_only: bool = False  # the table's points are levels of rank, not the numbers themselves
     ranked_source: Callable[[], Source] | None = None  # for rows out of memory: with numbers as levels of rank
 
@@ -52,6 +52,13 @@ class Dataset:
         return float(self.rows or 1)
 
     @cached_property
+    def unevenness(self) -> float:
+        """How many effective rows one heavy row of a survey stands for; 1 for any other table."""
+        if self.table is None or self.table.design is None:
+            return 1.0
+        return unevenness(self.table.row_weights)
+
+    @cached_property
     def has_gaps(self) -> bool:
         return self.table is not None and bool(self.table.codes.max() == gap_code(self.table.codes))
 
@@ -60,6 +67,11 @@ class Dataset:
         """A table with gaps has none until it is `completed`."""
         assert self.own_source or not self.has_gaps
         return self.own_source or RowSource(self.rows_in_memory.codes, self.cards, self.rows_in_memory.weights)
+
+    @cached_property
+    def source_of_ranks(self) -> Source:
+        """For rows out of memory: the same counts, with each number in levels of rank."""
+        return self.ranked_source() if self.ranked_source else self.source
 
     @property
     def rows_in_memory(self) -> EncodedTable:

@@ -18,7 +18,6 @@ from cliquewise.model.variable import Variable
 _NORMAL = NormalDist()
 _LEVEL_SHARES = np.array([_NORMAL.cdf(z) for z in np.linspace(-3.3, 3.3, 63)])
 _FEWEST_ROWS = 5  # of a state with an indicator
-_MOST_INDICATORS = 32
 
 
 def has_trend(variable: Variable) -> bool:
@@ -84,8 +83,13 @@ def mid_ranks(counts: np.ndarray) -> np.ndarray:
     return np.asarray((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
 
 
+def normal_quantiles(shares: np.ndarray) -> np.ndarray:
+    """The standard library's: scipy's would cost a first command its import."""
+    return np.fromiter(map(_NORMAL.inv_cdf, shares.tolist()), float)
+
+
 def normal_scores(counts: np.ndarray) -> np.ndarray:
-    return np.fromiter(map(_NORMAL.inv_cdf, mid_ranks(counts).tolist()), float)
+    return normal_quantiles(mid_ranks(counts))
 
 
 def orthonormal(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -101,10 +105,10 @@ def orthonormal(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return kept[:, 1:]
 
 
-def level_features(variable: Variable, counts: np.ndarray, curves: int = 2) -> np.ndarray:
+def level_features(variable: Variable, counts: np.ndarray, curves: int = 2, most_indicators: int = 32) -> np.ndarray:
     """(levels, features). For a trend: the normal score, then curves in the rank, then a mark of the gaps' state."""
     if not has_trend(variable):
-        common = np.argsort(-counts.round(6), kind="stable")[:_MOST_INDICATORS]
+        common = np.argsort(-counts.round(6), kind="stable")[:most_indicators]
         common = common[(counts[common] >= _FEWEST_ROWS) | (np.count_nonzero(counts) == 2)]
         return orthonormal((np.arange(counts.size)[:, None] == common).astype(float), counts)
     valued = counts.size - (variable.states[-1] is None)

@@ -3,7 +3,7 @@
 import pkgutil
 from functools import cached_property
 
-from cliquewise.chordal.junction import Edge, JunctionForest, Neighbours, edges_of
+from cliquewise.chordal.junction import Edge, JunctionForest, Neighbours, edges_of, neighbours_of
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.information import pair_information
 from cliquewise.inference.planner import Planner
@@ -33,7 +33,8 @@ NEEDS_MERGING = "This needs one MarkovNetwork, not sections: call merge(), or ru
 
 class CompiledModel:
     def __init__(self, record: ModelRecord, memory_limit: MemoryLimit = None) -> None:
-        self.record, self.memory_limit = record, memory_limit
+        self.record = record
+        self.memory_limit = memory_limit
         self.budget = memory_budget(memory_limit)
         self.variables = record.variables
         self.cards = record.distribution.cards
@@ -55,9 +56,19 @@ class CompiledModel:
             raise CliquewiseError(NEEDS_A_GRAPH)
         return self.engine
 
-    @property
+    @cached_property
     def neighbours(self) -> Neighbours:
-        return self.network.neighbours
+        """In the graph that is read. Those of the forest that answers are `network.neighbours`."""
+        if self.record.graph is None:
+            return self.network.neighbours
+        return neighbours_of(len(self.cards), self.record.graph.links)
+
+    @cached_property
+    def probabilities(self) -> dict[Edge, float]:
+        """That each pair is linked, for the pairs that have some. Empty unless the search was for any graph."""
+        if self.record.graph is None:
+            return {}
+        return {(a, b): probability for a, b, probability in self.record.graph.probabilities}
 
     @property
     def tree(self) -> JunctionForest:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
+from cliquewise.chordal.structure import is_chordal
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import FactorSet
+from cliquewise.model.graph import LinkGraph
 from cliquewise.runtime.options import whole_number
 
 
@@ -27,7 +30,8 @@ class Independence:
 
 def _by_arrows(model: CompiledModel, network: FactorSet) -> list[Independence]:
     """Given its parents, a variable is independent of all that come before it. Together these imply all the others."""
-    statements, earlier = [], set[int]()
+    statements = []
+    earlier: set[int] = set()
     for *parents, child in (factor.scope for factor in network.parents_first()):
         if others := earlier.difference(parents):
             statements.append(Independence(*(model.names.of(sorted(part)) for part in ([child], others, parents))))
@@ -35,15 +39,37 @@ def _by_arrows(model: CompiledModel, network: FactorSet) -> list[Independence]:
     return sorted(statements, key=lambda each: (len(each.given), -len(each.others)))
 
 
-def stated_independences(model: CompiledModel, most: int | None) -> list[Independence]:
-    """One statement for each branch of the junction forest; for a chordal graph, together they imply all the others.
+def _by_neighbours(model: CompiledModel, graph: LinkGraph, most: int | None) -> list[Independence]:
+    """Given its neighbours, a variable is independent of the rest, except those that no row has together with it."""
+    unknown = neighbours_of(len(model.cards), graph.never_together)
+    everything = set(range(len(model.cards)))
+    statements: list[Independence] = []
+    for variable in sorted(everything, key=lambda each: (len(model.neighbours[each]), each)):
+        given = model.neighbours[variable]
+        others = everything - given - unknown[variable] - {variable}
+        if len(statements) == most:
+            break
+        if others:
+            statements.append(Independence(*(model.names.of(sorted(part)) for part in ([variable], others, given))))
+    return statements
 
-    Those with the fewest conditions come first, and among them those that set most variables apart.
-    """
+
+def stated_independences(model: CompiledModel, most: int | None) -> list[Independence]:
+    """Statements that together imply all the others. Those with the fewest conditions come first."""
     most = None if most is None else whole_number("limit", most, 0)
-    if network := model.network.bayesian_network:
-        return _by_arrows(model, network)[:most]
-    tree, count = model.tree, len(model.cards)
+    graph = model.record.graph
+    if model.network.bayesian_network:
+        return _by_arrows(model, model.network.bayesian_network)[:most]
+    if graph is None:
+        return _by_branches(model, model.tree, most)
+    if graph.never_together or not is_chordal(model.neighbours):
+        return _by_neighbours(model, graph, most)
+    return _by_branches(model, junction_forest(model.neighbours), most)
+
+
+def _by_branches(model: CompiledModel, tree: JunctionForest, most: int | None) -> list[Independence]:
+    """One statement for each branch of a junction forest. Among equals, those that set most variables apart lead."""
+    count = len(model.cards)
     children: list[list[int]] = [[] for _ in tree.parents]
     sizes = [len(residual) for residual in tree.residuals]
     for clique in range(len(sizes) - 1, -1, -1):

@@ -1,18 +1,21 @@
 """Everything that a saved model holds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from cliquewise.model.assessment import Assessment, Deferred, Smoothing
 from cliquewise.model.columns import ColumnReport
+from cliquewise.model.effects import LinkEffect as LinkEffect
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
+from cliquewise.model.graph import LinkGraph
 from cliquewise.model.mixture import Classes
 from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Variable
 
 Link = tuple[str, str]
+# The method and the score of the default search.
+SAMPLER = "sampler"
+LIKELIHOOD = "likelihood"
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Search:
     windmill: Windmill | None = None
     divergence: Divergence | None = None
     choices: dict[str, int | float | str] = field(default_factory=dict)
+    omissions: tuple[str, ...] = ()  # sentences on what the search had to leave out
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,20 @@ class LinkFrequency:
 
 
 @dataclass(frozen=True)
+class CentralityStability:
+    """How the variables' centralities varied over random halves of the rows."""
+
+    standard_errors: tuple[tuple[float, ...], ...]  # of strength, expected influence and predictability
+    strength_agreement: float  # 95% of the halves' strengths correlate with the whole table's at least so well
+
+
+@dataclass(frozen=True)
 class Stability:
     """How often each link was found in resampled rows, most often first."""
 
     rounds: int
     links: tuple[LinkFrequency, ...]
+    centrality: CentralityStability | None = None
 
 
 @dataclass(frozen=True)
@@ -95,53 +108,6 @@ class Caveats:
     trends: bool = False
     chance_links: float = 0.0  # how many pairs of unrelated columns would be expected to gain that much
     crowded_out: tuple[Link, ...] = ()  # links that only `max_cells` kept out
-
-
-@dataclass(frozen=True)
-class LinkEffect:
-    """From the rows, given the link's common neighbours. None where there is no direction, or too few rows."""
-
-    link: Link
-    effect: float | None
-    low: float | None
-    high: float | None
-    p_value: float | None
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """What the training rows say about the model."""
-
-    effects: tuple[LinkEffect, ...] = ()
-    pairs_checked: int = 0
-    pairs_off: int = 0  # whose tables in the data are further from the model's than chance allows
-    seen: tuple[float, ...] = ()  # the share of the rows that has each variable; empty for a plain, whole table
-    state_rows: tuple[tuple[float, ...], ...] = ()  # in a survey, the effective size for each state's proportion
-    degrees: int = 0  # of freedom, in a survey
-
-
-class Deferred:
-    """An assessment that is made when it is first wanted, so that a quick search stays quick. It holds the rows."""
-
-    def __init__(self, work: Callable[[], Assessment] | Assessment) -> None:
-        self._work = work
-
-    def __call__(self) -> Assessment:
-        work = self._work
-        self._work = done = work if isinstance(work, Assessment) else work()
-        return done
-
-    def __reduce__(self) -> tuple[type, tuple[Assessment]]:
-        return Deferred, (self(),)
-
-
-@dataclass(frozen=True, eq=False)
-class Smoothing:
-    """How the tables were made from the counts, so that they can be made again with more."""
-
-    kind: str  # "flat", "hierarchical" or "additive"
-    size: float  # of the flat prior, or the scale of the interactions
-    counts: np.ndarray | None = None  # of the cliques, where the tables do not give them back
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +122,7 @@ class ModelRecord:
     caveats: Caveats | None = None
     assess: Deferred | None = None
     smoothing: Smoothing | None = None
+    graph: LinkGraph | None = None  # None where the graph is the distribution's own
 
     @property
     def assessment(self) -> Assessment | None:

@@ -3,43 +3,55 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cliquewise.data.dataset import Dataset
-from cliquewise.data.design import unevenness
 from cliquewise.kernels.rules import Rule
-from cliquewise.scoring.features import find_trends
-from cliquewise.scoring.objective import Objective, rule_scorer, sample_rule
+from cliquewise.kernels.trends import Trends
+from cliquewise.scoring.objective import Objective, rule_scorer
 from cliquewise.scoring.rehearsal import RehearsingScorer
 from cliquewise.scoring.scorer import Scorer
 from cliquewise.scoring.trend_scorer import TrendScorer
 
 
-def ebic_objective(dataset: Dataset, with_trends: bool) -> Objective:
-    pairs, table = max(math.comb(len(dataset.variables), 2), 1), dataset.table
-    parameter = max(math.log(dataset.size * (1 + dataset.half)), 0.0) / 2
-    # A heavy row in a rare cell counts as several rows that agree.
-    heavy = unevenness(table.row_weights) if table is not None and table.design is not None else 1.0
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Priced(Objective):
+    """An objective in which a link is cheaper, the more links there are thought to be."""
 
-    def rule(links: int) -> Rule:
-        price = max(math.log(pairs / (links + 1)), 0.0)
-        return sample_rule(dataset, parameter, heavy * price + (heavy - 1) * parameter)
+    with_links: Callable[[int], Priced]  # the same objective, if so many links are thought to exist
+    trends: Trends | None = None
 
-    dearest = rule(0)
-    trends = find_trends(dataset, dearest.parameter_cost, dearest.link_cost) if with_trends else None
+    @property
+    def step_cost(self) -> float:
+        """Unlike a threshold, the price is asked of each link of a step."""
+        return 0.0
 
-    def priced(links: int) -> Objective:
-        own = rule(links)
-        # Unlike a threshold, the price is asked of each link of a step.
-        objective = replace(Objective.of_rule(dataset.source, own), link_cost=0.0, priced=priced)
+    @property
+    def free_parameters(self) -> np.ndarray:
+        if self.trends is None:
+            return super().free_parameters
+        return np.diff(self.trends.first)
+
+    @property
+    def has_trends(self) -> bool:
+        return self.trends is not None
+
+
+def ebic_objective(dataset: Dataset, rule_for: Callable[[int], Rule], trends: Trends | None) -> Priced:
+    """The objective at the price of a first link. `rule_for` gives the costs for any number of links."""
+
+    def with_links(links: int) -> Priced:
+        rule = rule_for(links)
+        objective = Priced.of_rule(dataset.source, rule, with_links=with_links, trends=trends)
         if trends is None:
             return objective
-        scorer: Scorer = TrendScorer(rule_scorer(dataset.source, own), trends._replace(link_cost=own.link_cost))
-        parameters = np.diff(trends.first)
+        scorer: Scorer = TrendScorer(rule_scorer(dataset.source, rule), trends._replace(link_cost=rule.link_cost))
         if dataset.source.remote:
-            scorer = RehearsingScorer(scorer, own, parameters, np.where(trends.ordered, 1, scorer.cards))
-        return replace(objective, scorer=scorer, ceiling=lambda: math.inf, parameters=parameters)
+            strata = np.where(trends.ordered, 1, scorer.cards)
+            scorer = RehearsingScorer(scorer, rule, objective.free_parameters, strata)
+        return replace(objective, scorer=scorer, ceiling=lambda: math.inf)
 
-    return priced(0)
+    return with_links(0)

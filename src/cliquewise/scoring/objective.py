@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cliquewise.data.dataset import Dataset
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
 from cliquewise.data.sparse import SparseSource
@@ -19,7 +18,7 @@ from cliquewise.scoring.row_scorer import RowScorer
 from cliquewise.scoring.scorer import Scorer, TableScorer
 from cliquewise.scoring.sparse_scorer import SparseScorer
 
-_TIE = 1e-12
+_TIE = 1e-12  # nats a row: gains that differ by less differ only by rounding
 
 # How a rule is best applied to each kind of source.
 SCORERS: dict[type, Callable[[Any, Rule], Scorer]] = {
@@ -30,54 +29,71 @@ SCORERS: dict[type, Callable[[Any, Rule], Scorer]] = {
 
 
 def rule_scorer(source: Source, rule: Rule = LIKELIHOOD) -> Scorer:
-    return next(SCORERS[kind] for kind in type(source).__mro__ if kind in SCORERS)(source, rule)
-
-
-def sample_rule(dataset: Dataset, parameter: float = 0.0, link: float = 0.0, prior: float = 0.0) -> Rule:
-    """Half of the rows are asked for half the gain, and a little more for having many pairs to try.
-
-    A link gains its information times the rows, which halves, plus half a nat a parameter by chance, which does not.
-    The luckiest of P unrelated pairs gains about ln P in the whole table, and half of that luck is in each half.
-    """
-    if dataset.half:  # BDeu charges for parameters by its prior
-        luck = math.log(max(math.comb(len(dataset.variables), 2), 1))
-        parameter, link = 0.0 if prior else parameter / 2 + 1 / 4, (link + luck) / 2
-    return Rule(parameter, link, prior)
+    """The fastest scorer that applies the rule to this kind of source."""
+    kind = next(kind for kind in type(source).__mro__ if kind in SCORERS)
+    return SCORERS[kind](source, rule)
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
+    """A penalised likelihood: a move is made if it raises the score."""
+
     scorer: Scorer
     likelihood: Scorer  # for the trace, and for tests of interactions
-    link_cost: float = 0.0  # asked once of a step that adds several links
-    threshold: float = 0.0  # a cost of each link that steers the search, but is left out of the reported score
-    scale: float = 1.0  # what a value is divided by when it is reported
     ceiling: Callable[[], float] = lambda: math.inf  # no graph gains more
     rule: Rule | None = None  # by which tables are scored
-    parameters: np.ndarray | None = None  # each variable's factor in a pair's parameters, if not its states less one
-    priced: Callable[[int], Objective] | None = None  # the objective, if so many links are thought to exist
 
     decomposable = True
 
     @classmethod
     def of_rule(cls, source: Source, rule: Rule, **details: Any) -> Self:
+        """The objective that scores the source's tables by the rule."""
         likelihood = rule_scorer(source)
         scorer = likelihood if rule == LIKELIHOOD else rule_scorer(source, rule)
 
         def ceiling() -> float:
             """No model is likelier than the table itself, and no score is above the likelihood."""
+            entropy = source.joint_entropy()
+            if entropy is None:
+                return math.inf
             # Every graph pays at least the costs of the empty one, but the same is not true of BDeu's.
-            empty, entropy = float((scorer if rule.prior else likelihood).singles.sum()), source.joint_entropy()
-            return math.inf if entropy is None else -source.total * entropy - empty
+            baseline = scorer if rule.prior else likelihood
+            return -source.total * entropy - float(baseline.singles.sum())
 
         if source.remote:
             scorer = RehearsingScorer(scorer, rule, source.cards - 1, source.cards)
             likelihood = scorer if rule == LIKELIHOOD else likelihood
-        return cls(scorer, likelihood, rule.link_cost, ceiling=ceiling, rule=rule, **details)
+        return cls(scorer, likelihood, ceiling, rule, **details)
 
     @property
     def reported(self) -> Scorer:
-        return self.likelihood if self.threshold else self.scorer
+        """The scorer whose values users see."""
+        return self.scorer
+
+    @property
+    def scale(self) -> float:
+        """What a value is divided by when it is reported."""
+        return 1.0
+
+    @property
+    def unreported_link_cost(self) -> float:
+        """What each link costs in the search, but not in the reported score."""
+        return 0.0
+
+    @property
+    def step_cost(self) -> float:
+        """The cost of a link that is asked only once of a step that adds several."""
+        return self.rule.link_cost if self.rule else 0.0
+
+    @property
+    def free_parameters(self) -> np.ndarray:
+        """Each variable's factor in the parameters of a pair."""
+        return np.asarray(self.scorer.cards - 1)
+
+    @property
+    def has_trends(self) -> bool:
+        """Whether a clique can cost fewer parameters than its table has."""
+        return False
 
     @property
     def penalised(self) -> bool:
@@ -89,17 +105,38 @@ class Objective:
 
     @property
     def floor(self) -> float:
-        """The least that a move must be worth."""
-        return 0.0 if self.threshold else self.tie
+        """The least priority at which a move is made."""
+        return self.tie
 
     @property
     def least_gain(self) -> float:
-        """No smaller gain is worth the floor, however few its parameters."""
+        """No smaller gain reaches the floor, however few its parameters."""
         return self.floor
 
-    def worth(self, gains: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    def priorities(self, gains: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """What moves are ranked by, given their gains and the parameters that they add."""
         return gains
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold(Objective):
+    """The entropy itself, in nats a row, where a link is taken only if it gains a threshold."""
+
+    @property
+    def reported(self) -> Scorer:
+        return self.likelihood
+
+    @property
+    def scale(self) -> float:
+        return self.scorer.total
+
+    @property
+    def unreported_link_cost(self) -> float:
+        return self.step_cost
+
+    @property
+    def floor(self) -> float:
+        return 0.0
 
 
 def added_parameters(cards: np.ndarray, links: np.ndarray) -> np.ndarray:

@@ -40,5 +40,5 @@ class Significance(Objective):
     def least_gain(self) -> float:
         return float(0.999 * chdtri(1, self.level) / 2)
 
-    def worth(self, gains: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    def priorities(self, gains: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         return -log_p_value(2 * gains, parameters)

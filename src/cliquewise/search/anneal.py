@@ -105,8 +105,8 @@ class _Tournament:
         for stage in self.rounds:
             starts = [leaders[run % min(stage.starts, len(leaders))] for run in range(stage.runs)]
             ends: list[list[State]] = [[] for _ in self.chains]
-            own = deadline.share(stage.share / left)
-            running = [self._runs(self.chains[at], starts[at::count], stage, own, ends[at]) for at in range(count)]
+            part = deadline.share(stage.share / left)
+            running = [self._runs(self.chains[at], starts[at::count], stage, part, ends[at]) for at in range(count)]
             while running := [runs for runs, going in zip(running, parallel_map(_take_turn, running)) if going]:
                 yield
             leaders = sorted(

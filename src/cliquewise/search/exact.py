@@ -9,9 +9,13 @@ import numpy as np
 from cliquewise.chordal.junction import Edge
 from cliquewise.errors import TooLargeError
 from cliquewise.kernels.subsets import Tables, fill_branches, fill_forests
+from cliquewise.runtime import policy
 from cliquewise.runtime.interrupts import Stopped, stop_if_interrupted
+from cliquewise.runtime import policy
 from cliquewise.runtime.memory import require_memory
+from cliquewise.runtime import policy
 from cliquewise.runtime.progress import progress
+from cliquewise.runtime import policy
 from cliquewise.runtime.threads import parallel_map, thread_count
 from cliquewise.search.problem import Found, Problem
 from cliquewise.search.sets import allowed_sets, scoring_seconds
@@ -20,8 +24,6 @@ MOST_VARIABLES = 22
 _MOST_STEPS = 2e12
 _STEPS_A_SECOND = 1.2e9
 _STEPS_AN_ENTRY = 25
-_QUICK_ENOUGH = 2.5  # seconds on one core, as `exact_seconds` reckons them
-_SHARE_OF_TIME = 0.3
 _ADVICE = "Try a smaller treewidth, method='ilp' for a proof, or method='anneal'."
 
 
@@ -146,8 +148,9 @@ def exact(problem: Problem) -> Found:
 
 
 def exact_if_quick(problem: Problem) -> Found | None:
+    """The optimum, or None if proving it would take, or took, too long."""
     deadline = problem.deadline
-    allowed = _SHARE_OF_TIME * deadline.left() if deadline.limited else _QUICK_ENOUGH * problem.effort
+    allowed = policy.EXACT_SHARE_OF_TIME * deadline.left() if deadline.limited else policy.EXACT_SECONDS * problem.effort
     if exact_seconds(problem) <= allowed:
         with suppress(OutOfTimeError, Stopped):
             return exact(replace(problem, deadline=deadline.share(0.8)))

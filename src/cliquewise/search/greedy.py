@@ -48,19 +48,19 @@ def retrace(problem: Problem, edges: Sequence[Edge]) -> list[Move]:
 
 
 def prune(problem: Problem, graph: EditableGraph) -> list[Move]:
-    """While some removable link is worth less than the floor, remove the one worth least."""
+    """While some removable link gains less than the floor, remove the one that gains least."""
     weak: dict[Edge, tuple[float, tuple[int, ...]]] = {}
     moves: list[Move] = []
     to_check, edges = graph.edges(), set(graph.edges()) - problem.limits.required
     while True:
         links = graph.legal_removals(pair_array(edge for edge in to_check if edge in edges))
-        for link, worth in zip(unpadded(links), problem.worth(links).tolist()):
-            if worth < problem.objective.floor:
-                weak[link[0], link[1]] = worth, link
+        for link, gain in zip(unpadded(links), problem.priorities(links).tolist()):
+            if gain < problem.objective.floor:
+                weak[link[0], link[1]] = gain, link
         if not weak:
             return moves
-        least = min(worth for worth, _ in weak.values())
-        link = min(link for worth, link in weak.values() if worth <= least + problem.objective.tie)
+        least = min(gain for gain, _ in weak.values())
+        link = min(link for gain, link in weak.values() if gain <= least + problem.objective.tie)
         graph.toggle(link[0], link[1])
         edges.remove((link[0], link[1]))
         moves.append(Move((link,), removed=True))

@@ -27,16 +27,16 @@ def _offers(problem: Problem, child: int, parents: list[int], earlier: Sequence[
     if not others or len(parents) >= problem.bounds.width:
         return []
     links = padded((other, child, *parents) for other in others)
-    worth = problem.worth(links)
-    falls = problem.objective.likelihood.link_gains(links) if problem.objective.decomposable else worth
-    offers = zip(np.round(falls / problem.scorer.total, 12).tolist(), others, worth >= problem.objective.floor)
+    priorities = problem.priorities(links)
+    falls = problem.objective.likelihood.link_gains(links) if problem.objective.decomposable else priorities
+    offers = zip(np.round(falls / problem.scorer.total, 12).tolist(), others, priorities >= problem.objective.floor)
     return sorted(((fall, other) for fall, other, pays in offers if pays), key=lambda offer: (offer[0], -offer[1]))
 
 
 def _cover(problem: Problem, parents: list[list[int]]) -> Neighbours | None:
     """A triangulation of the moral graph within the limits, if eliminating the smallest table first finds one."""
     sizes, forbidden, cliques = np.log(problem.cards).tolist(), problem.limits.forbidden, []
-    moral = neighbours_of(problem.count, [(child, *own) for child, own in enumerate(parents)])
+    moral = neighbours_of(problem.count, [(child, *chosen) for child, chosen in enumerate(parents)])
     linked = [vertex for vertex, around in enumerate(moral) if around]
     for vertex, around in eliminate(moral, linked, lambda graph, v: sizes[v] + sum([sizes[u] for u in graph[v]])):
         clique = (vertex, *around)
@@ -55,7 +55,7 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
     if (cover := _cover(problem, parents)) is None:
         raise CliquewiseError("In this order, the required links give a variable parents that break the other limits.")
     offers = [_offers(problem, child, parents[child], order[: place[child]]) for child in range(problem.count)]
-    waiting, refusals = sorted((-own[-1][0], child) for child, own in enumerate(offers) if own), [0] * problem.count
+    waiting, refusals = sorted((-arcs_in[-1][0], child) for child, arcs_in in enumerate(offers) if arcs_in), [0] * problem.count
 
     defer_interrupts()
     with progress("Adding arcs") as show:
@@ -74,7 +74,7 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
                 heapq.heappush(waiting, (-offers[child][-1][0], child))
             show(f"{len(arcs):,}")
 
-    moral = neighbours_of(problem.count, [(child, *own) for child, own in enumerate(parents)])
+    moral = neighbours_of(problem.count, [(child, *chosen) for child, chosen in enumerate(parents)])
     tight = triangulate(moral, problem.cards, problem.limits.forbidden)
     return Found(
         edges_of(tight if problem.limits.admit(problem.cards, junction_forest(tight)) else cover), arcs=tuple(arcs)

@@ -50,15 +50,15 @@ def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | N
             flat = links.reshape(-1, links.shape[2])
             # A threshold is asked of the step, not of each of its links.
             gains = problem.scorer.link_gains(flat).reshape(-1, missing).sum(axis=1)
-            gains += (missing - 1) * objective.link_cost
+            gains += (missing - 1) * objective.step_cost
             parameters = added_parameters(problem.scorer.cards, flat).reshape(-1, missing).sum(axis=1)
-            worth = objective.worth(gains, parameters)
-            top = np.flatnonzero(worth >= max(worth.max() - objective.tie, objective.floor))
-            contenders += [(worth[each], unpadded(links[each])) for each in top]
+            priorities = objective.priorities(gains, parameters)
+            top = np.flatnonzero(priorities >= max(priorities.max() - objective.tie, objective.floor))
+            contenders += [(priorities[each], unpadded(links[each])) for each in top]
     if not contenders:
         return None
-    best = max(worth for worth, _ in contenders)
-    tied = (links for worth, links in contenders if worth >= best - objective.tie)
+    best = max(priority for priority, _ in contenders)
+    tied = (links for priority, links in contenders if priority >= best - objective.tie)
     return Move(tuple(min(tied, key=lambda links: sorted(link[:2] for link in links))))
 
 

@@ -30,6 +30,7 @@ class Limits:
     base: tuple[Edge, ...] = ()  # a chordal graph within the limits that has the required links
 
     def admit(self, cards: Sequence[int], tree: JunctionForest) -> bool:
+        """Whether the forest keeps within these limits."""
         return (
             (self.width is None or tree.width <= self.width)
             and all(len(clique) == 1 or cells_of(cards, clique) <= self.max_cells for clique in tree.cliques)
@@ -65,7 +66,8 @@ class Problem:
     @cached_property
     def bounds(self) -> Bounds:
         """The limits as kernels take them. The width is never more than `max_cells` could allow."""
-        limits, cards = self.limits, self.scorer.cards
+        limits = self.limits
+        cards = self.scorer.cards
         members = int((np.cumsum(np.log(np.sort(cards[cards > 1]))) <= math.log(limits.max_cells) + 1e-9).sum())
         members += sum(self.cards[vertex] == 1 for vertex in {vertex for edge in limits.base for vertex in edge})
         width = min(max(members - 1, 0), MOST_MEMBERS - 2, self.count if limits.width is None else limits.width)
@@ -76,12 +78,15 @@ class Problem:
         """The best link across any two components is always one of these."""
         return best_forest(self.objective, self.bounds) if self.known_forest is None else self.known_forest
 
-    def worth(self, links: np.ndarray) -> np.ndarray:
-        """What adding each link of a padded batch is worth."""
-        gains, objective = self.scorer.link_gains(links), self.objective
-        return gains if objective.decomposable else objective.worth(gains, added_parameters(self.scorer.cards, links))
+    def priorities(self, links: np.ndarray) -> np.ndarray:
+        """What adding each link of a padded batch is ranked by: its gain, or for a test how significant that is."""
+        gains = self.scorer.link_gains(links)
+        if self.objective.decomposable:
+            return gains
+        return self.objective.priorities(gains, added_parameters(self.scorer.cards, links))
 
     def tree(self, edges: Iterable[Edge]) -> JunctionForest:
+        """The junction forest of a chordal graph."""
         return junction_forest(neighbours_of(self.count, edges))
 
     def tree_value(self, tree: JunctionForest, scorer: Scorer | None = None) -> float:
@@ -90,9 +95,15 @@ class Problem:
         return float(scores[: len(tree.cliques)].sum() - scores[len(tree.cliques) :].sum())
 
     def value(self, edges: Iterable[Edge], scorer: Scorer | None = None) -> float:
+        """The value of a chordal graph."""
         return self.tree_value(self.tree(edges), scorer)
 
+    def reported_value(self, edges: Iterable[Edge]) -> float:
+        """The value of a chordal graph as users see it."""
+        return self.value(edges, self.objective.reported)
+
     def empty_value(self, scorer: Scorer | None = None) -> float:
+        """The value of the graph with no links."""
         return float((scorer or self.scorer).singles.sum())
 
 

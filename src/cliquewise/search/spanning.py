@@ -37,7 +37,7 @@ class _Forest:
 
 
 def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
-    """The pairs of the forest, best first, among the allowed ones that are worth adding."""
+    """The pairs of the forest, best first, among the allowed ones that gain enough."""
     scorer = objective.scorer
     count, free_states = len(scorer.cards), scorer.cards - 1
     forest = _Forest(count, objective.tie)
@@ -46,10 +46,10 @@ def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
         start, stop = span
         gains = scorer.pair_gains(start, stop, bounds.max_cells)
         if not objective.decomposable:
-            own, other = np.nonzero(gains >= objective.least_gain)
-            worth = objective.worth(gains[own, other], free_states[start + own] * free_states[other])
+            rows, others = np.nonzero(gains >= objective.least_gain)
+            priorities = objective.priorities(gains[rows, others], free_states[start + rows] * free_states[others])
             gains.fill(-np.inf)
-            gains[own, other] = worth
+            gains[rows, others] = priorities
         out = np.empty(gains.size, np.int64)
         kept = out[
             : keep_contenders(gains, start, objective.floor, objective.tie, bounds.forbidden, forest.standings, out)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquewise.chordal.editable import EditableGraph, pair_array
 from cliquewise.chordal.junction import Edge, edges_of, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
-from cliquewise.errors import notify
+from cliquewise.runtime import policy
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.search.anneal import anneal
@@ -20,64 +21,84 @@ from cliquewise.search.sets import allowed_sets, seconds_to_score_all
 Triple = tuple[int, ...]
 
 _FALSE_ALARM = 0.01  # the chance that pure noise yields any triple at all
-_SCAN_SECONDS = 1.5
-_SHARE_OF_TIME = 0.3
 _MOST_TRIPLES = 300
-_MOST_FAILURES = 6
+_MOST_FAILURES = 6  # to work a triple in, each of which is a triangulation and a polish
 
 
-def _significant(
-    problem: Problem, sets: np.ndarray, pairs: np.ndarray, singles: np.ndarray
-) -> list[tuple[float, Triple]]:
+class HiddenTriple(NamedTuple):
+    members: Triple
+    synergy: float  # in nats: I(a;b|c) - I(a;b), which is the same whichever member is the condition
+
+
+def _significant(problem: Problem, sets: np.ndarray, pairs: np.ndarray) -> list[HiddenTriple]:
+    """The triples whose synergy is beyond chance, and well above what most of their pairs show."""
+    likelihood = problem.objective.likelihood
     a, b, c = sets.T
     shown = np.stack([pairs[a, b], pairs[a, c], pairs[b, c]])
-    # I(a;b|c) - I(a;b), which is the same whichever member is the condition.
-    synergy = problem.objective.likelihood.scores(sets) - singles[a] - singles[b] - singles[c] - shown.sum(axis=0)
+    synergy = likelihood.scores(sets) - likelihood.singles[sets].sum(axis=1) - shown.sum(axis=0)
     surprise = math.log(math.comb(problem.count, 3) / _FALSE_ALARM)
-    found = np.flatnonzero(synergy > surprise)
+    cards = np.sort(problem.scorer.cards[sets], axis=1)
+    freedom = cards[:, 0] * (cards[:, 1] - 1) * (cards[:, 2] - 1)
+    found = np.flatnonzero(synergy > np.maximum(surprise, freedom / 2))
     found = found[np.median(shown[:, found], axis=0) < synergy[found] / 2]
     if not found.size:
         return []
     from cliquewise.scoring.significance import log_p_value
 
-    cards = np.sort(problem.scorer.cards[sets[found]], axis=1)
-    found = found[-log_p_value(2 * synergy[found], cards[:, 0] * (cards[:, 1] - 1) * (cards[:, 2] - 1)) > surprise]
-    return list(zip(synergy[found].tolist(), map(tuple, sets[found].tolist())))
+    found = found[-log_p_value(2 * synergy[found], freedom[found]) > surprise]
+    return list(map(HiddenTriple, map(tuple, sets[found].tolist()), synergy[found].tolist()))
 
 
-def hidden_triples(problem: Problem) -> list[Triple]:
+def _can_scan(problem: Problem, remote: bool) -> bool:
+    """Whether the scan is quick enough. If not, the summary will say so."""
+    deadline = problem.deadline
+    count = math.comb(problem.count, 3)
+    skipped = f"The {count:,} triples were not scanned for interactions that no pair shows"
+    if remote:
+        if count > policy.MOST_TRIPLES_TO_FETCH:
+            policy.give_up(f"{skipped}, as the rows stayed out of memory.")
+        return count <= policy.MOST_TRIPLES_TO_FETCH
+    needed = seconds_to_score_all(problem, 3)
+    share = policy.TRIPLE_SCAN_SHARE_OF_TIME
+    if needed <= (share * deadline.left() if deadline.limited else policy.TRIPLE_SCAN_SECONDS):
+        return True
+    # Under a limit, what went before the scan has to be paid for too, and the scan gets only its part of the rest.
+    enough = math.ceil((deadline.time_limit or 0) + 1.2 * needed / (share * deadline.fraction))
+    if enough <= policy.LONGEST_LIMIT_TO_SUGGEST:
+        policy.give_up(f"{skipped}. A time_limit of {enough:,} seconds would allow it.")
+    else:
+        policy.give_up(f"{skipped}.")
+    return False
+
+
+def hidden_triples(problem: Problem, remote: bool = False) -> list[HiddenTriple]:
     """Strongest first, but with those that share no variable ahead of their echoes."""
-    if problem.count < 3 or problem.bounds.width < 2 or problem.deadline.interrupted:
-        return []
-    deadline, needed = problem.deadline, seconds_to_score_all(problem, 3)
-    if needed > (_SHARE_OF_TIME * deadline.left() if deadline.limited else _SCAN_SECONDS):
-        # Under a limit, what went before the scan has to be paid for too, and the scan gets only its part of the rest.
-        enough = math.ceil((deadline.time_limit or 0) + 1.2 * needed / (_SHARE_OF_TIME * deadline.fraction))
-        notify(
-            f"The table is too wide or too long to scan its {math.comb(problem.count, 3):,} triples for interactions "
-            f"that no pair shows. A time_limit of {enough:,} seconds would allow it."
-        )
+    if problem.count < 3 or problem.bounds.width < 2 or problem.deadline.interrupted or not _can_scan(problem, remote):
         return []
     pairs = problem.objective.likelihood.pair_gains(0, problem.count, problem.bounds.max_cells)
-    singles, found = problem.objective.likelihood.singles, []
+    found: list[HiddenTriple] = []
     with progress("Scanning triples") as show:
         for sets in allowed_sets(problem, 3):
-            if deadline.passed():
+            if problem.deadline.passed():
                 break
             if sets.shape[1] == 3:
-                found += _significant(problem, sets, pairs, singles)
+                found += _significant(problem, sets, pairs)
                 show(f"{1 - (1 - sets[-1, 0] / problem.count) ** 3:.0%}")
     used: set[int] = set()
-    apart: list[tuple[int, ...]] = []
-    echoes: list[tuple[int, ...]] = []
-    for _, triple in sorted(found, key=lambda each: (-round(each[0], 6), each[1])):
-        (apart if used.isdisjoint(triple) else echoes).append(triple)
-        used.update(apart[-1])
+    apart: list[HiddenTriple] = []
+    echoes: list[HiddenTriple] = []
+    for triple in sorted(found, key=lambda each: (-round(each.synergy, 6), each.members)):
+        if used.isdisjoint(triple.members):
+            apart.append(triple)
+            used.update(triple.members)
+        else:
+            echoes.append(triple)
     return (apart + echoes)[:_MOST_TRIPLES]
 
 
 def _grown_around(problem: Problem, triples: Sequence[Triple]) -> list[Edge]:
-    graph, used = EditableGraph(problem.bounds, problem.limits.base), set[int]()
+    graph = EditableGraph(problem.bounds, problem.limits.base)
+    used: set[int] = set()
     for triple in triples:
         if used.isdisjoint(triple):
             used.update(triple)
@@ -97,7 +118,8 @@ def _with_triple(problem: Problem, edges: list[Edge], triple: Triple) -> list[Ed
 
 def include_triples(problem: Problem, edges: list[Edge], triples: Sequence[Triple]) -> list[Edge]:
     """The best of the given graph, that graph with triples worked in, and a graph grown around the triples."""
-    best, failures = edges, 0
+    best = edges
+    failures = 0
     for triple in triples:
         if failures == _MOST_FAILURES or problem.deadline.passed():
             break
@@ -113,8 +135,8 @@ def include_triples(problem: Problem, edges: list[Edge], triples: Sequence[Tripl
 def anneal_with_triples(problem: Problem, start: list[Edge]) -> Found:
     """Anneal from the greedy search's graph, with any hidden triples worked in first."""
     defer_interrupts()
-    stages = (("greedy", problem.value(start, problem.objective.reported)),)
-    triples = hidden_triples(problem) if problem.sampled else []
+    stages = (("greedy", problem.reported_value(start)),)
+    triples = [triple.members for triple in hidden_triples(problem)] if problem.sampled else []
     edges = anneal(problem, include_triples(problem, start, triples), problem.effort)
     linked = set(edges)
     found = tuple(triple for triple in triples if linked.issuperset(combinations(triple, 2)))

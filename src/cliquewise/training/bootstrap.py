@@ -6,8 +6,10 @@ links are invented. A random half of the rows varies about the whole table just 
 
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,35 +24,41 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import Stopped
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
+from cliquewise.search.graph.find import find_graph
+from cliquewise.statistics.centrality import centralities, centrality_stability
+from cliquewise.training.link_effects import graph_effects
+from cliquewise.training.plan import GraphPlan
 from cliquewise.training.structure import Outcome, find_structure
 
+# From a half of the rows, a seed and a deadline, to the links that are found there.
+Relearn = Callable[[Dataset, int, Deadline], list[Edge]]
+
 _FEWEST_ROWS = 4
-_EFFORT = 0.1  # of annealing, in each round
+_EFFORT = 0.1  # of a search, in each round
 _FEW_GAPS = 0.1  # of any one column
-_WORTH_LISTING = 0.1  # the frequency of a link that the model lacks
-_ROUNDS_A_THREAD = 8
+_OFTEN_ENOUGH_TO_LIST = 0.1  # for a link that the model lacks
+_ROUNDS_A_THREAD = 8  # between two reports of progress
+
+
+class _Round(NamedTuple):
+    links: list[Edge]
+    centralities: np.ndarray
 
 
 def check_resampling(dataset: Dataset) -> None:
+    """Refuse, before any search, data that cannot be resampled."""
     if dataset.exact:
         raise CliquewiseError("bootstrap resamples rows, and an exact distribution has none. Its links are certain.")
     if dataset.table is None:
         raise CliquewiseError("bootstrap needs the rows in memory. Learn from a frame, or a sample of the rows.")
     weights = dataset.table.weights
-    if (weights.sum() if weights is not None and are_repeats(weights) else dataset.table.rows) < _FEWEST_ROWS:
+    rows = weights.sum() if weights is not None and are_repeats(weights) else dataset.table.rows
+    if rows < _FEWEST_ROWS:
         raise CliquewiseError(f"bootstrap needs at least {_FEWEST_ROWS} rows.")
 
 
-def _with_few_gaps_filled(dataset: Dataset) -> EncodedTable:
-    """Gaps that were filled from the model vote for its links, so many gaps are left for each round to fill again."""
-    table, source = dataset.rows_in_memory, dataset.source
-    worst = max(np.average(column == gap_code(table.codes), weights=table.weights) for column in table.codes)
-    if 0 < worst <= _FEW_GAPS and isinstance(source, RowSource):
-        return replace(table, codes=np.ascontiguousarray(source.rows.codes[:, : table.rows]))
-    return table
-
-
 def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
+    """A random half of the rows, or of a survey's clusters."""
     weights = table.weights
     if table.design is not None:
         half = table.take(table.design.random_part(0.5, rng))
@@ -63,39 +71,80 @@ def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
     return replace(table, weights=weights).take(rows)
 
 
-def link_stability(outcome: Outcome, rounds: int, deadline: Deadline) -> Stability | None:
-    """With a time limit, the rounds share what is left of it."""
-    dataset, table = outcome.dataset, _with_few_gaps_filled(outcome.dataset)
-    # A start from validation, or from an earlier model, has seen every row, and would hand its links to each round.
-    plan = replace(outcome.plan, start=None, effort=outcome.plan.effort * _EFFORT)
-    seconds = deadline.left() / math.ceil(rounds / thread_count()) if deadline.limited else None
+def _centralities(dataset: Dataset, links: Sequence[Edge]) -> np.ndarray:
+    found = graph_effects(dataset, links)
+    return centralities(links, found.effects, found.signed, found.predictability)
 
-    def relearn(number: int) -> list[Edge] | None:
+
+def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline: Deadline) -> list[_Round]:
+    """Those that finish. With a time limit, they share what is left of it."""
+    seconds = deadline.left() / math.ceil(count / thread_count()) if deadline.limited else None
+
+    def one(number: int) -> _Round | None:
         """None once Ctrl-C is pressed or, after the first round, the time is up."""
         if deadline.interrupted or (number and deadline.passed()):
             return None
-        rng = np.random.default_rng([plan.seed, number])
-        half = replace(dataset, rows=dataset.size / 2, own_source=None, table=_half(table, rng), half=True)
+        rng = np.random.default_rng([seed, number])
+        half = replace(dataset, rows=dataset.size / 2, own_source=None, table=_half(dataset.rows_in_memory, rng))
         with no_notices(), suppress(Stopped):
-            found = find_structure(half, replace(plan, seed=int(rng.integers(2**62))), Deadline(seconds)).found
-            return None if deadline.interrupted else found.edges
+            links = relearn(half, int(rng.integers(2**62)), Deadline(seconds))
+            return None if deadline.interrupted else _Round(links, _centralities(half, links))
         return None
 
-    in_model = set(outcome.found.edges)
-    found, done = Counter(dict.fromkeys(in_model, 0)), 0
+    rounds: list[_Round] = []
     with progress("Resampling") as show:
-        for start, stop in spans(rounds, _ROUNDS_A_THREAD * thread_count()):
-            for edges in parallel_map(relearn, range(start, stop)):
-                found.update(edges or ())
-                done += edges is not None
-            show(f"{stop:,} of {rounds:,} rounds")
-    if done < rounds:
-        notify(f"bootstrap had time for {done:,} of its {rounds:,} rounds.")
-    if not done:
+        for start, stop in spans(count, _ROUNDS_A_THREAD * thread_count()):
+            rounds += [each for each in parallel_map(one, range(start, stop)) if each is not None]
+            show(f"{stop:,} of {count:,} rounds")
+    if len(rounds) < count:
+        notify(f"bootstrap had time for {len(rounds):,} of its {count:,} rounds.")
+    return rounds
+
+
+def _stability(dataset: Dataset, links: Sequence[Edge], rounds: Sequence[_Round]) -> Stability | None:
+    if not rounds:
         return None
-    names = dataset.names
-    links = [
-        LinkFrequency(names.link(edge), found[edge] / done, edge in in_model)
-        for edge in sorted(found, key=lambda edge: (-found[edge], edge))
+    in_model = set(links)
+    found = Counter(dict.fromkeys(in_model, 0))
+    found.update(link for each in rounds for link in each.links)
+    frequencies = [
+        LinkFrequency(dataset.names.link(link), found[link] / len(rounds), link in in_model)
+        for link in sorted(found, key=lambda link: (-found[link], link))
     ]
-    return Stability(done, tuple(link for link in links if link.in_model or link.frequency >= _WORTH_LISTING))
+    listed = tuple(each for each in frequencies if each.in_model or each.frequency >= _OFTEN_ENOUGH_TO_LIST)
+    centrality = centrality_stability(_centralities(dataset, links), np.array([each.centralities for each in rounds]))
+    return Stability(len(rounds), listed, centrality)
+
+
+def graph_stability(
+    dataset: Dataset, plan: GraphPlan, links: Sequence[Edge], count: int, deadline: Deadline
+) -> Stability | None:
+    """How often the default search finds each link in so many halves. None if there was no time for one."""
+
+    def relearn(half: Dataset, seed: int, within: Deadline) -> list[Edge]:
+        return find_graph(half, plan.limits, seed, within, _EFFORT).links
+
+    return _stability(dataset, links, _rounds(dataset, relearn, plan.seed, count, deadline))
+
+
+def _with_few_gaps_filled(dataset: Dataset) -> Dataset:
+    """Gaps that were filled from the model vote for its links, so many gaps are left for each round to fill again."""
+    table = dataset.rows_in_memory
+    worst = max(np.average(column == gap_code(table.codes), weights=table.weights) for column in table.codes)
+    if 0 < worst <= _FEW_GAPS and isinstance(dataset.source, RowSource):
+        codes = np.ascontiguousarray(dataset.source.rows.codes[:, : table.rows])
+        return replace(dataset, table=replace(table, codes=codes))
+    return dataset
+
+
+def chordal_stability(outcome: Outcome, count: int, deadline: Deadline) -> Stability | None:
+    """The same for a chordal search."""
+    score = replace(outcome.plan.score, halved=True)
+    # A start from validation, or from an earlier model, has seen every row, and would hand its links to each round.
+    plan = replace(outcome.plan, start=None, score=score, effort=outcome.plan.effort * _EFFORT)
+
+    def relearn(half: Dataset, seed: int, within: Deadline) -> list[Edge]:
+        return find_structure(half, replace(plan, seed=seed), within).found.edges
+
+    rounds = _rounds(_with_few_gaps_filled(outcome.dataset), relearn, plan.seed, count, deadline)
+    return _stability(outcome.dataset, outcome.found.edges, rounds)

@@ -15,6 +15,7 @@ from cliquewise.errors import notify
 from cliquewise.kernels.rules import Rule
 from cliquewise.model.factors import cells_of
 from cliquewise.model.record import Caveats
+from cliquewise.scoring.ebic import Priced
 from cliquewise.search.problem import Problem
 from cliquewise.training.structure import Outcome
 
@@ -31,10 +32,13 @@ def chi_squared_tail(statistic: float, freedom: int) -> float:
 
 
 def _chance_links(rule: Rule, free: np.ndarray) -> float:
+    """How many pairs of unrelated columns would be expected to pay the rule's costs."""
+    from scipy.special import chdtrc
+
     kinds, expected = Counter(free[free > 0].tolist()), 0.0
     for a, b in combinations_with_replacement(kinds, 2):
         pairs = math.comb(kinds[a], 2) if a == b else kinds[a] * kinds[b]
-        expected += pairs * chi_squared_tail(2 * (rule.parameter_cost * a * b + rule.link_cost), a * b)
+        expected += pairs * float(chdtrc(a * b, 2 * (rule.parameter_cost * a * b + rule.link_cost)))
     return expected
 
 
@@ -50,11 +54,11 @@ def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
     around = [graph.additions_around(a, b).copy() for a, b in edges if a in near and b in near]
     links = np.unique(np.concatenate([graph.blank_links(0), *around]), axis=0)
     cells = np.where(links >= 0, problem.scorer.cards[links], 1).prod(axis=1)
-    if problem.objective.parameters is None:  # a table that the rows cannot pay for need not be counted
+    if not problem.objective.has_trends:  # a table that the rows cannot pay for need not be counted
         cells[cells > 8 * problem.scorer.total] = 0
     links = links[cells > limit]
-    worth = roomy.worth(links) if len(links) else np.empty(0)
-    return [(a, b) for a, b in links[np.argsort(-worth)[: (worth > problem.objective.floor).sum()], :2].tolist()]
+    gains = roomy.priorities(links) if len(links) else np.empty(0)
+    return [(a, b) for a, b in links[np.argsort(-gains)[: (gains > problem.objective.floor).sum()], :2].tolist()]
 
 
 def caveats_of(outcome: Outcome, tree: JunctionForest) -> Caveats | None:
@@ -67,13 +71,12 @@ def caveats_of(outcome: Outcome, tree: JunctionForest) -> Caveats | None:
         rule = Rule(0.0, objective.least_gain)
     elif rule.prior:  # BDeu charges about what BIC does
         rule = Rule(math.log(dataset.size) / 2)
-    free = problem.scorer.cards - 1 if objective.parameters is None else objective.parameters
-    chance = _chance_links(rule, free) if objective.decomposable and objective.priced is None else 0.0
+    unpriced = objective.decomposable and not isinstance(objective, Priced)
+    chance = _chance_links(rule, objective.free_parameters) if unpriced else 0.0
     if min(chance, len(found.edges)) >= _MANY_BY_CHANCE and 2 * chance >= len(found.edges) and not plan.choices:
         notify(
             f"With score={plan.score.name!r}, about {chance:,.0f} pairs of unrelated columns would earn a link by "
             f"chance, and the model has {len(found.edges):,} links. score='ebic' allows for the number of pairs."
         )
-    trends = objective.parameters is not None
     crowded = tuple(map(dataset.names.link, _crowded_out(problem, tree)))
-    return Caveats(rule.parameter_cost + rule.link_cost, rule.parameter_cost, trends, chance, crowded)
+    return Caveats(rule.parameter_cost + rule.link_cost, rule.parameter_cost, objective.has_trends, chance, crowded)

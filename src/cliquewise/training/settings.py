@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.memory import MemoryLimit
 from cliquewise.runtime.options import Option, Options, at_least, choice, option, positive_number, whole_number
-from cliquewise.scoring.scores import ADDITIVE, BIC, EBIC, HIERARCHICAL, SCORES, Entropy, Predictive, Score
+from cliquewise.scoring.scores import ADDITIVE, EBIC, HIERARCHICAL, SCORES, Entropy, Predictive, Score
 from cliquewise.search.learners import LEARNERS, Auto, Learner
 
 if TYPE_CHECKING:
@@ -19,11 +19,9 @@ if TYPE_CHECKING:
 
 
 def _check_smoothing(name: str, value: Any) -> object:
-    return (
-        choice(name, value, (HIERARCHICAL, ADDITIVE))
-        if isinstance(value, str)
-        else positive_number(name, value, or_zero=True)
-    )
+    if isinstance(value, str):
+        return choice(name, value, (HIERARCHICAL, ADDITIVE))
+    return positive_number(name, value, or_zero=True)
 
 
 def _check_validation(name: str, value: Any) -> object:
@@ -33,18 +31,18 @@ def _check_validation(name: str, value: Any) -> object:
 @dataclass(frozen=True, eq=False)
 class Settings(Options):
     treewidth: int | None = option(
-        "No clique has more than one variable over this. By default the score and max_cells decide.",
+        "Search for the best chordal graph in which no clique has more than one variable over this.",
         typed=int,
         check=at_least(0),
     )
     method: str = option(
-        "By default exact where that is quick, else greedy and then annealing.", Auto.name, choices=LEARNERS
+        "A search for the best chordal graph. By default any graph is found, unless an option asks for a chordal one.", Auto.name, choices=LEARNERS
     )
     score: str | None = option(
-        "By default ebic for data, bic with a named method, and entropy for an exact distribution.", choices=SCORES
+        "Of a chordal graph: by default ebic for rows, and entropy for an exact distribution.", choices=SCORES
     )
     time_limit: float | None = option(
-        "Seconds for the whole call. Annealing uses all of them.", typed=float, check=positive_number
+        "Seconds for the whole call. Annealing uses all of them; other searches may end sooner.", typed=float, check=positive_number
     )
     seed: int | None = option(
         "Without a time limit, the same table and seed give the same model on any number of threads.",
@@ -78,21 +76,26 @@ class Settings(Options):
     max_cells: int = option("The largest table that a clique may have.", 100_000, typed=int, check=at_least(1))
     memory_limit: MemoryLimit = option("Such as 500MB; half the machine's memory by default.", typed=str)
     threads: int | None = option("How many cores to use; all by default.", typed=int)
-    own: Mapping[str, Any] = field(default_factory=dict)  # the options of the learner and of the score
+    specific: Mapping[str, Any] = field(default_factory=dict)  # the options of the learner and of the score
 
     @classmethod
     def of(cls, **options: Any) -> Self:
+        """From keywords, which may be those of a learner or of a score too."""
         shared = {name: options.pop(name) for name in cls.declared() if name in options}
-        return cls(**shared, own={name: value for name, value in options.items() if _is_given(value)})
+        return cls(**shared, specific={name: value for name, value in options.items() if _is_given(value)})
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        learner, score = self.learner, self.named_score
-        for name in [*self.own, *(name for name in ("start", "validation") if _is_given(getattr(self, name)))]:
-            if (owners := _taking(name, SCORES)) and score and score.name not in owners:
-                raise CliquewiseError(f"{name} goes with score={owners[0]!r}, not with {score.name!r}.")
-            if (owners := _taking(name, LEARNERS)) and learner.name not in owners:
-                raise CliquewiseError(f"method={self.method!r} takes no {name}; it goes with {', '.join(owners)}.")
+        learner = self.learner
+        score = self.named_score
+        shared = [name for name in ("start", "validation") if _is_given(getattr(self, name))]
+        for name in [*self.specific, *shared]:
+            scores = _taking(name, SCORES)
+            if scores and score and score.name not in scores:
+                raise CliquewiseError(f"{name} goes with score={scores[0]!r}, not with {score.name!r}.")
+            learners = _taking(name, LEARNERS)
+            if learners and learner.name not in learners:
+                raise CliquewiseError(f"method={self.method!r} takes no {name}; it goes with {', '.join(learners)}.")
         if score and not score.decomposable and (learner.needs_decomposable or self.certify):
             methods = ", ".join(name for name, each in LEARNERS.items() if not each.needs_decomposable)
             raise CliquewiseError(
@@ -102,28 +105,44 @@ class Settings(Options):
         if _is_given(self.validation) and not isinstance(score, Predictive):
             raise CliquewiseError("validation tunes score='predictive', so leave out score, threshold and alpha.")
 
-    def _own_of(self, kind: type[Options]) -> dict[str, Any]:
-        return {name: self.own[name] for name in kind.declared() if name in self.own}
+    def _options_of(self, kind: type[Options]) -> dict[str, Any]:
+        return {name: self.specific[name] for name in kind.declared() if name in self.specific}
 
     def _score(self, kind: type[Score]) -> Score:
-        return kind(**self._own_of(kind), **({} if self.smoothing is None else {"smoothing": self.smoothing}))
+        options = self._options_of(kind)
+        if self.smoothing is not None:
+            options["smoothing"] = self.smoothing
+        return kind(**options)
+
+    @property
+    def asks_for_chordal(self) -> bool:
+        """Whether any option is given that belongs to the papers' problem, the best chordal graph."""
+        given = self.treewidth, self.score, self.validation, self.certify, self.start
+        return self.method != Auto.name or bool(self.specific) or any(map(_is_given, given))
 
     @cached_property
     def learner(self) -> Learner:
-        return LEARNERS[self.method](**self._own_of(LEARNERS[self.method]))
+        return LEARNERS[self.method](**self._options_of(LEARNERS[self.method]))
+
+    @property
+    def own(self) -> Mapping[str, Any]:
+        return self.specific
 
     @cached_property
     def named_score(self) -> Score | None:
         """The score that was asked for, by name or by an option."""
-        implied = [kind for kind in reversed(SCORES.values()) if self._own_of(kind)]
-        kinds = [SCORES[self.score]] if self.score else implied or [Predictive] * _is_given(self.validation)
-        return self._score(kinds[0]) if kinds else None
+        if self.score:
+            return self._score(SCORES[self.score])
+        for kind in reversed(SCORES.values()):
+            if self._options_of(kind):
+                return self._score(kind)
+        return self._score(Predictive) if _is_given(self.validation) else None
 
     def score_for(self, dataset: Dataset) -> Score:
-        if self.named_score or dataset.rows is None:
-            return self.named_score or self._score(Entropy)
-        observed = not dataset.exact and dataset.origin is None
-        return self._score(EBIC if self.method == Auto.name and observed else BIC)
+        """The score that was asked for; or else the extended BIC for a sample, and entropy where there is none."""
+        if self.named_score:
+            return self.named_score
+        return self._score(Entropy if dataset.rows is None else EBIC)
 
 
 def _shared(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The search step: a chordal graph for a dataset, around its gaps if it has any."""
+"""The chordal search step: a graph for a dataset, around its gaps if it has any."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,8 +13,10 @@ from cliquewise.errors import no_notices, notify
 from cliquewise.fitting.em import refit, settle_structure
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.smoothing import FlatPrior
+from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
+from cliquewise.scoring.ebic import Priced
 from cliquewise.scoring.objective import Objective
 from cliquewise.scoring.observed import ObservedScorer, gaps_as_states
 from cliquewise.search.greedy import greedy
@@ -25,8 +27,9 @@ from cliquewise.training.plan import Plan
 # With more gaps than this, the table is completed again from the chosen learner's own model.
 _FEW_GAPS = 0.02
 _TURNS_WITH_MANY_GAPS = 3
-_OBSERVED_WIDTH, _OBSERVED_CELLS = 3, 20_000  # past these, few rows have a whole clique
-_SHARE_BEFORE_A_SLOW_FIT = 0.92
+# Past these, few rows have a whole clique.
+_OBSERVED_WIDTH = 3
+_OBSERVED_CELLS = 20_000
 
 
 class Outcome(NamedTuple):
@@ -35,43 +38,51 @@ class Outcome(NamedTuple):
     problem: Problem
     found: Found
 
+    @property
+    def tree(self) -> JunctionForest:
+        return self.problem.tree(self.found.edges)
+
 
 def find_structure(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
+    """The chordal graph that the plan's learner finds, leaving time to fit it."""
     if not isinstance(plan.estimator, FlatPrior):
-        deadline = deadline.share(_SHARE_BEFORE_A_SLOW_FIT)
-    return (_search_around_gaps if dataset.has_gaps else search)(dataset, plan, deadline)
+        deadline = deadline.share(policy.SHARE_BEFORE_A_SLOW_FIT)
+    if dataset.has_gaps:
+        return _search_around_gaps(dataset, plan, deadline)
+    return search(dataset, plan, deadline)
 
 
 def search(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
+    """The same for a dataset that has no gaps, or has been completed."""
     problem = plan.problem(dataset, deadline)
     return Outcome(dataset, plan, problem, plan.learner.search(problem))
 
 
 def _observed_tree(dataset: Dataset, plan: Plan, deadline: Deadline) -> JunctionForest | None:
     """The greedy search, with each link judged by the rows that show it. None if the score has no rule for that."""
-    source, cards, slope = (
-        gaps_as_states(dataset.rows_in_memory),
-        np.array(dataset.cards),
-        plan.score.dearer_with_rows / 2,
-    )
+    source = gaps_as_states(dataset.rows_in_memory)
+    slope = plan.score.dearer_with_rows / (4 if plan.score.halved else 2)
 
     def observed(objective: Objective) -> Objective:
         assert objective.rule is not None
-        dearer = objective.priced
-        scorer = ObservedScorer(source, cards, objective.rule, slope / (1 + dataset.half))
-        return replace(objective, scorer=scorer, priced=dearer and (lambda links: observed(dearer(links))))
+        scorer = ObservedScorer(source, np.array(dataset.cards), objective.rule, slope)
+        if not isinstance(objective, Priced):
+            return replace(objective, scorer=scorer)
+        return replace(objective, scorer=scorer, with_links=lambda links: observed(objective.with_links(links)))
 
-    if (objective := plan.score.objective(dataset.completed(source))).rule is None:
+    objective = plan.score.objective(dataset.completed(source))
+    if objective.rule is None:
         return None
-    limits, width = plan.limits, _OBSERVED_WIDTH if plan.limits.width is None else plan.limits.width
-    limits = replace(limits, width=min(width, _OBSERVED_WIDTH), max_cells=min(limits.max_cells, _OBSERVED_CELLS))
+    width = _OBSERVED_WIDTH if plan.limits.width is None else min(plan.limits.width, _OBSERVED_WIDTH)
+    max_cells = min(plan.limits.max_cells, _OBSERVED_CELLS)
     # Given links may be wider than this search goes, and the rounds that follow put them back.
-    problem = priced(Problem(observed(objective), replace(limits, required=frozenset(), base=()), deadline=deadline))
+    limits = replace(plan.limits, width=width, max_cells=max_cells, required=frozenset(), base=())
+    problem = priced(Problem(observed(objective), limits, deadline=deadline))
     return problem.tree(greedy(problem, pruning=True).edges)
 
 
 def settled(dataset: Dataset, plan: Plan, rng: np.random.Generator, deadline: Deadline) -> Dataset:
-    """With its gaps completed by structural EM under the greedy search."""
+    """The dataset with its gaps completed by structural EM under the greedy search."""
     plan = replace(plan, score=plan.score.on_tables())
 
     def quick(source: Source) -> JunctionForest:
@@ -86,28 +97,27 @@ def settled(dataset: Dataset, plan: Plan, rng: np.random.Generator, deadline: De
 
 def _search_around_gaps(dataset: Dataset, plan: Plan, deadline: Deadline) -> Outcome:
     """Greedy search settles the completion cheaply; then the chosen learner takes over."""
-    rng, table = np.random.default_rng(plan.seed), GappedTable(dataset.rows_in_memory, plan.budget)
+    rng = np.random.default_rng(plan.seed)
+    table = GappedTable(dataset.rows_in_memory, plan.budget)
     dataset = settled(dataset, plan, rng, deadline.share(0.4))
-    turns = (
-        1
-        if table.gap_share < _FEW_GAPS or plan.learner.stepwise or plan.score.has_trends(dataset)
-        else _TURNS_WITH_MANY_GAPS
-    )
+    once = table.gap_share < _FEW_GAPS or plan.learner.stepwise or plan.score.has_trends(dataset)
+    turns = 1 if once else _TURNS_WITH_MANY_GAPS
     turn = replace(plan, effort=plan.effort / turns)
     for left in range(turns, 0, -1):
         with no_notices() if left < turns else nullcontext():
-            _, _, problem, found = search(dataset, turn, deadline.share(0.85 / left))
-        if deadline.passed():
+            outcome = search(dataset, turn, deadline.share(0.85 / left))
+        if left == 1 or deadline.passed():
             break
-        if left > 1:
-            engine = refit(table, problem.tree(found.edges), dataset.source, deadline)
-            dataset = dataset.completed(table.completed(engine, rng))
-            turn = replace(turn, start=found.edges) if plan.learner.refines else turn
+        engine = refit(table, outcome.tree, dataset.source, deadline)
+        dataset = dataset.completed(table.completed(engine, rng))
+        if plan.learner.refines:
+            turn = replace(turn, start=outcome.found.edges)
     # A bound holds for one completion, which proves nothing about the table.
-    return Outcome(dataset, plan, problem, replace(found, upper_bound=None))
+    return Outcome(dataset, plan, outcome.problem, replace(outcome.found, upper_bound=None))
 
 
 def with_certificate(outcome: Outcome, deadline: Deadline) -> Outcome:
+    """The outcome with the least bound that can be proven in the time."""
     from cliquewise.search.bounds import certified
 
     if outcome.dataset.has_gaps:

@@ -1,4 +1,4 @@
-"""From data and settings to a model's record: read, encode, search, fit, record."""
+"""From data and settings to a model's record: read, plan, search, fit, record."""
 
 from __future__ import annotations
 
@@ -7,20 +7,21 @@ from typing import Any
 
 from cliquewise.data.dataset import Dataset
 from cliquewise.model.record import ModelRecord
+from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.threads import thread_limit
-from cliquewise.search.learners import Auto
+from cliquewise.search.graph.find import find_graph
 from cliquewise.tables.options import TableOptions
 from cliquewise.training.assessment import assessed
-from cliquewise.training.bootstrap import check_resampling, link_stability
+from cliquewise.training.bootstrap import check_resampling, chordal_stability, graph_stability
 from cliquewise.training.caveats import caveats_of
-from cliquewise.training.compiling import compiling_beside
+from cliquewise.training.forest import fit_graph
 from cliquewise.training.from_models import divergence
 from cliquewise.training.parameters import Counting, fit_tree
-from cliquewise.training.plan import Plan, choose_estimator, make_plan
+from cliquewise.training.plan import GraphPlan, Plan, choose_estimator, make_graph_plan, make_plan, wants_any_graph
 from cliquewise.training.reading import open_dataset
-from cliquewise.training.record import search_record
+from cliquewise.training.record import chordal_search, graph_record, graph_search, model_record
 from cliquewise.training.resolution import Resolution, auto_columns, fine_smoothing
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure, with_certificate
@@ -28,51 +29,86 @@ from cliquewise.training.validation import validate
 
 
 def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
+    """All that `learn` does."""
     auto, options = auto_columns(options)
     with (
         supervised(settings.time_limit) as whole,
         thread_limit(settings.threads),
         open_dataset(data, options, settings) as dataset,
-        compiling_beside(dataset, settings),
     ):
         if settings.bootstrap:
             check_resampling(dataset)
-        deadline, resolution = _before_bootstrap(settings, whole), None
+        deadline = _before_bootstrap(settings, whole)
+        resolution = None
         if auto is not None and any(variable.bins for variable in dataset.variables):
-            validation, smoothing = settings.validation, fine_smoothing(dataset, settings.smoothing)
-            settings = replace(settings, validation=None)
             resolution = Resolution(dataset, auto, options.get("binning", "count"), settings.max_cells)
-            resolution.choose(make_plan(dataset, settings), smoothing, validation, deadline.share(0.4))
+            smoothing = fine_smoothing(dataset, settings.smoothing)
+            choosing = deadline.share(policy.SHARE_TO_CHOOSE_BINS)
+            resolution.choose(make_plan(dataset, settings), smoothing, settings.validation, choosing)
             dataset = resolution.dataset(resolution.counts)
+        if wants_any_graph(dataset, settings):
+            return train_graph(dataset, make_graph_plan(dataset, settings), settings, whole)
         plan = make_plan(dataset, settings)
         if settings.validation is not None:
             dataset, plan = validate(dataset, plan, settings, options, deadline)
         return train_on(dataset, plan, settings, whole, resolution)
 
 
+def train_graph(dataset: Dataset, plan: GraphPlan, settings: Settings, whole: Deadline) -> ModelRecord:
+    """The default: any graph to read, and then a forest to answer with."""
+    deadline = _before_bootstrap(settings, whole)
+    with policy.omissions() as omissions:
+        found = find_graph(dataset, plan.limits, plan.seed, deadline.share(policy.SHARE_TO_FIND_THE_GRAPH))
+        defer_interrupts()
+        fitted = fit_graph(
+            dataset,
+            found.links,
+            triples=found.interactions,
+            forbidden=plan.limits.forbidden,
+            max_cells=plan.limits.max_cells,
+            estimator=plan.estimator,
+            budget=plan.budget,
+            deadline=deadline,
+            seed=plan.seed,
+        )
+    search = replace(graph_search(found, fitted), omissions=tuple(omissions))
+    record = model_record(fitted.dataset, fitted.forest, fitted.smoothing, search)
+    record = replace(record, graph=graph_record(found, fitted))
+    if settings.bootstrap:
+        record = replace(record, stability=graph_stability(dataset, plan, found.links, settings.bootstrap, whole))
+    return assessed(record, fitted.dataset, check_now=not whole.interrupted)
+
+
 def train_on(
     dataset: Dataset, plan: Plan, settings: Settings, whole: Deadline, resolution: Resolution | None = None
 ) -> ModelRecord:
+    """The papers' problem: the best chordal graph, which is its own forest."""
     deadline = _before_bootstrap(settings, whole)
-    outcome = find_structure(dataset, plan, deadline.share(0.5) if settings.certify else deadline)
-    defer_interrupts()
-    if settings.certify and not deadline.interrupted:
-        outcome = with_certificate(outcome, deadline.share(0.95))
-    tree = outcome.problem.tree(outcome.found.edges)
-    search, caveats = search_record(outcome, tree), caveats_of(outcome, tree)
-    fitted, estimator = outcome.dataset, plan.estimator
+    searching = deadline.share(policy.SHARE_BEFORE_A_CERTIFICATE) if settings.certify else deadline
+    with policy.omissions() as omissions:
+        outcome = find_structure(dataset, plan, searching)
+        defer_interrupts()
+        if settings.certify and not deadline.interrupted:
+            outcome = with_certificate(outcome, deadline.share(0.95))
+    tree = outcome.tree
+    search = chordal_search(outcome, tree)
+    caveats = caveats_of(outcome, tree)
+
+    fitted = outcome.dataset
+    estimator = plan.estimator
     if resolution is not None:
         fitted = resolution.dataset(resolution.refined(resolution.counts, tree))
-        estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))
-    forest = fit_tree(fitted, tree, counting := Counting(estimator), plan.budget, deadline)
-    search = replace(search, divergence=divergence(dataset, forest, plan.seed))
-    stability = link_stability(outcome, settings.bootstrap, whole) if settings.bootstrap else None
-    record = ModelRecord(
-        fitted.variables, forest, search, stability, fitted.columns, fitted.rows, fitted.library, caveats
-    )
-    record = replace(record, smoothing=counting.smoothing if fitted.rows else None)
-    return assessed(record, fitted, check_now=settings.method == Auto.name and not whole.interrupted)
+        if settings.validation is None:
+            estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))
+    counting = Counting(estimator)
+    forest = fit_tree(fitted, tree, counting, plan.budget, deadline)
+
+    search = replace(search, divergence=divergence(dataset, forest, plan.seed), omissions=tuple(omissions))
+    record = replace(model_record(fitted, forest, counting.smoothing, search), caveats=caveats)
+    if settings.bootstrap:
+        record = replace(record, stability=chordal_stability(outcome, settings.bootstrap, whole))
+    return assessed(record, fitted, check_now=not whole.interrupted)
 
 
 def _before_bootstrap(settings: Settings, deadline: Deadline) -> Deadline:
-    return deadline.share(0.5) if settings.bootstrap else deadline
+    return deadline.share(policy.SHARE_BEFORE_A_BOOTSTRAP) if settings.bootstrap else deadline

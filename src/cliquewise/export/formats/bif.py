@@ -11,7 +11,7 @@ from cliquewise.errors import CliquewiseError, not_found
 from cliquewise.export.formats.assembly import ROUNDING, Assembly, Scope
 from cliquewise.export.formats.export import row_texts, with_two_states
 from cliquewise.export.formats.noisy_max import noisy_max
-from cliquewise.export.formats.renaming import Rule, renamed
+from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.text import decoded, located, parse, without_comments
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import cells_of
@@ -41,8 +41,8 @@ _NOISY_MAX = re.compile(r'property\s+function[\s=:"]+max[\s"]*')
 
 # What both pyAgrum and pgmpy read. pgmpy takes "defaulted" for a `default` row, and ignores the case of names.
 _KEYWORD = r"(?:network|variable|probability|property|type|discrete|default|table)$"
-_NAMES = Rule(rf"(?!{_KEYWORD}|.*(?:table|default)[-.\deE])[A-Za-z_][\w.-]*", marks=".-", caseless=True)
-_LABELS = Rule(rf"(?!{_KEYWORD})[A-Za-z_][\w.-]*|-?\d{{1,9}}|\d+(?![\deE])\w[\w.-]*", marks=".-")
+_NAMES = NameSyntax(rf"(?!{_KEYWORD}|.*(?:table|default)[-.\deE])[A-Za-z_][\w.-]*", marks=".-", caseless=True)
+_LABELS = NameSyntax(rf"(?!{_KEYWORD})[A-Za-z_][\w.-]*|-?\d{{1,9}}|\d+(?![\deE])\w[\w.-]*", marks=".-")
 
 
 def read(content: bytes, budget: int) -> ModelRecord:

@@ -10,7 +10,7 @@ from typing import Any
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.formats.assembly import Assembly
 from cliquewise.export.formats.export import row_texts, with_two_states
-from cliquewise.export.formats.renaming import Rule, renamed
+from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.text import decoded, located, parse, without_comments
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor
@@ -35,8 +35,8 @@ _ESCAPE = re.compile(r'\\(["\\])')
 
 # What both pyAgrum and pgmpy read. pgmpy finds keywords and C comments anywhere, even inside quotes.
 _KEYWORD = r"(?:net|class|potential|data|discrete|continuous|decision|utility|function|instance|temporal|.*node)$"
-_NAMES = Rule(rf"(?!{_KEYWORD})[A-Za-z_]\w*")
-_LABELS = Rule(r'(?!.*(?://|/\*|data=))(?:(?![(),"\\])[!-~])+', marks=".-")
+_NAMES = NameSyntax(rf"(?!{_KEYWORD})[A-Za-z_]\w*")
+_LABELS = NameSyntax(r'(?!.*(?://|/\*|data=))(?:(?![(),"\\])[!-~])+', marks=".-")
 
 
 def read(content: bytes, budget: int) -> ModelRecord:

@@ -6,18 +6,34 @@ import numpy as np
 
 from cliquewise.errors import notify
 from cliquewise.export.formats.export import conditional_tables
-from cliquewise.export.formats.renaming import Rule, renamed
+from cliquewise.export.formats.renaming import NameSyntax, renamed
+from cliquewise.export.report.effects import link_effects
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.runtime.extras import require
 
-_ANY_TEXT = Rule(r"[^\x00\ud800-\udfff]+")
+_ANY_TEXT = NameSyntax(r"[^\x00\ud800-\udfff]+")
 
 
 def to_networkx(model: CompiledModel) -> Any:
-    """Nodes have `states`. Links have their mutual information as `weight`, if the model is narrow enough to query."""
-    graph = require("networkx", "Converting to networkx").Graph()
+    """Nodes have `states`. A link has its `effect`, whose size is its `weight`, and any `probability`.
+
+    In a model that saw no rows, the weight is the mutual information, if the model is narrow enough to query.
+    """
+    import networkx
+
+    graph = networkx.Graph()
     graph.add_nodes_from((variable.name, {"states": variable.states}) for variable in model.variables)
     graph.add_edges_from(map(model.names.link, model.edges))
+    effects = link_effects(model)
+    for edge in model.edges:
+        attributes = graph.edges[model.names.link(edge)]
+        if edge in model.probabilities:
+            attributes["probability"] = model.probabilities[edge]
+        if effects:
+            attributes["effect"] = getattr(effects.get(edge), "effect", None) or 0.0
+            attributes["weight"] = abs(attributes["effect"])
+    if effects:
+        return graph
     if model.network.refusal:
         notify(f"The links have no weights. {model.network.refusal}")
     else:

@@ -16,7 +16,7 @@ _MOST_REPORTED = 12
 
 
 @dataclass(frozen=True)
-class Rule:
+class NameSyntax:
     """What a format takes. It must take any word of ASCII letters, digits and `_` that has `_` at each end."""
 
     pattern: str
@@ -41,7 +41,7 @@ def _ascii(character: str) -> str:
     return "" if unicodedata.combining(character) else f"u{ord(character):x}" if character.isalnum() else " "
 
 
-def _stand_in(text: str, rule: Rule) -> str:
+def _stand_in(text: str, rule: NameSyntax) -> str:
     for sign, word in _SIGNS.items():
         text = text.replace(sign, f" {word} ")
     text = "".join(map(_ascii, unicodedata.normalize("NFKD", text)))
@@ -51,7 +51,7 @@ def _stand_in(text: str, rule: Rule) -> str:
     return next(candidate for candidate in candidates if rule.allows(candidate))
 
 
-def _distinct(texts: Sequence[str], rule: Rule) -> list[str]:
+def _distinct(texts: Sequence[str], rule: NameSyntax) -> list[str]:
     """Whatever needs no change is settled first, so that a new name never takes it."""
     kept: dict[str, int] = {}
     for position, text in enumerate(texts):
@@ -69,7 +69,7 @@ def _distinct(texts: Sequence[str], rule: Rule) -> list[str]:
     return chosen
 
 
-def renamed(variables: Sequence[Variable], target: str, names: Rule, labels: Rule) -> list[Named]:
+def renamed(variables: Sequence[Variable], target: str, names: NameSyntax, labels: NameSyntax) -> list[Named]:
     """`target` reads like "BIF"."""
     result, name_changes, label_changes = [], [], []
     for variable, name in zip(variables, _distinct([variable.name for variable in variables], names)):

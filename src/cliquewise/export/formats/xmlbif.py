@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.formats.assembly import Assembly
 from cliquewise.export.formats.export import conditional_tables, row_texts
-from cliquewise.export.formats.renaming import Rule, renamed
+from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.safe_xml import document, tag_of, texts, words
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.record import ModelRecord
 
 # XML has no way to write most control characters, and readers trim and merge spaces.
 _WORD = r"[^\x00-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ud800-\udfff\ufffe\uffff]+"
-_TEXT = Rule(rf"{_WORD}(?:[ \xa0\u202f\u3000]{_WORD})*", marks=".-")
+_TEXT = NameSyntax(rf"{_WORD}(?:[ \xa0\u202f\u3000]{_WORD})*", marks=".-")
 
 
 def read(content: bytes, budget: int) -> ModelRecord:

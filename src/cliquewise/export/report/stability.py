@@ -1,5 +1,6 @@
 """What resampling says of the links, in words."""
 
+from cliquewise.export.report.centrality import strength_order_sentence
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import link_text
 from cliquewise.export.report.sections import Gauges, Section
@@ -31,6 +32,10 @@ def _tally(stability: Stability) -> str:
     )
 
 
+def _order(stability: Stability) -> list[str]:
+    return [strength_order_sentence(stability)] if stability.centrality else []
+
+
 def _gauges(links: list[LinkFrequency]) -> Gauges:
     return Gauges(1, [each.frequency for each in links], STABLE)
 
@@ -38,6 +43,7 @@ def _gauges(links: list[LinkFrequency]) -> Gauges:
 def stability_sections(stability: Stability) -> list[Section]:
     sentences = [
         _tally(stability),
+        *_order(stability),
         "Each time, the structure was learned again from a random half of the rows.",
         "An unstable link is weak, or has a rival that explains the same thing; it is drawn dashed.",
     ]
@@ -58,4 +64,4 @@ def doubtful_links(stability: Stability, most: int) -> Section:
     unstable = [each for each in _kept(stability) if each.frequency < STABLE][:most]
     lacking = [each for each in stability.links if not each.in_model and each.frequency > 1 - STABLE][:most]
     rows = [[*row, "in the model"] for row in _rows(unstable)] + [[*row, "not in it"] for row in _rows(lacking)]
-    return Section("Stability", [_tally(stability)], ["most in doubt", "found", ""], rows, {1})
+    return Section("Stability", [_tally(stability), *_order(stability)], ["most in doubt", "found", ""], rows, {1})

@@ -10,7 +10,7 @@ from cliquewise.export.report.effects import doubts, effect_text, hidden_depende
 from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.stability import doubtful_links, how_often
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.record import Search
+from cliquewise.model.record import SAMPLER, Search
 from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
 
@@ -21,6 +21,7 @@ _TRIPLES = 3
 _TREATMENTS = 6
 _NAME_WIDTH = 28
 _LINE_WIDTH = 100
+_DOUBTFUL = 0.2, 0.9
 
 
 def _names(names: Sequence[str], most: int = 8) -> str:
@@ -37,9 +38,12 @@ def search_sentences(search: Search) -> list[str]:
     ran = ", then ".join(dict.fromkeys(stage.name for stage in search.stages)) or search.method
     title = SCORES[search.score_name].title if search.score_name in SCORES else printable(search.score_name)
     score, gain = _number(search.score), _number(search.gain, beside=search.score)
-    lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
+    if search.method == SAMPLER:
+        lines = [f"Search: any graph, with a probability for each link. Log-likelihood {gain} better than no links."]
+    else:
+        lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
     if search.optimal:
-        lines.append("Proven the best possible at this width.")
+        lines.append("No chordal graph within the limits has a better score on these rows.")
     elif search.upper_bound is not None and search.upper_bound > 0:
         shortfall = max(1 - search.gain / search.upper_bound, 0.0005) + 0.0005
         lines.append(f"Its gain is within {shortfall:.1%} of the best possible at this width.")
@@ -59,7 +63,7 @@ def search_sentences(search: Search) -> list[str]:
         error = "" if divergence.standard_error is None else f" ± {divergence.standard_error:.2g} (from samples)"
         verdict = "a certified I-map" if divergence.i_map else "not a certified I-map"
         lines.append(f"KL divergence from the source: {divergence.kl:.6f}{error} nats; {verdict}.")
-    return lines
+    return lines + list(map(printable, search.omissions))
 
 
 def _link_lines(model: CompiledModel) -> list[str]:
@@ -90,7 +94,36 @@ def _link_lines(model: CompiledModel) -> list[str]:
     ]
 
 
+def graph_sentences(model: CompiledModel) -> list[str]:
+    """How far the links are to be believed, and how they differ from those that the answers rest on."""
+    graph = model.record.graph
+    search = model.record.search
+    if graph is None:
+        closing = search and model.record.rows and not search.divergence and model.tree.width > 1
+        return ["The graph had to be chordal, so some of its links may only close cycles."] if closing else []
+    sentences = []
+    doubtful = sum(_DOUBTFUL[0] <= probability < _DOUBTFUL[1] for probability in model.probabilities.values())
+    if doubtful:
+        sentences.append(
+            f"In doubt, with a probability from {_DOUBTFUL[0]} to {_DOUBTFUL[1]}: {counted(doubtful, 'pair')}. "
+            f"links(least={_DOUBTFUL[0]}) lists them."
+        )
+    if graph.unheld:
+        sentences.append(
+            f"The forest that answers questions could not hold {len(graph.unheld):,} of the links within max_cells; "
+            f"the strongest is {' -- '.join(model.names.of(graph.unheld[0]))}."
+        )
+    if graph.never_together:
+        sentences.append(
+            f"No row has both columns of {counted(len(graph.never_together), 'pair')}, such as "
+            f"{' and '.join(model.names.of(graph.never_together[0]))}, so nothing is known of a link between them."
+        )
+    return list(map(printable, sentences))
+
+
 def _clique_lines(model: CompiledModel) -> list[str]:
+    if model.record.graph:  # its forest's cliques are not for reading
+        return []
     cliques = sorted((sorted(clique) for clique in model.tree.cliques if len(clique) > 2), key=lambda c: (-len(c), c))
     if not cliques:
         return []
@@ -134,6 +167,7 @@ def summary(model: CompiledModel) -> str:
         f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}{origin}",
         f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
         *(search_sentences(record.search) if record.search else []),
+        *graph_sentences(model),
         *_link_lines(model),
         *(["", *doubtful_links(record.stability, _DOUBTS).text().splitlines()] if record.stability else []),
         *_clique_lines(model),

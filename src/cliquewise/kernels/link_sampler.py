@@ -1,0 +1,165 @@
+"""Gibbs sweeps over the links of any graph, under the pseudo-likelihood of the features."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquewise.kernels.evidence import Prior, log_bayes_factor
+from cliquewise.kernels.jit import helper, inlined, kernel
+from cliquewise.kernels.regressions import (
+    Moments,
+    Regressions,
+    RegressionScratch,
+    add_neighbour,
+    has_room,
+    regression_gain,
+    remove_neighbour,
+)
+from cliquewise.kernels.rng import scramble, uniform_at
+
+_SETTLED = 5.0  # log-odds past which a pair is seldom looked at again
+_SWEEPS_A_LOOK = 8
+_TWIN_GAIN = 0.2  # nats a row: ends of so strong a link can stand in for each other
+
+
+class Candidates(NamedTuple):
+    """The pairs that the sampler considers, strongest first."""
+
+    ends: np.ndarray  # (pairs, 2)
+    required: np.ndarray
+    linked: np.ndarray
+    gains: np.ndarray  # at the last look
+    log_odds: np.ndarray  # at the last look, given the other links
+    shares: np.ndarray  # (pairs, strengths): the posterior of its strength, were it linked
+    incident: np.ndarray  # the pairs of each variable, from `starts`
+    starts: np.ndarray
+
+
+class Chain(NamedTuple):
+    moments: Moments
+    regressions: Regressions
+    scratch: RegressionScratch
+    candidates: Candidates
+    prior: Prior
+    seed: np.uint64
+
+
+@inlined
+def _probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-max(log_odds, -700.0)))
+
+
+@helper
+def _look(chain: Chain, pair: int) -> None:
+    """Work out the pair's odds given the other links, from the mean gain of its two regressions."""
+    moments = chain.moments
+    candidates = chain.candidates
+    gain = 0.0
+    freedom = 1.0
+    for end in range(2):
+        variable = candidates.ends[pair, end]
+        other = candidates.ends[pair, 1 - end]
+        gain += regression_gain(moments, chain.regressions, variable, other, chain.scratch) / 2
+        freedom *= moments.first[variable + 1] - moments.first[variable]
+    evidence = log_bayes_factor(gain, freedom, chain.prior, candidates.shares[pair])
+    candidates.gains[pair] = gain
+    candidates.log_odds[pair] = chain.prior.log_odds[0] + evidence
+
+
+@inlined
+def _fits(chain: Chain, pair: int) -> bool:
+    a = chain.candidates.ends[pair, 0]
+    b = chain.candidates.ends[pair, 1]
+    return has_room(chain.moments, chain.regressions, a, b) and has_room(chain.moments, chain.regressions, b, a)
+
+
+@helper
+def _flip(chain: Chain, pair: int) -> None:
+    candidates = chain.candidates
+    for end in range(2):
+        variable = candidates.ends[pair, end]
+        other = candidates.ends[pair, 1 - end]
+        if candidates.linked[pair]:
+            remove_neighbour(chain.moments, chain.regressions, variable, other)
+        else:
+            add_neighbour(chain.moments, chain.regressions, variable, other, chain.scratch)
+    candidates.linked[pair] = not candidates.linked[pair]
+
+
+@inlined
+def _uniform(chain: Chain, pair: int, sweep: int, purpose: int) -> float:
+    """A draw that depends on the pair's ends and not on its place, so that rounding in the order changes nothing."""
+    ends = chain.candidates.ends[pair]
+    stream = scramble(chain.seed + np.uint64(ends[0] * 0x100000000 + ends[1]))
+    return uniform_at(stream, 4 * sweep + purpose)
+
+
+@inlined
+def _far_end(candidates: Candidates, pair: int, variable: int) -> int:
+    return candidates.ends[pair, 0] + candidates.ends[pair, 1] - variable
+
+
+@helper
+def _rival(chain: Chain, pair: int, sweep: int) -> int:
+    """An unlinked pair that has one end of this link and a near copy of the other, or -1."""
+    candidates = chain.candidates
+    kept = candidates.ends[pair, sweep % 2]
+    replaced = _far_end(candidates, pair, kept)
+    twin = -1
+    luck = -1.0
+    for link in candidates.incident[candidates.starts[replaced] : candidates.starts[replaced + 1]]:
+        if link != pair and candidates.linked[link] and candidates.gains[link] > _TWIN_GAIN * chain.moments.rows:
+            draw = _uniform(chain, link, sweep, 1)
+            if draw > luck:
+                twin = _far_end(candidates, link, replaced)
+                luck = draw
+    if twin >= 0:
+        for rival in candidates.incident[candidates.starts[kept] : candidates.starts[kept + 1]]:
+            if _far_end(candidates, rival, kept) == twin and not candidates.linked[rival] and _fits(chain, rival):
+                return rival
+    return -1
+
+
+@helper
+def _exchange(chain: Chain, pair: int, rival: int, sweep: int) -> None:
+    """Draw which of two pairs has the link. One at a time, neither could take it from the other."""
+    log_odds = chain.candidates.log_odds
+    _flip(chain, pair)
+    _look(chain, pair)
+    _look(chain, rival)
+    stays = _uniform(chain, pair, sweep, 2) < _probability(log_odds[pair] - log_odds[rival])
+    _flip(chain, pair if stays else rival)
+    _look(chain, rival if stays else pair)
+
+
+@kernel
+def sweep_links(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndarray) -> int:
+    """Draw each pair given the others, and note its chance. Returns how many links found no room."""
+    candidates = chain.candidates
+    crowded = 0
+    for pair in range(probabilities.size):
+        turn = (sweep + candidates.ends[pair, 0] + candidates.ends[pair, 1]) % _SWEEPS_A_LOOK == 0
+        if thorough or turn or abs(candidates.log_odds[pair]) < _SETTLED:
+            _look(chain, pair)
+        probabilities[pair] = 1.0 if candidates.required[pair] else _probability(candidates.log_odds[pair])
+        if (_uniform(chain, pair, sweep, 0) < probabilities[pair]) != candidates.linked[pair]:
+            if candidates.linked[pair] or _fits(chain, pair):
+                _flip(chain, pair)
+            else:
+                crowded += 1
+    for pair in range(probabilities.size):
+        if candidates.linked[pair] and not candidates.required[pair]:
+            rival = _rival(chain, pair, sweep)
+            if rival >= 0:
+                _exchange(chain, pair, rival, sweep)
+    return crowded
+
+
+@kernel
+def add_decisive(chain: Chain, order: np.ndarray, least_log_odds: float) -> None:
+    """Link each of these pairs in turn whose odds, given the links so far, are at least so high."""
+    for pair in order:
+        _look(chain, pair)
+        if chain.candidates.log_odds[pair] >= least_log_odds and _fits(chain, pair):
+            _flip(chain, pair)

@@ -1,0 +1,1 @@
+"""The default search: any graph, chordal or not, with a probability for each link."""

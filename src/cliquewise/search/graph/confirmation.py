@@ -1,0 +1,233 @@
+"""Settle the links between labels by their counts, and add those that only an interaction shows.
+
+The features' correlations take a label's dependence on its neighbours to be linear. Where it is not, they invent
+links and miss some. A test inside the strata of the neighbours assumes nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from cliquewise.chordal.junction import Edge
+from cliquewise.runtime import policy
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.interrupts import defer_interrupts
+from cliquewise.runtime.progress import progress
+from cliquewise.search.graph.count_tests import CountTests, Question
+from cliquewise.search.graph.prior import evidence_of, probability_of, update_prior
+from cliquewise.search.graph.sampler import Proposal
+from cliquewise.search.triples import HiddenTriple
+
+_MOST_ROUNDS = 12
+_MOST_FLIPS = 3  # of one pair: the tests sum to no score, so they could go round in a circle
+_CONTENDER = 0.01  # the least probability by the features at which an unlinked pair is tested
+_MOST_SPOUSES = 5000  # unlinked pairs with a common neighbour that are tested, those of small neighbourhoods first
+_INTERACTING = 0.1  # the prior share of links whose association changes with a third variable
+_LEAST_INFORMATION = 0.25  # of the other end's: with less, an end's neighbours all but fix it, and its test is blind
+_LEAST_SYNERGY = 0.2  # of a hidden triple's, that must outlast the conditions: an echo keeps less
+_RIVALRY = 0.3  # two pairs with one end in common wait for each other if their other ends go together this much
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the counts say of a pair, given the graph."""
+
+    log_odds: float
+    gain: float
+    exact: bool  # nothing but the link can explain it
+    by_interaction: bool
+
+
+class Confirmation:
+    """A local search from the proposal. Each round tests a batch of pairs, so that a database is asked seldom."""
+
+    def __init__(
+        self,
+        proposal: Proposal,
+        tests: CountTests,
+        labels: np.ndarray,
+        triples: Sequence[HiddenTriple],
+        fixed: tuple[Collection[Edge], Collection[Edge]],
+        alone: bool,
+    ) -> None:
+        """`fixed` is the required and the forbidden pairs. `alone` says that no features have been consulted."""
+        self._tests = tests
+        self._prior = proposal.prior
+        self._labels: list[bool] = labels.tolist()
+        self._alone = alone
+        self._required = set(fixed[0])
+        self._fixed = {*fixed[0], *fixed[1]}
+        pairs = list(map(tuple, proposal.pairs.tolist()))
+        self._proposed = {pair for pair, linked in zip(pairs, proposal.linked.tolist()) if linked}
+        self._probabilities = dict(zip(pairs, proposal.probabilities.tolist()))
+        self._gains = dict(zip(pairs, proposal.gains.tolist()))
+        self._associations: dict[int, dict[int, float]] = defaultdict(dict)
+        for (a, b), association in zip(pairs, proposal.associations.round(6).tolist()):
+            self._associations[a][b] = association
+            self._associations[b][a] = association
+        self._triples: dict[Edge, HiddenTriple] = {}
+        for triple in triples:
+            for a, b in combinations(triple.members, 2):
+                self._triples.setdefault((a, b), triple)
+        contenders = (pair for pair in pairs if alone or self._probabilities[pair] >= _CONTENDER)
+        self._candidates = {pair for pair in contenders if self._counts_decide(pair)} | self._triples.keys()
+        self._neighbours: list[set[int]] = [set() for _ in self._labels]
+        for pair in self._proposed | self._required:
+            self._flip(pair)
+        self._flips: Counter[Edge] = Counter()
+        self.verdicts: dict[Edge, Verdict] = {}
+
+    def _counts_decide(self, pair: Edge) -> bool:
+        return self._alone or (self._labels[pair[0]] and self._labels[pair[1]])
+
+    def _linked(self, pair: Edge) -> bool:
+        return pair[1] in self._neighbours[pair[0]]
+
+    def _flip(self, pair: Edge) -> None:
+        self._neighbours[pair[0]] ^= {pair[1]}
+        self._neighbours[pair[1]] ^= {pair[0]}
+
+    def _spouses(self) -> set[Edge]:
+        """Pairs of labels with a common neighbour. Two causes of it can have no correlation at all."""
+        spouses: set[Edge] = set()
+        for neighbours in sorted(self._neighbours, key=len):
+            labels = sorted(each for each in neighbours if self._labels[each])
+            if len(spouses) + math.comb(len(labels), 2) > _MOST_SPOUSES:
+                break
+            spouses.update(combinations(labels, 2))
+        return spouses
+
+    def _question(self, pair: Edge, variable: int, other: int) -> tuple[Question, bool]:
+        """The pair given one end's neighbours, those that bear on both ends first; and whether all of them fit."""
+        near = self._associations[variable]
+        far = self._associations[other]
+        modifiers = self._neighbours[variable] & self._neighbours[other]
+        wanted = sorted(
+            self._neighbours[variable] - {other},
+            key=lambda each: (-min(near.get(each, 0), far.get(each, 0)), -near.get(each, 0), each),
+        )
+        if pair in self._triples:
+            (third,) = set(self._triples[pair].members).difference(pair)
+            wanted = [third, *(each for each in wanted if each != third)]
+            modifiers.add(third)
+        conditions, exact = self._tests.conditions(variable, other, wanted)
+        return Question((*sorted(conditions), *pair), tuple(sorted(modifiers.intersection(conditions)))), exact
+
+    def _judge(self, pairs: Sequence[Edge]) -> None:
+        """Test each pair from both ends. Arrays here have a row for each pair and a column for each end."""
+        asked = [self._question(pair, *ends) for pair in pairs for ends in (pair, pair[::-1])]
+        answers = self._tests.ask([question for question, _ in asked])
+        exact = np.array([whole for _, whole in asked]).reshape(-1, 2)
+        information = answers.information.reshape(-1, 2)
+        # An exact test is believed over one that is not, unless it is blind.
+        exact &= information >= _LEAST_INFORMATION * information[:, ::-1]
+        weights = np.where(exact.any(axis=1, keepdims=True), exact, True).astype(float)
+        weights /= weights.sum(axis=1, keepdims=True)
+
+        def mean(figures: np.ndarray) -> np.ndarray:
+            return np.asarray((figures.reshape(-1, 2) * weights).sum(axis=1))
+
+        common = mean(evidence_of(answers.gain, answers.freedom, self._prior))
+        change = mean(evidence_of(answers.change_gain, answers.change_freedom, self._prior))
+        gain = mean(answers.gain)
+        change_gain = mean(answers.change_gain)
+        # Without exact conditions, what is left of a confounder can pass for a small interaction.
+        synergy = np.array([self._triples[pair].synergy if pair in self._triples else 0.0 for pair in pairs])
+        decided = np.array([self._counts_decide(pair) for pair in pairs])
+        sure = exact.any(axis=1) & decided
+        believed = sure | (change_gain > np.maximum(gain, _LEAST_SYNERGY * synergy))
+        choices = np.where(synergy > 0, len(self._labels), mean(np.array([len(each.modifiers) for each, _ in asked])))
+        change = np.where(believed & (change_gain > 0), change + np.log(_INTERACTING / np.maximum(choices, 1)), -np.inf)
+
+        proposed = np.array([pair in self._proposed for pair in pairs])
+        common = np.where(decided & (sure | proposed | self._alone), common, np.minimum(common, 0))
+        interaction = change + np.where(sure, np.maximum(common, 0), 0)
+        log_odds = self._prior.log_odds[0] + np.logaddexp(common, interaction)
+        by_interaction = change > np.maximum(common, 0)
+        figures = log_odds, gain + change_gain * by_interaction, sure, by_interaction
+        self.verdicts.update(zip(pairs, map(Verdict, *(each.tolist() for each in figures))))
+
+    def _wanted(self, pair: Edge) -> bool:
+        if pair in self._proposed and not self._counts_decide(pair):
+            return True
+        return self.verdicts[pair].log_odds > 0
+
+    def _are_rivals(self, pair: Edge, flipped: dict[int, list[int]]) -> bool:
+        """Whether a flip of this round may have changed what the counts say of this pair."""
+        for variable, other in (pair, pair[::-1]):
+            far = self._associations[other]
+            least = _RIVALRY * far.get(variable, 0)
+            if any(far.get(each, 0) >= least for each in flipped[variable]):
+                return True
+        return False
+
+    def _flip_the_clearest(self, pairs: Iterable[Edge]) -> set[int]:
+        """Flip the pairs that the counts contradict, except where two may stand for one. Returns their ends."""
+        wrong = [pair for pair in pairs if self._wanted(pair) != self._linked(pair) and self._flips[pair] < _MOST_FLIPS]
+        wrong.sort(key=lambda pair: (-round(abs(self.verdicts[pair].log_odds), 6), pair))
+        flipped: dict[int, list[int]] = defaultdict(list)
+        for pair in wrong:
+            if not self._are_rivals(pair, flipped):
+                self._flip(pair)
+                self._flips[pair] += 1
+                flipped[pair[0]].append(pair[1])
+                flipped[pair[1]].append(pair[0])
+        return {variable for variable, others in flipped.items() if others}
+
+    def run(self, deadline: Deadline) -> None:
+        changed: set[int] = set()
+        with progress("Testing links by their counts") as show:
+            for number in range(1, _MOST_ROUNDS + 1):
+                self._candidates |= self._spouses()
+                self._candidates -= self._fixed
+                stale = [pair for pair in self._candidates if pair not in self.verdicts or not changed.isdisjoint(pair)]
+                if not stale:
+                    return
+                self._judge(sorted(stale))
+                defer_interrupts()
+                changed = self._flip_the_clearest(self._candidates)
+                show(f"round {number}")
+                if self._alone:
+                    strengths = self._prior.strengths.size
+                    links = sum(map(len, self._neighbours)) / 2
+                    update_prior(self._prior, np.full(strengths, links / strengths), len(self._labels))
+                if changed and deadline.passed():
+                    policy.give_up("The search was cut short, so some links were not tested again.")
+                    return
+
+    def gains(self) -> dict[Edge, float]:
+        """Each link of the graph, and what it gains in nats."""
+        links = [(a, b) for a, neighbours in enumerate(self._neighbours) for b in sorted(neighbours) if a < b]
+        by_counts = {pair: verdict.gain for pair, verdict in self.verdicts.items()}
+        return {
+            link: self._gains[link] if link in self._proposed else by_counts.get(link, 0.0)  # one kind of gain each
+            for link in links
+        }
+
+    def probabilities(self) -> dict[Edge, float]:
+        """Of each pair that was considered. The counts can only doubt a proposed link, and only back another."""
+        probabilities = self._probabilities | dict.fromkeys(self._required, 1.0)
+        by_counts = probability_of(np.array([verdict.log_odds for verdict in self.verdicts.values()]))
+        for pair, probability in zip(self.verdicts, by_counts.tolist()):
+            if pair not in self._proposed:
+                # The last round can leave a pair unlinked that waited for a rival.
+                probability = probability if self._linked(pair) else min(probability, 0.49)
+                probabilities[pair] = max(probabilities.get(pair, 0.0), probability)
+            elif self._counts_decide(pair):
+                probabilities[pair] = min(probabilities[pair], probability)
+        return probabilities
+
+    def interactions(self) -> list[tuple[int, int, int]]:
+        """The hidden triples that the graph holds, and that some link of theirs needs."""
+        triples = dict.fromkeys(
+            triple.members
+            for pair, triple in self._triples.items()
+            if pair in self.verdicts and self.verdicts[pair].by_interaction
+        )
+        return [(a, b, c) for a, b, c in triples if all(map(self._linked, combinations((a, b, c), 2)))]
