@@ -16,10 +16,6 @@ _Z = 1.959964  # for 95%
 _RANGES = {"strength": (0, np.inf), "expected_influence": (-np.inf, np.inf), "predictability": (0, 1)}
 
 
-def _cells(numbers: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(number) else number for number in numbers.tolist()]
-
-
 def centrality_frame(model: CompiledModel, library: str) -> Any:
     """A row for each variable, in column order; after a bootstrap, with the ends of each measure's interval."""
     measures = model_centralities(model)
@@ -28,11 +24,11 @@ def centrality_frame(model: CompiledModel, library: str) -> Any:
             "Centrality is made of the links' effects in the training rows, and this model has none. "
             "Learn it from a table, or fit it to one."
         )
-    columns: dict[str, Any] = dict(zip(MEASURES, map(_cells, measures)))
+    columns: dict[str, Any] = dict(zip(MEASURES, measures))
     columns["community"] = np.array(model_communities(model))
     stability = model.record.stability
     if stability and stability.centrality:
         for name, values, errors in zip(MEASURES, measures, np.array(stability.centrality.standard_errors)):
-            columns[f"{name}_low"] = _cells(np.clip(values - _Z * errors, *_RANGES[name]))
-            columns[f"{name}_high"] = _cells(np.clip(values + _Z * errors, *_RANGES[name]))
+            columns[f"{name}_low"] = np.clip(values - _Z * errors, *_RANGES[name])
+            columns[f"{name}_high"] = np.clip(values + _Z * errors, *_RANGES[name])
     return result_frame({"variable": list(model.names)}, columns, library)

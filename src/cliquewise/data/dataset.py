@@ -14,7 +14,7 @@ from cliquewise.data.effective import effective_rows
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
-from cliquewise.data.weights import are_repeats, is_distribution
+from cliquewise.data.weights import are_repeats, check_distribution, is_distribution
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.names import Names
 from cliquewise.model.variable import Variable
@@ -98,6 +98,8 @@ def table_dataset(table: EncodedTable, sample_size: float | None = None) -> Data
         table = replace(table, weights=table.row_weights * (size / table.row_weights.sum()))
         return Dataset(table.variables, size, None, table, False, table.columns, table.library)
     exact = is_distribution(table.weights)
+    if exact and not sample_size:
+        check_distribution(table.variables, table.rows, table.codes)
     if exact or sample_size:
         table = replace(table, weights=table.row_weights * ((sample_size or 1) / table.row_weights.sum()))
     if table.weights is not None:

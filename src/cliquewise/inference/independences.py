@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
-from cliquewise.chordal.structure import is_chordal
+from cliquewise.chordal.structure import chordless_cycle
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.graph import LinkGraph
@@ -62,7 +62,7 @@ def stated_independences(model: CompiledModel, most: int | None) -> list[Indepen
         return _by_arrows(model, model.network.bayesian_network)[:most]
     if graph is None:
         return _by_branches(model, model.tree, most)
-    if graph.never_together or not is_chordal(model.neighbours):
+    if graph.never_together or chordless_cycle(model.neighbours):
         return _by_neighbours(model, graph, most)
     return _by_branches(model, junction_forest(model.neighbours), most)
 

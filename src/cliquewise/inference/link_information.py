@@ -15,7 +15,6 @@ from cliquewise.model.factors import cells_of, logarithm
 from cliquewise.runtime import policy
 
 _DRAWS = 20_000
-_MOST_CELLS_TO_QUERY = 20_000  # of a pair and its conditions, where they lie in no one part of the forest
 
 
 def _information(joint: np.ndarray) -> float:
@@ -44,26 +43,30 @@ class _Cliques:
     def _drawn(self) -> np.ndarray:
         return self._model.engine.draw(_DRAWS, NO_EVIDENCE, np.random.default_rng(0)).codes
 
-    def marginal(self, a: int, b: int, given: list[int]) -> np.ndarray | None:
-        """The table of (conditions, a, b), if one clique holds them all."""
-        holders = self._holders[a].intersection(self._holders[b], *(self._holders[each] for each in given))
-        if not holders:
-            return None
+    def marginal(self, a: int, b: int, given: list[int]) -> np.ndarray:
+        """The table of (conditions, a, b), from the clique that holds both ends and most of the conditions."""
+        cards = self._model.cards
         network = self._model.network
-        index = min(holders, key=lambda each: (cells_of(self._model.cards, network.tree.cliques[each]), each))
-        clique = network.tree.cliques[index]
+        cliques = network.tree.cliques
+
+        def merit(index: int) -> tuple[int, int, int]:
+            return len(set(given).intersection(cliques[index])), -cells_of(cards, cliques[index]), index
+
+        index = max(self._holders[a] & self._holders[b], key=merit)
+        members = [*(each for each in given if each in cliques[index]), a, b]
         table = network.forest.part(network.whole.clique_marginals, index)
-        wanted = [clique.index(member) for member in (*given, a, b)]
-        sizes = -1, self._model.cards[a], self._model.cards[b]
-        cells = cells_of(self._model.cards, [*given, a, b])
-        return np.moveaxis(table, wanted, range(len(wanted))).reshape(cells, -1).sum(axis=1).reshape(sizes)
+        table = np.moveaxis(table, [cliques[index].index(member) for member in members], range(len(members)))
+        return np.asarray(table.reshape(cells_of(cards, members), -1).sum(axis=1).reshape(-1, cards[a], cards[b]))
 
     def product(self, a: int, b: int, given: list[int]) -> np.ndarray:
         """The same, where the conditions are all the other members. If they are too many, their states are drawn."""
         cards = self._model.cards
         network = self._model.network
         exact = cells_of(cards, [a, b, *given]) <= policy.MOST_CELLS_FOR_EXACT_INFORMATION
-        states = np.indices([cards[each] for each in given]).reshape(len(given), -1) if exact else self._drawn[given]
+        if exact:
+            states = np.indices([cards[each] for each in given]).reshape(len(given), cells_of(cards, given))
+        else:
+            states = self._drawn[given]
         states_of = dict(zip(given, states))
         joint = np.ones((states.shape[1], cards[a], cards[b]))
         for place, index in enumerate(sorted(self._holders[a] & self._holders[b])):
@@ -80,21 +83,17 @@ class _Cliques:
 
 
 def link_information(model: CompiledModel, pairs: Sequence[Edge]) -> dict[Edge, float]:
-    """I(a; b | common neighbours) under the model, in nats, for each pair."""
+    """I(a; b | common neighbours) under the model, in nats, for each pair; 0 for one that the forest does not hold."""
     cliques = None if model.network.factor_set else _Cliques(model)
-    in_forest = model.network.neighbours
 
     def information(a: int, b: int) -> float:
         given = sorted(model.neighbours[a] & model.neighbours[b])
         if cliques is None:
             return mutual_information(model.engine, [a], [b], given, NO_EVIDENCE)
-        marginal = cliques.marginal(a, b, given)
-        if marginal is not None:
-            return _information(marginal)
-        if b in in_forest[a] and in_forest[a] & in_forest[b] == set(given):
+        if b not in model.network.neighbours[a]:
+            return 0.0
+        if model.record.graph is None:
             return _information(cliques.product(a, b, given))
-        while given and cells_of(model.cards, [a, b, *given]) > _MOST_CELLS_TO_QUERY:
-            given.pop()
-        return mutual_information(model.engine, [a], [b], given, NO_EVIDENCE)
+        return _information(cliques.marginal(a, b, given))
 
     return {(a, b): information(a, b) for a, b in pairs}

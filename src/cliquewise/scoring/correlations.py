@@ -144,7 +144,7 @@ class RowLevels:
         return predictors
 
     def _redraw(self, values: np.ndarray, known: np.ndarray, seen: np.ndarray, rng: np.random.Generator) -> None:
-        """Fill one variable's gaps from its regression on what is known, each with the residual of a row that has it."""
+        """Fill one variable's gaps from its regression on what is known, each with another row's residual."""
         known = np.vstack([np.ones(self._rows), known])
         weighted = known * (seen if self._weights is None else self._weights * seen)
         slopes = np.linalg.solve(weighted @ known.T + 1e-3 * np.eye(len(known)), weighted @ values.T)

@@ -11,11 +11,8 @@ from cliquewise.errors import TooLargeError
 from cliquewise.kernels.subsets import Tables, fill_branches, fill_forests
 from cliquewise.runtime import policy
 from cliquewise.runtime.interrupts import Stopped, stop_if_interrupted
-from cliquewise.runtime import policy
 from cliquewise.runtime.memory import require_memory
-from cliquewise.runtime import policy
 from cliquewise.runtime.progress import progress
-from cliquewise.runtime import policy
 from cliquewise.runtime.threads import parallel_map, thread_count
 from cliquewise.search.problem import Found, Problem
 from cliquewise.search.sets import allowed_sets, scoring_seconds
@@ -150,7 +147,9 @@ def exact(problem: Problem) -> Found:
 def exact_if_quick(problem: Problem) -> Found | None:
     """The optimum, or None if proving it would take, or took, too long."""
     deadline = problem.deadline
-    allowed = policy.EXACT_SHARE_OF_TIME * deadline.left() if deadline.limited else policy.EXACT_SECONDS * problem.effort
+    allowed = (
+        policy.EXACT_SHARE_OF_TIME * deadline.left() if deadline.limited else policy.EXACT_SECONDS * problem.effort
+    )
     if exact_seconds(problem) <= allowed:
         with suppress(OutOfTimeError, Stopped):
             return exact(replace(problem, deadline=deadline.share(0.8)))

@@ -55,7 +55,10 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
     if (cover := _cover(problem, parents)) is None:
         raise CliquewiseError("In this order, the required links give a variable parents that break the other limits.")
     offers = [_offers(problem, child, parents[child], order[: place[child]]) for child in range(problem.count)]
-    waiting, refusals = sorted((-arcs_in[-1][0], child) for child, arcs_in in enumerate(offers) if arcs_in), [0] * problem.count
+    waiting, refusals = (
+        sorted((-arcs_in[-1][0], child) for child, arcs_in in enumerate(offers) if arcs_in),
+        [0] * problem.count,
+    )
 
     defer_interrupts()
     with progress("Adding arcs") as show:

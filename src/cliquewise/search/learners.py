@@ -119,7 +119,7 @@ class Auto(Anneal):
             return replace(proven, method=Exact.name)
         widest = policy.MOST_COLUMNS_TO_ANNEAL if problem.scorer.compiled else policy.MOST_COLUMNS_TO_ANNEAL_FROM_PYTHON
         if problem.count > widest and not problem.deadline.limited:
-            policy.give_up(f"Past {widest:,} columns there is no annealing, and no scan of triples, without time_limit.")
+            policy.give_up(f"Past {widest:,} columns annealing and its scan of triples need a time_limit.")
             return replace(replace(self, prune=True)._greedy(problem), method=Greedy.name)
         return replace(super().search(problem), method=Anneal.name)
 

@@ -36,13 +36,17 @@ class Settings(Options):
         check=at_least(0),
     )
     method: str = option(
-        "A search for the best chordal graph. By default any graph is found, unless an option asks for a chordal one.", Auto.name, choices=LEARNERS
+        "A search for the best chordal graph. By default any graph is found, unless an option asks for a chordal one.",
+        Auto.name,
+        choices=LEARNERS,
     )
     score: str | None = option(
         "Of a chordal graph: by default ebic for rows, and entropy for an exact distribution.", choices=SCORES
     )
     time_limit: float | None = option(
-        "Seconds for the whole call. Annealing uses all of them; other searches may end sooner.", typed=float, check=positive_number
+        "Seconds for the whole call. Annealing uses all of them; other searches may end sooner.",
+        typed=float,
+        check=positive_number,
     )
     seed: int | None = option(
         "Without a time limit, the same table and seed give the same model on any number of threads.",

@@ -192,7 +192,12 @@ def _mean_probabilities(sampler: _Sampler, deadline: Deadline, effort: float) ->
 
 
 def sample_graph(
-    moments: Moments, required: Collection[Edge], forbidden: Collection[Edge], seed: int, deadline: Deadline, effort: float
+    moments: Moments,
+    required: Collection[Edge],
+    forbidden: Collection[Edge],
+    seed: int,
+    deadline: Deadline,
+    effort: float,
 ) -> Proposal:
     """Each pair's probability; and the graph of those above a half, with any link that it plainly lacks."""
     sampler = _Sampler(moments, required, forbidden, seed)

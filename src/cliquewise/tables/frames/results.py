@@ -15,6 +15,8 @@ from cliquewise.tables.frames.decode import decode_column, frame_of, from_polars
 
 
 def _numbers(values: Any, library: str) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i":
+        return from_polars(pl.Series(values.ravel()), library)
     return from_polars(pl.Series(np.array(values, float).ravel(), nan_to_null=True), library)
 
 
