@@ -69,8 +69,18 @@ def test_the_public_surface_is_the_listed_one():
     assert set(surface()) == set((HERE / "public_surface.txt").read_text().splitlines())
 
 
+def holds(later, earlier):
+    """Whether a file saved again has all that it had. A later version may add keys."""
+    if isinstance(earlier, dict):
+        return all(key == "version" or holds(later[key], value) for key, value in earlier.items())
+    if isinstance(earlier, list):
+        return len(later) == len(earlier) and all(map(holds, later, earlier))
+    return later == earlier
+
+
 FIRST_VERSIONS = dict.fromkeys(["learned", "windmill", "kutato", "factors", "network"], 1)
 FIRST_VERSIONS |= dict.fromkeys(["survey", "mixture", "segments", "sections"], 2)
+FIRST_VERSIONS |= {"terms": 3}
 
 
 @pytest.mark.parametrize(
@@ -83,4 +93,5 @@ def test_a_saved_model_of_each_format_version_opens_whole(version, kind, tmp_pat
     assert model.query(question["variable"], question["given"]).table == pytest.approx(question["posterior"], abs=1e-12)
     model.save(tmp_path / "again.json")
     before, after = (json.loads(path.read_text()) for path in (sample, tmp_path / "again.json"))
-    assert after == before | {"version": VERSION}
+    assert after.pop("version") == VERSION
+    assert holds(after, before)

@@ -27,10 +27,10 @@ def fitted_by_scaling(counts, sets):
     return joint
 
 
-@pytest.mark.parametrize("smoothing", [0, None, 7.5])
+@pytest.mark.parametrize("smoothing", [0, 1, 7.5])
 def test_the_model_is_the_projection_of_the_smoothed_table(codes, smoothing):
     counts = counted(codes)
-    table = counts + (1 if smoothing is None else smoothing) / counts.size
+    table = counts + smoothing / counts.size
     table /= table.sum()
     expected = np.einsum(
         "ab,bc,b,d->abcd", margin(table, [0, 1]), margin(table, [1, 2]), 1 / margin(table, [1]), margin(table, [3])

@@ -7,10 +7,12 @@ A parent that is in the clique only to close a cycle counts for as much as the r
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,7 @@ _POWERS = (1.5, 0.4, 0.2, 0.1)  # of a trend, and of each further power of the n
 _LABEL = 1.0
 _ROUGHNESS = 0.1  # of one ordered state's departure from the curve
 _PRODUCT = 0.1  # of two parents' trends together
+_GRAPH_PRODUCT = 0.2  # the same where a graph gave the cliques, so that they were not chosen to fit well
 _JOINT_LABELS = 0.4
 _CONSTANT = 30.0
 
@@ -38,9 +41,18 @@ _BLENDS = 2.0 ** np.arange(-1, 14)
 _FLOOR = 0.1  # of a row, spread evenly, so that a steep logit makes nothing impossible
 _NO_ROW = 1e-2  # a smaller count is a trace that EM left
 _ROWS_A_CELL = 10  # a table of labels with so many needs no logit
-_NATS_A_COUNT = 0.02  # counts are kept only where they predict this much better, for each that must be stored
+_NATS_A_COUNT = 0.003  # counts are kept only where they predict this much better, for each that must be stored
 _FEW_CELLS = 256  # in a smaller table, any gain pays for the counts
+# Curves and roughness are allowed as much as above at so many rows, and by the fourth root less or more with others.
+_USUAL_ROWS = 10_000
+_FLEXIBILITY = (0.5, 1.4)
 _CELLS_FOR_THREADS = 20_000  # in a clique, on average; smaller fits hold the GIL for most of their time
+
+
+class _Prior(NamedTuple):
+    flexibility: float = 1.0  # a factor on curves and roughness
+    product: float = _PRODUCT
+    nats_a_count: float = -math.inf
 
 
 def _indicators(counts: np.ndarray, scale: float) -> np.ndarray:
@@ -49,7 +61,7 @@ def _indicators(counts: np.ndarray, scale: float) -> np.ndarray:
     return scale * (np.arange(counts.size)[:, None] == common)
 
 
-def _features(variable: Variable, counts: np.ndarray) -> np.ndarray:
+def _features(variable: Variable, counts: np.ndarray, flexibility: float) -> np.ndarray:
     """(states, terms), scaled so that each term's effect has a standard normal prior. A trend comes first."""
     if not has_trend(variable):
         return _indicators(counts, _LABEL)
@@ -59,8 +71,9 @@ def _features(variable: Variable, counts: np.ndarray) -> np.ndarray:
     curves = orthonormal(powers, smoothed).clip(-6, 6)
     terms = np.zeros((counts.size, curves.shape[1] + counts.size - valued))
     terms[:valued, : curves.shape[1]] = curves * _POWERS[: curves.shape[1]]
+    terms[:, 1:] *= flexibility
     terms[valued:, -1] = _POWERS[0]
-    return np.hstack([terms, _indicators(counts, _ROUGHNESS)])
+    return np.hstack([terms, _indicators(counts, flexibility * _ROUGHNESS)])
 
 
 class _Family:
@@ -90,12 +103,19 @@ class _Family:
         return Blend(size, cells, self.table.take(cells))
 
 
+class _Coding(NamedTuple):
+    """How the variables enter every logit of a forest."""
+
+    features: Mapping[int, np.ndarray]
+    ordered: Sequence[bool]
+    prior: _Prior
+
+
 class _Logit:
     """The terms of a child's logit. `scales` has a factor on the prior of each parent that it uses."""
 
-    def __init__(
-        self, family: _Family, scales: Mapping[int, float], features: Mapping[int, np.ndarray], ordered: Sequence[bool]
-    ) -> None:
+    def __init__(self, family: _Family, scales: Mapping[int, float], coding: _Coding) -> None:
+        features, ordered, self._prior = coding
         self.family = family.given([parent for parent in family.parents if parent in scales])
         parents = self.family.parents
         self._features = {parent: scales[parent] * features[parent] for parent in parents}
@@ -114,7 +134,7 @@ class _Logit:
         rows = [np.full(family.counts.shape[1], _CONSTANT)]
         rows += [features.T.take(states[parent], axis=1) for parent, features in self._features.items()]
         trends = [scores[states[parent]] for parent, scores in self._scores.items()]
-        rows += [_PRODUCT * a * b for a, b in combinations(trends, 2)]
+        rows += [self._prior.product * a * b for a, b in combinations(trends, 2)]
         if self._joint is not None:
             rows.append(self._joint[tuple(states[label] for label in self._labels)].T)
         return np.vstack(rows)
@@ -128,7 +148,8 @@ class _Logit:
             row += features.shape[1]
         products = []
         for a, b in combinations(self._scores, 2):
-            products.append(Product((a, b), (self._scores[a], self._scores[b]), _PRODUCT * self.effects[:, row]))
+            slopes = self._prior.product * self.effects[:, row]
+            products.append(Product((a, b), (self._scores[a], self._scores[b]), slopes))
             row += 1
         if self._joint is not None:
             effects.append(Effect(self._labels, np.inner(self.effects[:, row:], self._joint)))
@@ -146,7 +167,7 @@ class _Logit:
         blends = _BLENDS[::-1, None]
         gains = np.log(((counts - left_out) / smooth + blends) / (sizes - left_out + blends)) @ counts
         blend = None
-        if family.table.size <= _FEW_CELLS or gains.max() > _NATS_A_COUNT * counts.size:
+        if family.table.size <= _FEW_CELLS or gains.max() > self._prior.nats_a_count * counts.size:
             blend = family.counts_blend(float(blends[gains.argmax(), 0]))
         return Conditional(family.child, family.parents, *self._terms(), float(floor), blend)
 
@@ -168,6 +189,11 @@ class Additive:
     def _linked(self, a: int, b: int) -> bool:
         return self.links is None or (min(a, b), max(a, b)) in self.links
 
+    def _prior(self, rows: float) -> _Prior:
+        if self.links is None:
+            return _Prior()
+        return _Prior(float(np.clip((rows / _USUAL_ROWS) ** 0.25, *_FLEXIBILITY)), _GRAPH_PRODUCT, _NATS_A_COUNT)
+
     def _needs_logits(self, cards: Sequence[int], clique: Clique, rows: float) -> bool:
         if len(clique) == 1:
             return False
@@ -178,40 +204,43 @@ class Additive:
         is_complete = all(self._linked(a, b) for a, b in combinations(clique, 2))
         return not is_complete or _ROWS_A_CELL * cells_of(cards, clique) > rows
 
-    def _conditional(self, family: _Family, features: Mapping[int, np.ndarray]) -> Conditional:
+    def _conditional(self, family: _Family, coding: _Coding) -> Conditional:
         child = family.child
         if not family.parents or len(family.table) == 1:
             return Conditional(child, (), blend=family.given(()).counts_blend(1.0))
         scales = {parent: 1.0 for parent in family.parents if self._linked(child, parent)}
-        logit = _Logit(family, scales, features, self._ordered)
+        logit = _Logit(family, scales, coding)
         unlinked = [parent for parent in family.parents if parent not in scales]
         if unlinked:
             design = logit.design(family)
-            blocks = [features[parent].T.take(family.states[parent], axis=1) for parent in unlinked]
+            blocks = [coding.features[parent].T.take(family.states[parent], axis=1) for parent in unlinked]
             fitted = probabilities(logit.effects, design)
-            found = prior_scales(design, family.counts, features[child], fitted, blocks)
+            found = prior_scales(design, family.counts, coding.features[child], fitted, blocks)
             needed = {parent: scale for parent, scale in zip(unlinked, found) if scale}
             if needed:
-                logit = _Logit(family, scales | needed, features, self._ordered)
+                logit = _Logit(family, scales | needed, coding)
         return logit.conditional()
 
     def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
         forest = FlatPrior(1.0)(cards, tree, counts)
         rows = float(forest.part(counts, 0).sum())
         wanted = [index for index, clique in enumerate(tree.cliques) if self._needs_logits(cards, clique, rows)]
+        prior = self._prior(rows)
         features = {}
         for vertex in {vertex for index in wanted for vertex in tree.cliques[index]}:
             home = tree.homes[vertex]
             table = np.moveaxis(forest.part(counts, home), tree.cliques[home].index(vertex), 0)
-            features[vertex] = _features(self.variables[vertex], table.reshape(cards[vertex], -1).sum(axis=1))
+            totals = table.reshape(cards[vertex], -1).sum(axis=1)
+            features[vertex] = _features(self.variables[vertex], totals, prior.flexibility)
+        coding = _Coding(features, self._ordered, prior)
 
         def fit_clique(index: int) -> tuple[Conditional, ...]:
             clique = tree.cliques[index]
             table = forest.part(counts, index)
-            conditionals = []
+            conditionals: list[Conditional] = []
             for place in reversed(range(len(tree.separators[index]), len(clique))):
                 child_first = np.ascontiguousarray(np.moveaxis(table, -1, 0))
-                conditionals.insert(0, self._conditional(_Family(clique[place], clique[:place], child_first), features))
+                conditionals.insert(0, self._conditional(_Family(clique[place], clique[:place], child_first), coding))
                 table = child_first.sum(axis=0)
             forest.part(forest.log_table, index)[...] = clique_logs(cards, clique, conditionals)
             return tuple(conditionals)

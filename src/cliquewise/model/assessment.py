@@ -9,6 +9,14 @@ from cliquewise.model.effects import LinkEffect
 
 
 @dataclass(frozen=True)
+class PairTable:
+    """The training rows in each cell of two variables' table, the second's states varying fastest."""
+
+    pair: tuple[int, int]
+    counts: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Assessment:
     """What the training rows say about the model."""
 
@@ -20,6 +28,9 @@ class Assessment:
     degrees: int = 0  # of freedom, in a survey
     predictability: tuple[float | None, ...] = ()  # of each variable, from its neighbours
     effect_omissions: tuple[str, ...] = ()  # sentences on what the effects had to do without
+    pair_tables: tuple[PairTable, ...] = ()  # of the pairs that the model fits worst, or of all if they are few
+    # How many times the variance of chance the model's squared error is, in the other pairs. 0 if it was not measured.
+    pair_dispersion: float = 0.0
 
 
 class Deferred:
@@ -43,4 +54,6 @@ class Smoothing:
 
     kind: str  # "flat", "hierarchical" or "additive"
     size: float  # of the flat prior, or the scale of the interactions
-    counts: np.ndarray | None = None  # of the cliques, where the tables do not give them back
+    # Of the cliques. None where the tables give them back, or where cells outnumber rows, so that counts would be rows.
+    counts: np.ndarray | None = None
+    links: frozenset[tuple[int, int]] | None = None  # the pairs that additive tables fit; others only close cycles

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cliquewise.model.factors import aligned_to
+from cliquewise.model.factors import aligned_to, logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,5 +87,5 @@ def clique_logs(cards: Sequence[int], clique: Sequence[int], conditionals: Seque
     """The logarithm of the conditionals' product, with an axis for each of the clique."""
     logs = np.zeros([cards[member] for member in clique])
     for conditional in conditionals:
-        logs += aligned_to(np.log(conditional.table(cards)), conditional.family, clique)
+        logs += aligned_to(logarithm(conditional.table(cards)), conditional.family, clique)
     return logs

@@ -54,6 +54,12 @@ class Forest:
     def ends(self) -> np.ndarray:
         return table_ends(self.cards, self.tree.cliques)
 
+    @cached_property
+    def short_terms(self) -> dict[int, int]:
+        """For the cliques whose terms have fewer numbers than their tables do: how many."""
+        sizes = {clique: sum(each.size for each in terms) for clique, terms in self.terms.items()}
+        return {clique: size for clique, size in sizes.items() if size < self.ends[clique + 1] - self.ends[clique]}
+
     def part(self, flat: np.ndarray, clique: int) -> np.ndarray:
         """One clique's table, with an axis for each variable, from an array laid out like `log_table`."""
         shape = [self.cards[member] for member in self.tree.cliques[clique]]

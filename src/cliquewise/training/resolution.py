@@ -1,45 +1,53 @@
-"""bins="auto": how finely to cut each number.
+"""How finely to cut each number.
 
-`max_cells` makes width and resolution compete. So the search runs at each of a few provisional counts; the numbers
-that their neighbours pin down most closely then get the room that is left; and held-out rows choose among the results.
+A number whose bins the user left open is cut wherever a linked variable changes inside a bin.
+
+With bins="auto" their count is chosen too. `max_cells` makes width and resolution compete. So the search runs at each
+of a few provisional counts; the numbers that their neighbours pin down most closely then get the room that is left;
+and held-out rows choose among the results.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 
-from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
+from cliquewise.chordal.junction import Edge, JunctionForest, junction_forest, neighbours_of
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.ranks import level_features
-from cliquewise.data.weights import held_out_weights
 from cliquewise.errors import CliquewiseError, no_notices
 from cliquewise.fitting.smoothing import FlatPrior
 from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.rows import log_likelihoods
 from cliquewise.model.factors import cells_of
 from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.policy import give_up
 from cliquewise.runtime.progress import progress
 from cliquewise.scoring.correlations import RowLevels, feature_starts
 from cliquewise.scoring.scores import ADDITIVE
 from cliquewise.search.learners import Greedy
 from cliquewise.tables.options import AUTO, TableOptions
 from cliquewise.tables.rebinning import Rebinner
+from cliquewise.training.changes import Changes
 from cliquewise.training.parameters import fit_tree
 from cliquewise.training.plan import Plan, choose_estimator
 from cliquewise.training.structure import find_structure
+from cliquewise.training.tuning import Split, ladder, tune
 
-_PROVISIONAL = (5, 8, 12, 17, 30)
+_PROVISIONAL = (5, 8, 12, 17, 30)  # the first is the usual count
 _LADDER = (5, 6, 8, 10, 12, 14, 17, 20, 24, 30, 36, 45, 60)
 _ROWS_A_BIN = 15
 _NATS_A_BIN = 1.0
-_FEWEST_ROWS = 50
+_HIDDEN_POWER = -1.4  # bins of equal count hide a share of about bins^-1.4 of a normal score's variance
+_FEWEST_ROWS = 50  # to hold any out
+_HELD_OUT_SHARE = 0.2
 
 
 def auto_columns(options: TableOptions) -> tuple[Collection[str] | str | None, TableOptions]:
@@ -59,61 +67,134 @@ def fine_smoothing(dataset: Dataset, smoothing: float | str | None) -> float | s
     return ADDITIVE if smoothing is None and dataset.rows else smoothing
 
 
+def resolution_for(dataset: Dataset, options: TableOptions, max_cells: int) -> Resolution:
+    """What the options leave open about the bins of a dataset that was read with them."""
+    bins = options.get("bins")
+    rules: Mapping[str, Any]
+    if isinstance(bins, Mapping):
+        rules = {str(name): rule for name, rule in bins.items()}
+    else:
+        rules = dict.fromkeys(dataset.names, bins)
+    auto = [name for name, rule in rules.items() if isinstance(rule, str) and rule == AUTO]
+    unset = [name for name in dataset.names if rules.get(name) is None and "binning" not in options]
+    return Resolution(dataset, set(auto), options.get("binning", "count"), max_cells, set(unset))
+
+
+@dataclass(frozen=True)
+class _Trial:
+    count: int  # of every number's bins, in the search
+
+
 class Resolution:
-    def __init__(self, dataset: Dataset, columns: Collection[str] | str, binning: str, max_cells: int) -> None:
-        table, self._dataset, self._max_cells = dataset.table, dataset, max_cells
-        binned = [
-            at for at, each in enumerate(dataset.variables) if each.bins and (columns == AUTO or each.name in columns)
-        ]
-        if table is None or (binned and (dataset.ranks_only or not table.raw_points)):
+    """`columns` have bins="auto", and `unset` have the usual bins. Both may be cut where the rows change."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        columns: Collection[str] | str,
+        binning: str,
+        max_cells: int,
+        unset: Collection[str] = (),
+    ) -> None:
+        self._dataset = dataset
+        self._binning = binning
+        self._max_cells = max_cells
+        binned = {each.name: position for position, each in enumerate(dataset.variables) if each.bins}
+        auto = [position for name, position in binned.items() if columns == AUTO or name in columns]
+        has_numbers = dataset.table is not None and not dataset.ranks_only and bool(dataset.table.raw_points)
+        if auto and not has_numbers:
             raise CliquewiseError("bins='auto' needs the numbers themselves in memory: give one file, or a frame.")
-        self.counts, self._rebinner = dict.fromkeys(binned, _PROVISIONAL[0]), Rebinner(table, binned, binning)
-        levels = RowLevels(table)
-        features = [level_features(each, own, curves=0) for each, own in zip(table.variables, levels.counts)]
-        self._first, self._correlations = feature_starts(features), levels.correlations(features).astype(float)
+        self.counts = dict.fromkeys(auto, _PROVISIONAL[0])  # at which the search is to run
+        self._open = [position for name, position in binned.items() if position in self.counts or name in unset]
+        self._lacks_numbers = bool(self._open) and not has_numbers and not dataset.exact
+        if not has_numbers or dataset.exact:
+            self._open = []
+        self._starts: dict[int, tuple[float, ...]] = {}  # the values at which further bins start
+
+    @cached_property
+    def _rebinner(self) -> Rebinner:
+        return Rebinner(self._dataset.rows_in_memory, self._binning)
 
     def dataset(self, counts: Mapping[int, int]) -> Dataset:
-        table = self._rebinner.with_bins(counts)
+        """With so many bins for these numbers, and the cuts that have been made at changes."""
+        counts = {**dict.fromkeys(self._starts, _PROVISIONAL[0]), **counts}
+        if not counts:
+            return self._dataset
+        table = self._rebinner.with_bins(counts, self._starts)
         return replace(self._dataset, variables=table.variables, table=table, columns=table.columns, own_source=None)
 
-    def _unexplained(self, position: int, around: Collection[int]) -> float:
+    def cut_at_changes(self, links: Sequence[Edge], deadline: Deadline) -> Dataset:
+        """The dataset with a further bin wherever a linked variable changes inside one, if the link still fits."""
+        dataset = self.dataset(self.counts)
+        if self._lacks_numbers:
+            give_up("Bins were not cut where the rows change inside them, since that needs the numbers in memory.")
+        if not self._open:
+            return dataset
+        changes = Changes(dataset.rows_in_memory)
+        cards = list(dataset.cards)
+        neighbours = neighbours_of(len(cards), links)
+        for position in self._open:
+            if neighbours[position] and not deadline.passed():
+                room = self._max_cells // max(cards[other] for other in neighbours[position]) - cards[position]
+                starts = changes.of(position, sorted(neighbours[position]))[: max(room, 0)]
+                if starts:
+                    self._starts[position] = tuple(starts)
+                    cards[position] += len(starts)
+        return self.dataset(self.counts) if self._starts else dataset
+
+    @cached_property
+    def _correlations(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of all the variables' features, and where each variable's start."""
+        table = self._dataset.rows_in_memory
+        levels = RowLevels(table)
+        features = [level_features(each, counts, curves=0) for each, counts in zip(table.variables, levels.counts)]
+        return levels.correlations(features).astype(float), feature_starts(features)
+
+    def _unexplained(self, position: int, neighbours: Collection[int]) -> float:
         """The share of a number's variance, in normal scores, that its neighbours leave."""
-        own, others = self._first[position], [at for each in around for at in range(*self._first[each : each + 2])]
-        if own == self._first[position + 1]:
+        correlations, starts = self._correlations
+        if starts[position] == starts[position + 1]:
             return 1.0
-        shared = self._correlations[own, others]
-        explained = shared @ np.linalg.solve(
-            self._correlations[np.ix_(others, others)] + 1e-4 * np.eye(len(others)), shared
-        )
-        return float(np.clip(1 - explained, 1e-4, 1))
+        others = [feature for each in neighbours for feature in range(starts[each], starts[each + 1])]
+        shared = correlations[starts[position], others]
+        slopes = np.linalg.solve(correlations[np.ix_(others, others)] + 1e-4 * np.eye(len(others)), shared)
+        return float(np.clip(1 - shared @ slopes, 1e-4, 1))
+
+    def _states(self, position: int, count: int) -> int:
+        return self._rebinner.states(position, count, self._starts.get(position, ()))
 
     def refined(self, counts: Mapping[int, int], tree: JunctionForest) -> dict[int, int]:
-        """Move up the ladder, each time the number that gains most for the room that it takes."""
-        counts, rows, cards = dict(counts), self._dataset.size, list(self._dataset.cards)
+        """The counts after moving up the ladder, each time the number that gains most for the room that it takes."""
+        counts = dict(counts)
+        rows = self._dataset.size
+        cards = list(self.dataset(counts).cards)
         neighbours = neighbours_of(len(cards), tree.cliques)
-        left = {position: self._unexplained(position, sorted(neighbours[position])) for position in counts}
-        cliques = {position: [clique for clique in tree.cliques if position in clique] for position in counts}
-        for position, count in counts.items():
-            cards[position] = self._rebinner.states(position, count)
+        unexplained = {position: self._unexplained(position, sorted(neighbours[position])) for position in counts}
 
         def step(position: int) -> tuple[float, int]:
-            """Bins of equal count hide a share of about bins^-1.4 of a normal score's variance."""
-            now, finer = counts[position], next((count for count in _LADDER if count > counts[position]), 0)
+            """The gain, for the room taken, of a number's next count; and that count."""
+            count = counts[position]
+            finer = next((rung for rung in _LADDER if rung > count), 0)
             if not finer or finer * _ROWS_A_BIN > rows:
-                return 0.0, now
-            before, after = (left[position] + (1 - left[position]) * count**-1.4 for count in (now, finer))
-            gain = rows / 2 * math.log(before / after) - _NATS_A_BIN * (finer - now)
-            return gain / math.log(finer / now), finer
+                return 0.0, count
+            noise = unexplained[position]
+            before = noise + (1 - noise) * count**_HIDDEN_POWER
+            after = noise + (1 - noise) * finer**_HIDDEN_POWER
+            gain = rows / 2 * math.log(before / after) - _NATS_A_BIN * (finer - count)
+            return gain / math.log(finer / count), finer
 
         steps = {position: step(position) for position in counts}
-        while steps and steps[position := max(steps, key=steps.__getitem__)][0] > 0:
-            finer, before = steps.pop(position)[1], cards[position]
-            cards[position] = self._rebinner.states(position, finer)
-            if all(cells_of(cards, clique) <= self._max_cells for clique in cliques[position]):
+        while steps:
+            position = max(steps, key=steps.__getitem__)
+            gain, finer = steps.pop(position)
+            if gain <= 0:
+                break
+            wider = cards.copy()
+            wider[position] = self._states(position, finer)
+            if all(cells_of(wider, clique) <= self._max_cells for clique in tree.cliques if position in clique):
+                cards = wider
                 counts[position] = finer
                 steps[position] = step(position)
-            else:
-                cards[position] = before
         return counts
 
     def _dependence(
@@ -121,40 +202,44 @@ class Resolution:
     ) -> float:
         """What the links add to the likelihood of held-out rows. Unlike the likelihood, it compares across bins."""
 
-        def training(dataset: Dataset) -> Dataset:
-            table = dataset.rows_in_memory
-            rest = replace(table, weights=table.row_weights - held).take(table.row_weights > held)
-            size = float(rest.row_weights.sum())
-            return replace(dataset, rows=size, table=replace(rest, weights=None) if table.weights is None else rest)
+        def parts(dataset: Dataset) -> tuple[Dataset, EncodedTable]:
+            split = Split(dataset.rows_in_memory, held)
+            size = float(split.training.row_weights.sum())
+            return replace(dataset, rows=size, table=split.training), split.held_out
 
-        outcome = find_structure(training(self.dataset(counts)), replace(plan, learner=Greedy(prune=True)), deadline)
-        tree = outcome.problem.tree(outcome.found.edges)
-        whole = self.dataset(self.refined(counts, tree))
-        rows, codes = training(whole), whole.rows_in_memory.codes[:, held > 0].copy()
-        linked = fit_tree(rows, tree, choose_estimator(rows, smoothing), plan.budget, deadline)
-        apart = fit_tree(
-            rows, junction_forest(neighbours_of(len(rows.cards), ())), FlatPrior(1.0), plan.budget, deadline
-        )
-        logs = [log_likelihoods(ForestEngine(forest, plan.budget), codes) for forest in (linked, apart)]
-        return float(np.average(logs[0] - logs[1], weights=held[held > 0]))
+        coarse, _ = parts(self.dataset(counts))
+        outcome = find_structure(coarse, replace(plan, learner=Greedy(prune=True)), deadline)
+        tree = outcome.tree
+        training, held_out = parts(self.dataset(self.refined(counts, tree)))
+        linked = fit_tree(training, tree, choose_estimator(training, smoothing), plan.budget, deadline)
+        unlinked = junction_forest(neighbours_of(len(training.cards), ()))
+        apart = fit_tree(training, unlinked, FlatPrior(1.0), plan.budget, deadline)
+        logs = [log_likelihoods(ForestEngine(forest, plan.budget), held_out.codes) for forest in (linked, apart)]
+        return float(np.average(logs[0] - logs[1], weights=held_out.weights))
 
     def choose(self, plan: Plan, smoothing: Any, validation: Any, deadline: Deadline) -> None:
-        """Set `counts`, at which the search is to run."""
-        table: EncodedTable = self._dataset.rows_in_memory
+        """Set `counts` by held-out rows."""
+        if not self.counts:
+            return
         if validation is not None and not isinstance(validation, Real):
             raise CliquewiseError("With bins='auto', validation must be a share of the rows, such as 0.2.")
-        if not self.counts or self._dataset.exact or table.rows < _FEWEST_ROWS:
+        table = self._dataset.rows_in_memory
+        if self._dataset.exact or table.rows < _FEWEST_ROWS or deadline.passed():
             return
-        rng, best = np.random.default_rng(plan.seed), -math.inf
-        held = held_out_weights(table.weights, table.rows, float(validation or 0.2), rng, table.design)
+        split = Split.at_random(table, float(validation or _HELD_OUT_SHARE), np.random.default_rng(plan.seed))
+        given = junction_forest(neighbours_of(len(table.cards), plan.start or plan.limits.base))
+
+        def affordable(_: _Trial, trial: _Trial) -> bool:
+            if deadline.passed() or trial.count * _ROWS_A_BIN > self._dataset.size:
+                return False
+            return plan.limits.admit(self.dataset(dict.fromkeys(self.counts, trial.count)).cards, given)
+
         with no_notices(), progress("Trying resolutions on held-out rows") as show:
-            for count in _PROVISIONAL:
-                counts = dict.fromkeys(self.counts, count)
-                cards = self.dataset(counts).cards
-                given = junction_forest(neighbours_of(len(cards), plan.start or plan.limits.base))
-                if deadline.passed() or count * _ROWS_A_BIN > self._dataset.size or not plan.limits.admit(cards, given):
-                    break
-                show(f"{count} bins")
-                if (worth := self._dependence(counts, held, plan, smoothing, deadline)) <= best:
-                    break
-                self.counts, best = counts, worth
+
+            def dependence(trial: _Trial) -> float:
+                show(f"{trial.count} bins")
+                counts = dict.fromkeys(self.counts, trial.count)
+                return self._dependence(counts, split.held_weights, plan, smoothing, deadline)
+
+            best = tune(_Trial(_PROVISIONAL[0]), [ladder("count", _PROVISIONAL)], dependence, affordable)
+        self.counts = dict.fromkeys(self.counts, best.count)

@@ -28,16 +28,75 @@ function logSum(logs) {
   return peak === -Infinity ? peak : peak + Math.log(logs.reduce((sum, log) => sum + Math.exp(log - peak), 0));
 }
 
+function addTo(cards, table, scope, part, factor) {
+  const cells = projection(cards, scope, part);
+  for (let at = 0; at < table.length; at++) table[at] += factor[cells[at]];
+}
+
+function blank(cards, scope) {
+  return new Float64Array(scope.reduce((size, member) => size * cards[member], 1));
+}
+
+// Scale each column of a table with a row for each of the child's states, so that it sums to `total`.
+function normalise(table, states, total) {
+  const columns = table.length / states;
+  const sums = new Float64Array(columns);
+  for (let at = 0; at < table.length; at++) sums[at % columns] += table[at];
+  for (let at = 0; at < table.length; at++) table[at] *= total / sums[at % columns];
+}
+
+// ln P(child | parents) from its terms, with the child first.
+function logConditional(cards, child, { parents, effects = [], products = [], floor = 0, blend }) {
+  const family = [child, ...parents];
+  const table = blank(cards, family);
+  for (const effect of effects) addTo(cards, table, family, [child, ...effect.parents], effect.logits);
+  for (const { parents: pair, scores, slopes } of products) {
+    const logits = slopes.flatMap((slope) => scores[0].flatMap((a) => scores[1].map((b) => slope * a * b)));
+    addTo(cards, table, family, [child, ...pair], logits);
+  }
+  const states = cards[child];
+  const columns = table.length / states;
+  const peaks = new Float64Array(columns).fill(-Infinity);
+  for (let at = 0; at < table.length; at++) peaks[at % columns] = Math.max(peaks[at % columns], table[at]);
+  for (let at = 0; at < table.length; at++) table[at] = Math.exp(table[at] - peaks[at % columns]);
+  normalise(table, states, 1 - floor);
+  for (let at = 0; at < table.length; at++) table[at] = (table[at] + floor / states) * (blend?.size ?? 1);
+  if (blend) {
+    for (const [place, cell] of blend.cells.entries()) table[cell] += blend.counts[place];
+    normalise(table, states, 1);
+  }
+  return table.map(Math.log);
+}
+
+// Each clique's table of logarithms: from its terms if it has them, or else the next of those that are stored.
+function cliqueTables(cards, scopes, { residuals, logTable, terms = {} }) {
+  const stored = decodeFloats(logTable);
+  let end = 0;
+  return scopes.map((scope, clique) => {
+    const table = blank(cards, scope);
+    if (terms[clique]) {
+      for (const [place, child] of residuals[clique].entries()) {
+        const conditional = terms[clique][place];
+        addTo(cards, table, scope, [child, ...conditional.parents], logConditional(cards, child, conditional));
+      }
+    } else {
+      table.set(stored.subarray(end, end + table.length));
+      end += table.length;
+    }
+    return table;
+  });
+}
+
 // Returns a function from evidence, which maps a variable to its set of allowed states, to every posterior and
 // the logarithm of the evidence's probability. Impossible evidence has no posteriors.
-export function compile(cards, { separators, residuals, parents, logTable }) {
+export function compile(cards, forest) {
+  const { separators, residuals, parents } = forest;
   const size = (members) => members.reduce((cells, member) => cells * cards[member], 1);
   const scopes = separators.map((separator, clique) => [...separator, ...residuals[clique]]);
-  const allLogs = decodeFloats(logTable);
+  const logTables = cliqueTables(cards, scopes, forest);
 
   function multiply(logs, clique, part, factor) {
-    const cells = projection(cards, scopes[clique], part);
-    for (let at = 0; at < logs.length; at++) logs[at] += factor[cells[at]];
+    addTo(cards, logs, scopes[clique], part, factor);
   }
 
   function margin(table, clique, part) {
@@ -48,11 +107,7 @@ export function compile(cards, { separators, residuals, parents, logTable }) {
   }
 
   return (evidence) => {
-    let end = 0;
-    const tables = scopes.map((scope) => {
-      end += size(scope);
-      return allLogs.slice(end - size(scope), end);
-    });
+    const tables = logTables.map((table) => table.slice());
     const messages = [];
     let logEvidence = 0;
     for (let clique = scopes.length - 1; clique >= 0; clique--) {

@@ -1,0 +1,40 @@
+"""The forest that the page's script answers with."""
+
+import base64
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cliquewise.export.formats.native_forest import stored_conditional
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.model.forest import Forest
+
+MOST_CELLS = 500_000  # of the numbers that a page holds; about 5 MB of it
+_MOST_CELLS_FROM_TERMS = 3_000_000  # that a browser visits in about a second
+
+
+def fits_in_page(model: CompiledModel) -> bool:
+    """Whether its tables do, or their terms."""
+    forest = model.record.distribution
+    if not isinstance(forest, Forest):
+        return model.cells <= MOST_CELLS
+    cells = np.diff(forest.ends)
+    numbers = sum(forest.short_terms.get(clique, size) for clique, size in enumerate(cells.tolist()))
+    return numbers <= MOST_CELLS and model.cells <= _MOST_CELLS_FROM_TERMS
+
+
+def forest_data(model: CompiledModel) -> dict[str, Any]:
+    """The cliques, with the terms of some and the tables of the others."""
+    forest = model.network.forest
+    has_table = [clique not in forest.short_terms for clique in range(len(forest.tree.cliques))]
+    logs = forest.log_table[np.repeat(has_table, np.diff(forest.ends))]
+    terms = {clique: [stored_conditional(each) for each in forest.terms[clique]] for clique in forest.short_terms}
+    return {
+        "separators": forest.tree.separators,
+        "residuals": forest.tree.residuals,
+        "parents": forest.tree.parents,
+        # JSON has no -inf, and would take twice the room.
+        "logTable": base64.b64encode(logs.astype("<f8").tobytes()).decode(),
+        "terms": msgspec.to_builtins(terms),
+    }

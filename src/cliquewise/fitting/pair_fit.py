@@ -1,0 +1,161 @@
+"""The check of fit: a model's tables of pairs, set against those of the rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from cliquewise.chordal.junction import Edge
+from cliquewise.data.encoded import code_type, gap_code
+from cliquewise.data.rows import RowSource
+from cliquewise.data.source import Source
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.model.mixture import Classes
+from cliquewise.runtime.threads import spans
+
+_ALPHA = 0.05  # the chance that any pair of a true model is found to be off
+_CELLS_A_BLOCK = 8_000_000
+_DRAWS_A_ROW = 20  # so that the noise of the draws is small beside that of the rows
+_FEWEST_DRAWS = 20_000
+_MOST_DRAWN_CELLS = 10_000_000
+_VISITS_A_DRAWN_CELL = 3  # drawing a cell takes as long as visiting so many for one state's exact pairs
+_MOST_VISITS = 2e8
+_TRACE = 0.1  # of a draw in each cell, since one that was never drawn is not impossible
+
+
+class PairStates:
+    """The states of some variables, end to end. Each pair's table is a block of a square matrix over them."""
+
+    def __init__(self, cards: Sequence[int], members: Sequence[int]) -> None:
+        """`members` are ascending."""
+        self.members = list(members)
+        self.cards = np.array([cards[member] for member in members], np.int64)
+        self.ends = np.cumsum([0, *self.cards])
+        self.size = int(self.ends[-1])
+        self.places = np.repeat(np.arange(self.cards.size), self.cards)  # of each state's variable among the members
+        self.owners = np.array(self.members, np.int64)[self.places]
+        self.states = np.arange(self.size) - self.ends[self.places]
+        self._slices = {member: slice(*self.ends[place : place + 2]) for place, member in enumerate(self.members)}
+
+    def block(self, matrix: np.ndarray, pair: Edge) -> np.ndarray:
+        """One pair's table."""
+        return matrix[self._slices[pair[0]], self._slices[pair[1]]]
+
+    def block_sums(self, matrix: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.add.reduceat(matrix, self.ends[:-1], axis=1), self.ends[:-1], axis=0)
+
+    def of_rows(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """For every two states, the rows that have both. A gap matches no state. Only the upper triangle is sure."""
+        together = np.zeros((self.size, self.size))
+        states = self.states.astype(codes.dtype)[:, None]
+        for start, stop in spans(codes.shape[1], max(_CELLS_A_BLOCK // self.size, 4096)):
+            absent = (codes[self.owners, start:stop] != states).view(np.uint8)
+            marks = RowSource(absent, [2] * self.size, None if weights is None else weights[start:stop])
+            together += np.triu(marks.plane_products(0, self.size)[: self.size, : self.size])
+        return together
+
+    def of_source(self, source: Source) -> np.ndarray:
+        """The same, in one request."""
+        pairs = list(combinations(self.members, 2))
+        flat = source.counts(pairs)
+        together = np.zeros((self.size, self.size))
+        start = 0
+        for pair in pairs:
+            block = self.block(together, pair)
+            block[...] = flat[start : start + block.size].reshape(block.shape)
+            start += block.size
+        return together
+
+
+def has_densities(model: CompiledModel) -> bool:
+    """Whether it models numbers themselves, so that the tables of their bins have no closed form."""
+    return isinstance(model.record.distribution, Classes) and any(each.bins for each in model.variables)
+
+
+def affordable_states(model: CompiledModel) -> float:
+    """How many states' pairs can be had from a network in about a second."""
+    if _VISITS_A_DRAWN_CELL * _FEWEST_DRAWS * len(model.cards) <= _MOST_VISITS:
+        return math.inf
+    return _MOST_VISITS / model.cells
+
+
+def _draws(model: CompiledModel, rows: float) -> int:
+    """How many rows to draw, to stand for the model beside so many real ones."""
+    return int(max(min(_DRAWS_A_ROW * rows, _MOST_DRAWN_CELLS / len(model.cards)), _FEWEST_DRAWS))
+
+
+def _exact_pairs(model: CompiledModel, states: PairStates) -> np.ndarray:
+    """For every two states, the probability of both: one row of evidence for each state."""
+    codes = np.empty((len(model.cards), states.size), code_type(max(model.cards)))
+    codes[:] = gap_code(codes)
+    codes[states.owners, np.arange(states.size)] = states.states
+    given, logs = model.engine.posteriors(Rows(codes), states.members)
+    return np.asarray(np.nan_to_num(given, copy=False) * np.exp(logs)[:, None])
+
+
+def _drawn_pairs(model: CompiledModel, states: PairStates, draws: int) -> np.ndarray:
+    codes = model.engine.draw(draws, NO_EVIDENCE, np.random.default_rng(0)).codes
+    return (states.of_rows(codes, None) + _TRACE) / draws
+
+
+@dataclass(frozen=True, eq=False)
+class PairFit:
+    """Arrays have an entry for each pair that some row has."""
+
+    states: PairStates
+    observed: np.ndarray  # rows, for every two states
+    expected: np.ndarray
+    pairs: np.ndarray  # (pairs, 2)
+    sizes: np.ndarray  # the rows that have both variables
+    nats: np.ndarray  # by which those rows are likelier under their own table than under the model's
+    deviances: np.ndarray  # twice that, for the independent rows that they are worth
+    freedom: np.ndarray
+
+    @cached_property
+    def beyond_chance(self) -> np.ndarray:
+        """Whether each pair is off by more than chance would put any of them."""
+        from scipy.special import chdtrc
+
+        return np.asarray(chdtrc(self.freedom, self.deviances) * len(self.pairs) < _ALPHA)
+
+    def worst_first(self, chosen: np.ndarray) -> list[Edge]:
+        """The pairs of a mask, by their deviance beyond what chance gives."""
+        order = np.argsort((self.freedom - self.deviances).round(6), kind="stable")
+        return [(a, b) for a, b in self.pairs[order[chosen[order]]].tolist()]
+
+
+def pair_fit(
+    model: CompiledModel, states: PairStates, observed: np.ndarray, evidence: float = 1.0, exact: bool = False
+) -> PairFit:
+    """Compare the model with rows, of which each counts for `evidence` independent ones.
+
+    The model's tables come from drawn rows if they have no closed form, or if that is quicker and they need not be
+    `exact`.
+    """
+    sizes = states.block_sums(observed)
+    firsts, seconds = np.nonzero(np.triu(sizes, 1))
+    rows = sizes[firsts, seconds]
+    draws: float = _draws(model, rows.max(initial=0) * evidence)
+    is_exact = exact or states.size * model.cells <= _VISITS_A_DRAWN_CELL * draws * len(model.cards)
+    if is_exact and not has_densities(model):
+        draws = math.inf
+        expected = _exact_pairs(model, states)
+    else:
+        expected = _drawn_pairs(model, states, int(draws))
+    expected *= sizes[np.ix_(states.places, states.places)]
+
+    filled = observed > 0
+    terms = np.zeros_like(observed)
+    with np.errstate(divide="ignore"):
+        terms[filled] = observed[filled] * np.log(observed[filled] / expected[filled])
+    nats = np.maximum(states.block_sums(terms)[firsts, seconds], 0)
+    deviances = 2 * nats * evidence / (1 + rows * evidence / draws)
+    freedom = np.maximum(states.cards[firsts] * states.cards[seconds] - 1, 1)
+    pairs = np.take(states.members, np.column_stack([firsts, seconds]))
+    return PairFit(states, observed, expected, pairs, rows, nats, deviances, freedom)
