@@ -75,6 +75,16 @@ class _Question:
         """A table over some of the members, to broadcast against the answer."""
         return aligned_to(values, scope, self._members)
 
+    def _allowed(self, member: int) -> np.ndarray:
+        """How far the evidence on a target itself allows each of its states."""
+        logs = self._evidence.likelihoods.get(member, np.zeros(self._model.cards[member]))
+        return np.asarray(np.exp(logs - logs.max()))
+
+    def allowed_cells(self) -> np.ndarray:
+        """Of the answer: those that the evidence does not rule out."""
+        each = [self._spread(self._allowed(member) > 0, member) for member in self._members]
+        return np.asarray(np.all(np.broadcast_arrays(*each), axis=0))
+
     def _seen(self, variable: int) -> float:
         return self._assessment.seen[variable] if self._assessment.seen else 1.0
 
@@ -175,7 +185,10 @@ class _Question:
 
     @cached_property
     def _given_each(self) -> dict[int, dict[int, np.ndarray]]:
-        return {member: self._with_conditions(member) for member in self._members}
+        return {
+            member: {other: joint * self._allowed(member) for other, joint in self._with_conditions(member).items()}
+            for member in self._members
+        }
 
     def pair_errors(self) -> Iterator[_Error]:
         """Of each target with each condition, and of each two targets."""
@@ -183,17 +196,21 @@ class _Question:
             for other, joint in self._given_each[member].items():
                 counts = self._counts(member, other)
                 rows = self._rows * joint.sum() * self._seen(member) * self._seen(other)
-                in_group = None if counts is None else counts @ self._conditions[other]
+                in_group = None if counts is None else counts @ self._conditions[other] * self._allowed(member)
                 yield self._error(joint / max(joint.sum(), 1e-300), in_group, rows, [member])
         for a, b in combinations(self._members, 2):
-            rows = self._rows * self._seen(a) * self._seen(b)
-            yield self._error(joint_table(self._engine, (a, b)), self._counts(a, b), rows, [a, b])
+            allowed = np.outer(self._allowed(a), self._allowed(b))
+            joint = joint_table(self._engine, (a, b)) * allowed
+            counts = self._counts(a, b)
+            rows = self._rows * joint.sum() * self._seen(a) * self._seen(b)
+            yield self._error(joint / joint.sum(), None if counts is None else counts * allowed, rows, [a, b])
 
     def interaction_variance(self) -> np.ndarray:
         """Of the log-odds, from the two conditions that sway each target most."""
         variance = np.zeros(self._answer.shape)
         for member in self._members if len(self._conditions) > 1 else ():
-            prior = _log_odds(self._prior[self._engine.slots(member)])
+            shares = self._prior[self._engine.slots(member)] * self._allowed(member)
+            prior = _log_odds(shares / shares.sum())
             effects = [
                 _log_odds(joint / max(joint.sum(), 1e-300)) - prior for joint in self._given_each[member].values()
             ]
@@ -275,4 +292,4 @@ def answer_interval(
     if question.is_measured:  # as Jeffreys' interval does where no row, or every row, has the state
         low[shifted[-1] * rows < 1e-3] = 0
         high[(1 - shifted[1]) * rows < 1e-3] = 1
-    return np.minimum(low, answer), np.maximum(high, answer)
+    return np.minimum(low, answer), np.maximum(high * question.allowed_cells(), answer)

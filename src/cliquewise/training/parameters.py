@@ -88,11 +88,19 @@ class Fitter:
     """Fits one tree after another to a dataset. With gaps, each fit is also a round of stochastic EM."""
 
     def __init__(
-        self, dataset: Dataset, links: Sequence[Edge], estimator: Estimator, budget: int, deadline: Deadline, seed: int
+        self,
+        dataset: Dataset,
+        links: Sequence[Edge],
+        estimator: Estimator,
+        budget: int,
+        deadline: Deadline,
+        seed: int,
+        earlier: np.ndarray | float = 0.0,
     ) -> None:
-        """`links` are strongest first, and every tree must hold them."""
+        """`links` are strongest first, and every tree must hold them. `earlier` counts join those of one tree."""
         self.dataset = dataset
-        self.counting = Counting(estimator)
+        self.counting = Counting(estimator, earlier)
+        self._earlier = earlier
         self._budget = budget
         self._deadline = deadline
         self._forest: Forest | None = None
@@ -120,9 +128,8 @@ class Fitter:
         if self._completion is None:
             return forest
         if not forest.terms and forest.log_table.size * self._gaps.incomplete_rows <= _EXACT_VISITS:
-            exact = Counting(estimator_of(self.counting.smoothing, self.dataset.variables))
-            self.counting = exact
-            return fit_tree(self.dataset, forest.tree, exact, self._budget, self._deadline)
+            self.counting = Counting(estimator_of(self.counting.smoothing, self.dataset.variables), self._earlier)
+            return fit_tree(self.dataset, forest.tree, self.counting, self._budget, self._deadline)
         hidden = 1 - (1 - self._gaps.worst_share) ** 2  # of a link's rows
         while self._rounds < min(_rounds_to_settle(hidden), _DRAWN_ROUNDS) and not self._deadline.passed():
             forest = self.fit(forest.tree)
