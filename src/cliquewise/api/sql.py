@@ -1,9 +1,10 @@
 """A model inside a database, as users hold it."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cliquewise.api.evidence import Given, evidence_from
@@ -13,12 +14,13 @@ from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.statements import RowQuestion, posterior
 from cliquewise.export.sql.storage import Storage
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.unseen import unseen_log_shares
 from cliquewise.model.names import OneOrMany
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.options import choice
 from cliquewise.tables.case_reading import match_names
 from cliquewise.tables.databases.engines import DIALECTS, Database, open_database, sql_text
-from cliquewise.tables.databases.relation import find_relation, name_relation
+from cliquewise.tables.databases.relation import Relation, find_relation, name_relation
 from cliquewise.tables.databases.syntax import compared_name, kept_name
 
 
@@ -32,12 +34,30 @@ def _refuse_merged(names: Sequence[str], dialect: str) -> None:
         )
 
 
-def _matched(columns: Sequence[str], variables: Sequence[Variable], dialect: str) -> dict[int, int]:
-    """For each variable that has a column, the column's position, though the database may have cut its name."""
-    kept = [replace(variable, name=kept_name(variable.name, dialect)) for variable in variables]
+def _coders(relation: Relation, variables: Sequence[Variable], expected: Collection[str]) -> list[ColumnCoder]:
+    """One for each variable that has a column, though the database may have cut its name."""
+    dialect = relation.dialect
+    columns = list(relation.kinds)
+    answers = defaultdict(list)  # the variables that are read from each column of several answers
+    for at, variable in enumerate(variables):
+        answer = variable.spelling.answer
+        if answer and answer[0] in columns and variable.name not in columns:
+            answers[answer[0]].append(at)
+    coders = [
+        ColumnCoder(at, variables[at], relation, column, [variables[each] for each in members])
+        for column, members in answers.items()
+        for at in members
+    ]
+    others = sorted(set(range(len(variables))) - {coder.position for coder in coders})
+    kept = [replace(variables[at], name=kept_name(variables[at].name, dialect)) for at in others]
     if dialect == "postgres":
-        _refuse_merged([variable.name for variable, cut in zip(variables, kept) if cut.name in columns], dialect)
-    return match_names(columns, kept)
+        _refuse_merged([variables[at].name for at, cut in zip(others, kept) if cut.name in columns], dialect)
+    if coders and not any(variable.name in columns for variable in kept):
+        return coders
+    matched = match_names(columns, kept, expected).items()
+    return coders + [
+        ColumnCoder(others[at], variables[others[at]], relation, columns[column]) for at, column in matched
+    ]
 
 
 class SQLModel:
@@ -64,7 +84,8 @@ class SQLModel:
 
     def log_likelihood(self, table: str | tuple[str, ...]) -> str:
         """A SELECT of each row of a table, view or query, with ln P(row). Gaps are summed out."""
-        return self._text(self._about_rows(table, None).log_likelihood(), table)
+        statement = self._about_rows(table, None).log_likelihood(partial(unseen_log_shares, self._model))
+        return self._text(statement, table)
 
     def predict(self, table: str | tuple[str, ...], target: str, *, probabilities: bool = False) -> str:
         """A SELECT of each row with the target's likeliest state and its probability, or those of all states."""
@@ -88,11 +109,9 @@ class SQLModel:
                 relation = replace(name_relation(table, self._dialect, None), kinds=kinds)
             else:
                 relation = find_relation(table, database)
-            columns = list(relation.kinds)
-            matched = _matched(columns, variables, self._dialect).items()
-            coders = [
-                ColumnCoder(at, variables[at], relation, columns[column]) for at, column in matched if at != hidden
-            ]
+            left_out = {column.name for column in self._model.record.columns if not column.states}
+            expected = left_out if hidden is None else {*left_out, variables[hidden].name}
+            coders = [coder for coder in _coders(relation, variables, expected) if coder.position != hidden]
             coders = [coder.having_seen(database) for coder in coders] if database else coders
         return RowQuestion(self._storage, relation, coders)
 

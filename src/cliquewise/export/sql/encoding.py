@@ -1,24 +1,27 @@
 """From a database column to its variable's codes, as the library would encode the same cells.
 
-SQL parses plain numbers and dates. For every other spelling the library's own matcher is asked, and the statement
-lists its answers: the usual spellings of each label, and any others that the table is found to hold.
+SQL parses plain numbers and dates. For every other spelling the library itself is asked, and the statement lists
+its answers: the usual spellings of each label, and any others that the table is found to hold.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sqlglot import exp
 
+from cliquewise.data.points import state_points
 from cliquewise.errors import TooLargeError
-from cliquewise.export.sql import reading
-from cliquewise.export.sql.storage import unobserved_code, unseen_code
-from cliquewise.model.spelling import as_text, parse_number
+from cliquewise.export.sql import cells, reading
+from cliquewise.export.sql.cells import Outcome
+from cliquewise.export.sql.relations import state_column
+from cliquewise.export.sql.storage import unseen_code
+from cliquewise.inference.unseen import nearest_states
 from cliquewise.model.variable import Variable
-from cliquewise.tables.case_reading import gap_spellings, match_column
+from cliquewise.tables.cases import is_text
 from cliquewise.tables.databases.engines import Database
 from cliquewise.tables.databases.relation import Relation
 from cliquewise.tables.databases.syntax import (
@@ -27,36 +30,18 @@ from cliquewise.tables.databases.syntax import (
     Node,
     by_range,
     case,
+    cast,
     common,
     is_null,
     literal,
     named,
-    own,
+    our_column,
+    real,
     select,
     whole,
 )
-from cliquewise.tables.schema.matching import GAP, UNSEEN
 
 _MOST_SPELLINGS = 20_000
-
-
-def _spellings(label: object) -> Iterable[str]:
-    text = as_text(label)
-    cases = (text, str(label), text.lower(), text.upper(), text.title(), text.capitalize())
-    return (spelling.strip(" ") for spelling in cases if "\0" not in spelling)
-
-
-def _is_long(label: object) -> bool:
-    """Whether a double would merge it with its neighbours."""
-    return type(label) is int and abs(label) >= 2**53
-
-
-def _widened(number: float) -> float:
-    """What a fraction becomes that is kept in single precision and then stored as a double, as in SQLite."""
-    if isinstance(number, int) or abs(number) >= 2**23:
-        return number
-    single = np.float32(number)
-    return float(single) if float(str(single)) == number else number
 
 
 @dataclass(frozen=True)
@@ -65,103 +50,136 @@ class ColumnCoder:
     variable: Variable
     relation: Relation
     column: str
-    found: Mapping[str, int] = field(default_factory=dict)  # other spellings in the table, with their states
+    siblings: Sequence[Variable] = ()  # where the column holds several answers, the variables of them all
+    found: Mapping[str, Outcome] = field(default_factory=dict)  # other spellings in the table
 
-    @property
+    @cached_property
     def _kind(self) -> str:
         kind = self.relation.kinds[self.column]
-        return "long" if kind == "decimal" and any(map(_is_long, self._labels)) else kind
+        return "long" if kind == "decimal" and any(map(cells.is_long, cells.labels_of(self.variable))) else kind
 
     @property
-    def _labels(self) -> list[Any]:
-        labels = [label for label in self.variable.states if label is not None]
-        return [*labels, *(alias for alias, _ in self.variable.aliases)]
+    def _reads_text(self) -> bool:
+        return bool(self.siblings) or self._kind not in (*NUMERIC, *(MOMENTS if self.variable.bins else ()))
 
-    @property
-    def reads_text(self) -> bool:
-        return self._kind not in (*NUMERIC, *(MOMENTS if self.variable.bins else ()))
-
-    @property
+    @cached_property
     def _reads_numbers(self) -> bool:
-        texts_only = self.variable.bins is None and all(isinstance(label, str) for label in self._labels)
-        return not (self.reads_text and texts_only)
+        labels = cells.labels_of(self.variable)
+        texts_only = self.variable.bins is None and all(isinstance(label, str) for label in labels)
+        return not (self.siblings or (self._reads_text and texts_only))
+
+    def _text(self) -> Node:
+        return our_column(f"t{self.position}")
+
+    def _number(self) -> Node:
+        return our_column(f"x{self.position}")
 
     def readings(self) -> list[Node]:
-        """Each is worked out once a row, and `code` refers to it."""
-        column, dialect, bins = self.relation.column(self.column), self.relation.dialect, self.variable.bins
-        texts = [named(reading.as_text(column.copy(), dialect), f"t{self.position}")] if self.reads_text else []
+        """The cell as text and as a number. Each is worked out once a row, and `columns` refers to it."""
+        column = self.relation.column(self.column)
+        dialect = self.relation.dialect
+        bins = self.variable.bins
+        texts = [named(reading.as_text(column.copy(), dialect), self._text().name)] if self._reads_text else []
         if not self._reads_numbers:
             return texts
         if bins is not None and bins.kind != "number":
             number = reading.as_seconds(column, self._kind, dialect, bins.kind)
         else:
             number = reading.as_number(column, self._kind, dialect, self.variable.spelling.decimal == ",")
-        return [*texts, named(number, f"x{self.position}")]
+        return [*texts, named(number, self._number().name)]
 
-    def _code(self, state: int) -> int:
-        if state == GAP:
-            missing = self.variable.missing_state
-            return unobserved_code(self.variable) if missing is None else missing
-        return unseen_code(self.variable) if state == UNSEEN else state
+    @cached_property
+    def _texts(self) -> dict[str, Outcome]:
+        if self.siblings:
+            return {"": cells.gap_outcome(self.variable), **self.found}
+        return cells.usual_texts(self.variable) | dict(self.found) if self._reads_text else {}
 
-    def _branches(self, column: str, states: Mapping[Any, int]) -> list[tuple[Node, Node]]:
-        values = defaultdict(list)
-        for value, state in states.items():
-            if state != UNSEEN:
-                values[self._code(state)].append(literal(value, self.relation.dialect))
-        return [(exp.In(this=own(column), expressions=listed), whole(code)) for code, listed in values.items()]
+    @cached_property
+    def _numbers(self) -> dict[int | float, Outcome]:
+        return cells.usual_numbers(self.variable, with_long=not self._reads_text) if self._reads_numbers else {}
 
-    def _matched(self, cells: Sequence[Any]) -> dict[Any, int]:
-        return dict(zip(cells, match_column(self.variable, pl.Series(cells)).tolist())) if cells else {}
+    @cached_property
+    def _unknown_word(self) -> Outcome:
+        """Among numbers a word is a gap, as it was in training."""
+        is_gap = self._reads_text and not is_text(self.variable) and self.variable.missing_state is not None
+        return Outcome(cells.gap_outcome(self.variable).code if is_gap else unseen_code(self.variable), unseen=True)
 
-    def _text_states(self) -> dict[str, int]:
-        gaps = dict.fromkeys(["", *gap_spellings(self.variable, {})], GAP)
-        if self.variable.bins is not None:
-            return {str(label): self.variable.states.index(label) for label in self._labels} | gaps | dict(self.found)
-        labels = [label for label in self._labels if type(label) not in (int, float) or _is_long(label)]
-        texts = list(dict.fromkeys(spelling for label in labels for spelling in _spellings(label)))
-        return self._matched(texts) | gaps | dict(self.found)
+    def _listed(self, result: Callable[[Outcome], Node]) -> list[tuple[Node, Node]]:
+        """A test and a result for the cells that the statement lists."""
 
-    def _number_states(self) -> dict[int | float, int]:
-        def numbers(texts: Iterable[object]) -> list[int | float]:
-            parsed = (parse_number(str(text)) for text in texts)
-            return [number for number in parsed if number is not None and number == number]
+        def branches(column: Callable[[], Node], outcomes: Mapping[Any, Outcome]) -> list[tuple[Node, Node]]:
+            values = defaultdict(list)
+            for value, outcome in outcomes.items():
+                values[result(outcome)].append(literal(value, self.relation.dialect))
+            return [(exp.In(this=column(), expressions=listed), each) for each, listed in values.items()]
 
-        gaps = dict.fromkeys(numbers(gap_spellings(self.variable, {})), GAP)
-        if (bins := self.variable.bins) is not None:
-            edges = {_widened(cut): state for state, cut in enumerate(bins.cuts, 1) if _widened(cut) < cut}
-            return gaps | edges if bins.kind == "number" else gaps
-        # SQLite has no booleans, and keeps them as 0 and 1.
-        states = {int(label): at for at, label in enumerate(self.variable.states) if isinstance(label, bool)}
-        labels = numbers(label for label in self._labels if not (self.reads_text and _is_long(label)))
-        for kind in (int, float):
-            states |= self._matched([number for number in labels if type(number) is kind])
-        return {_widened(number): state for number, state in states.items()} | states | gaps
+        gaps = [] if self._reads_text else [(is_null(self._number()), result(cells.gap_outcome(self.variable)))]
+        return [*branches(self._text, self._texts), *gaps, *branches(self._number, self._numbers)]
 
-    def code(self) -> Node:
-        number, bins = f"x{self.position}", self.variable.bins
-        otherwise = whole(self._code(UNSEEN))
-        if self.reads_text:
-            branches = self._branches(f"t{self.position}", self._text_states())
-        else:
-            branches = [(is_null(own(number)), whole(self._code(GAP)))]
+    def _code_of_other_numbers(self) -> Node:
+        """Their bin, or the nearest count."""
+        variable = self.variable
+        if variable.bins is not None:
+            return by_range(self._number, variable.bins.cuts, range(len(variable.bins)), self.relation.dialect)
+        if not variable.counted:
+            return whole(unseen_code(variable))
+        points = np.sort(state_points(variable))[: len(variable.states) - (None in variable.states)]
+        cuts = np.nextafter(points[:-1] / 2 + points[1:] / 2, np.inf)  # a tie goes to the lower
+        return by_range(self._number, cuts.tolist(), nearest_states(variable, points).tolist(), self.relation.dialect)
+
+    def _code(self) -> Node:
+        branches = self._listed(lambda outcome: whole(outcome.code))
         if self._reads_numbers:
-            branches += self._branches(number, self._number_states())
-        if bins is not None:
-            binned = by_range(lambda: own(number), bins.cuts, range(len(bins)), self.relation.dialect)
-            branches.append((exp.Not(this=is_null(own(number))), binned))
-        return case(branches, otherwise)
+            branches.append((exp.Not(this=is_null(self._number())), self._code_of_other_numbers()))
+        return case(branches, whole(self._unknown_word.code))
+
+    def _is_unseen(self) -> Node:
+        branches = self._listed(lambda outcome: whole(outcome.unseen))
+        if self.variable.bins is not None:
+            branches.append((exp.Not(this=is_null(self._number())), whole(0)))
+        return case(branches, whole(1))
+
+    @property
+    def _code_shows_unseen(self) -> bool:
+        return not self.variable.counted and self._unknown_word.code == unseen_code(self.variable)
+
+    def columns(self, with_shares: bool) -> list[Node]:
+        """The cell's code, and whatever else `unseen` and, `with_shares`, `log_share` will need."""
+        columns = [named(self._code(), state_column(self.position))]
+        if not self._code_shows_unseen:
+            columns.append(named(self._is_unseen(), f"u{self.position}"))
+        if with_shares and self.variable.pooled:
+            shares = case(self._listed(lambda outcome: real(outcome.log_pool_share)), real(0.0))
+            columns.append(named(shares, f"p{self.position}"))
+        return columns
+
+    def unseen(self, table: str) -> Node:
+        """1 for a value that training never saw, else 0. `table` has the `columns`."""
+        if self._code_shows_unseen:
+            return cast(our_column(state_column(self.position), table).eq(unseen_code(self.variable)), "INT")
+        return our_column(f"u{self.position}", table)
+
+    def log_share(self, table: str, unseen_logs: np.ndarray) -> Node:
+        """The log of the cell's share of its state. `unseen_logs` are those of `unseen_log_shares`."""
+        *by_state, unobserved = map(real, unseen_logs.tolist())
+        code = our_column(state_column(self.position), table)
+        states = () if self._code_shows_unseen else enumerate(by_state)
+        unseen = case([(code.eq(state), log) for state, log in states], unobserved)
+        seen = our_column(f"p{self.position}", table) if self.variable.pooled else real(0.0)
+        return case([(self.unseen(table).eq(1), unseen)], seen)
 
     def having_seen(self, database: Database) -> "ColumnCoder":
         """The same, and also able to read whatever other spellings the column holds now, such as $1,200."""
-        if not self.reads_text:
+        if not self._reads_text:
             return self
         readings = common("cw_read", self.relation.select(self.readings()), materialized=True)
-        unread = select([own(f"t{self.position}")], "cw_read").distinct(copy=False)
-        unread = unread.where(self.code().eq(whole(self._code(UNSEEN))), copy=False)
+        unread = select([self._text()], "cw_read").distinct(copy=False).where(self._is_unseen().eq(1), copy=False)
+        if self.variable.counted:
+            unread.where(is_null(self._number()), copy=False)
         rows = database.rows(self.relation.statement(unread.limit(_MOST_SPELLINGS + 1, copy=False), [readings]))
-        found = self._matched(sorted(text for (text,) in rows))
-        if len(rows) > _MOST_SPELLINGS and (np.array(list(found.values())) != UNSEEN).any():
+        outcomes = cells.outcomes(self.variable, sorted(text for (text,) in rows), self.siblings)
+        found = {text: outcome for text, outcome in outcomes.items() if outcome != self._unknown_word}
+        if len(rows) > _MOST_SPELLINGS and not all(outcome.unseen for outcome in found.values()):
             raise TooLargeError(
                 f"Column {self.column!r} has over {_MOST_SPELLINGS:,} values in a spelling that SQL cannot parse. "
                 "Give a query that casts it to its proper type."

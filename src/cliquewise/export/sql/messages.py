@@ -27,7 +27,7 @@ from cliquewise.tables.databases.syntax import (
     cell_number,
     common,
     named,
-    own,
+    our_column,
     real,
     select,
     whole,
@@ -65,11 +65,15 @@ class Collector:
     def likelihood(self, variable: int, logs: np.ndarray) -> Message:
         states, logs = np.flatnonzero(logs > -np.inf).tolist(), logs - logs.max()  # so that no sum overflows
         column = state_column(variable)
-        weight = exp.Case(this=own("state"), ifs=[exp.If(this=whole(at), true=real(float(logs[at]))) for at in states])
-        query = select(
-            [named(own("state"), column), named(weight, LOG)], self.storage.states_of(variable, unobserved=True), "s"
+        weight = exp.Case(
+            this=our_column("state"), ifs=[exp.If(this=whole(at), true=real(float(logs[at]))) for at in states]
         )
-        query.where(own("state").isin(*map(whole, states)), copy=False)
+        query = select(
+            [named(our_column("state"), column), named(weight, LOG)],
+            self.storage.states_of(variable, unobserved=True),
+            "s",
+        )
+        query.where(our_column("state").isin(*map(whole, states)), copy=False)
         return Message(query, (variable,), float(logs[states].min()))
 
     def _product(self, messages: Sequence[Message]) -> Message:
@@ -99,13 +103,13 @@ class Collector:
             join.add_shared(self.rows, [])
         for member in loose:
             column = state_column(member)
-            equal = {"code": own(column, codes[self.coded[member]])} if member in self.coded else {}
+            equal = {"code": our_column(column, codes[self.coded[member]])} if member in self.coded else {}
             allowed = join.add(self.storage.states_of(member, unobserved=not equal), equal)
-            join.columns[column] = own("state", allowed)
+            join.columns[column] = our_column("state", allowed)
         axes = [(join.columns[state_column(member)].copy(), self.forest.cards[member]) for member in members]
         number = {"cell": cell_number(axes, int(self.forest.ends[clique]))}
         cells = join.add(self.storage.cells_of(clique), number if cells_of(self.forest.cards, members) > 1 else {})
-        join.logs.append(own("log_probability", cells))
+        join.logs.append(our_column("log_probability", cells))
         return join
 
     def _summed(self, join: Join, parts: Sequence[Message], floor: float, kept: Collection[int]) -> Message:
@@ -116,9 +120,9 @@ class Collector:
         if floor > LEAST_EXPONENT:
             query = join.selecting(keys, call("LN", exp.Sum(this=call("EXP", log))))
         else:  # a sum could underflow, so it is taken relative to its greatest term, which costs a sort
-            total = call("LN", exp.Sum(this=relative(own(LOG), own(TOP))))
-            shifted = named(exp.Add(this=exp.Max(this=own(TOP)), expression=total), LOG)
-            query = select([*map(own, keys), shifted], with_top(keys, keys, join.selecting(keys, log)), "w")
+            total = call("LN", exp.Sum(this=relative(our_column(LOG), our_column(TOP))))
+            shifted = named(exp.Add(this=exp.Max(this=our_column(TOP)), expression=total), LOG)
+            query = select([*map(our_column, keys), shifted], with_top(keys, keys, join.selecting(keys, log)), "w")
         if keys:
             query.group_by(*map(whole, range(1, len(keys) + 1)), copy=False)
         else:

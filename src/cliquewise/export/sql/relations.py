@@ -17,7 +17,7 @@ from cliquewise.tables.databases.syntax import (
     chained,
     is_null,
     named,
-    own,
+    our_column,
     select,
     whole,
 )
@@ -39,8 +39,8 @@ def relative(log: Node, top: Node) -> Node:
 
 def with_top(columns: Sequence[str], groups: Sequence[str], source: Node | str) -> Node:
     """The source's logs, each beside the greatest of its group."""
-    top = exp.Window(this=exp.Max(this=own(LOG)), partition_by=[own(group) for group in groups])
-    return select([*map(own, columns), own(LOG), named(top, TOP)], source, "s")
+    top = exp.Window(this=exp.Max(this=our_column(LOG)), partition_by=[our_column(group) for group in groups])
+    return select([*map(our_column, columns), our_column(LOG), named(top, TOP)], source, "s")
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,14 @@ class Join:
         self._query, self._dialect, self._by_row = exp.Select(), dialect, by_row
         self._aliases = (f"j{number}" for number in count())
         self.columns: dict[str, Node] = {}
-        self.logs = [own(LOG, self.add_shared(each.source, list(map(state_column, each.scope)))) for each in messages]
+        self.logs = [
+            our_column(LOG, self.add_shared(each.source, list(map(state_column, each.scope)))) for each in messages
+        ]
 
     def add(self, source: Node | str, equal: Mapping[str, Node]) -> str:
         """Join a relation whose columns equal these values, and return its alias."""
         alias = next(self._aliases)
-        tests = [exp.EQ(this=own(column, alias), expression=value.copy()) for column, value in equal.items()]
+        tests = [exp.EQ(this=our_column(column, alias), expression=value.copy()) for column, value in equal.items()]
         if alias == "j0":
             self._query.from_(aliased(source, alias), copy=False)
         else:
@@ -87,7 +89,7 @@ class Join:
     def add_shared(self, source: Node | str, columns: Sequence[str]) -> str:
         columns = [ROW, *columns] if self._by_row else columns
         alias = self.add(source, {column: self.columns[column] for column in columns if column in self.columns})
-        self.columns = {column: own(column, alias) for column in columns} | self.columns
+        self.columns = {column: our_column(column, alias) for column in columns} | self.columns
         return alias
 
     @property

@@ -1,6 +1,6 @@
 """The SELECT statements that answer questions from a stored model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from sqlglot import exp
@@ -9,7 +9,7 @@ from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.messages import Collector
 from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
 from cliquewise.export.sql.rings import Rings
-from cliquewise.export.sql.storage import Storage, unseen_code
+from cliquewise.export.sql.storage import Storage
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.databases.relation import Relation
@@ -26,7 +26,7 @@ from cliquewise.tables.databases.syntax import (
     literal,
     name,
     named,
-    own,
+    our_column,
     rising,
     select,
     union,
@@ -79,7 +79,7 @@ def _state_headings(variable: Variable, dialect: str) -> list[str]:
 
 
 def _weight() -> Node:
-    return relative(own(LOG), own(TOP))
+    return relative(our_column(LOG), our_column(TOP))
 
 
 def _ratio(part: Node, total: Node) -> Node:
@@ -91,12 +91,14 @@ def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: 
     likelihoods = {variable: collector.likelihood(variable, logs) for variable, logs in evidence.items()}
     joint, states = collector.collect(targets, likelihoods), list(map(state_column, targets))
     columns = [
-        headings.over(_label(own(state, "w"), variable, dialect), variable.name)
+        headings.over(_label(our_column(state, "w"), variable, dialect), variable.name)
         for state, variable in zip(states, (storage.variables[target] for target in targets))
     ]
     share = _ratio(_weight(), exp.Window(this=exp.Sum(this=_weight())))
     query = select([*columns, headings.over(share, "probability")], with_top(states, [], joint.source), "w")
-    query.where(storage.is_current(), copy=False).order_by(*(rising(own(state, "w")) for state in states), copy=False)
+    query.where(storage.is_current(), copy=False).order_by(
+        *(rising(our_column(state, "w")) for state in states), copy=False
+    )
     return having_first(collector.tables, query)
 
 
@@ -116,7 +118,7 @@ class RowQuestion:
     def _row_number(self, table: str) -> Node:
         return exp.Column(this=self._row.copy(), table=exp.Identifier(this=table))
 
-    def _encoding(self) -> Iterator[Node]:
+    def _encoding(self, with_shares: bool) -> Iterator[Node]:
         """The rows are numbered once, because a table need have no key."""
         number = exp.Alias(this=exp.Window(this=exp.RowNumber()), alias=self._row.copy())
         yield common(_ROWS, self._relation.select([number, exp.Star()]), materialized=True)
@@ -124,30 +126,30 @@ class RowQuestion:
         for block, coders in self._blocks.items():
             readings = [named(self._row_number("t"), ROW), *(each for coder in coders for each in coder.readings())]
             yield common(f"{block}_read", select(readings, _ROWS, "t"), materialized=True)
-            codes = [named(coder.code(), state_column(coder.position)) for coder in coders]
-            yield common(block, select([own(ROW), *codes], f"{block}_read"), materialized=True)
+            codes = [each for coder in coders for each in coder.columns(with_shares)]
+            yield common(block, select([our_column(ROW), *codes], f"{block}_read"), materialized=True)
 
-    def _statement(self, answers: Node, columns: Mapping[str, Node]) -> Node:
-        unseen = balanced_sum(
-            [
-                cast(own(state_column(coder.position), block).eq(whole(unseen_code(coder.variable))), "INT")
-                for block, coders in self._blocks.items()
-                for coder in coders
-            ]
-        )
+    def _over_cells(self, term: Callable[[ColumnCoder, str], Node]) -> Node:
+        """The sum of a term for each cell of a row, given its coder and its block."""
+        return balanced_sum([term(coder, block) for block, coders in self._blocks.items() for coder in coders])
+
+    def _statement(self, answers: Node, columns: Mapping[str, Node], with_shares: bool = False) -> Node:
+        unseen = self._over_cells(ColumnCoder.unseen)
         added = [self._headings.over(value, heading) for heading, value in {**columns, "unseen": unseen}.items()]
         query = select([exp.Column(this=exp.Star(), table=exp.Identifier(this="t")), *added], _ROWS, "t")
         for table, alias in (*zip(self._blocks, self._blocks), (_ANSWERS, "a")):
-            same_row = own(ROW, alias).eq(self._row_number("t"))
+            same_row = our_column(ROW, alias).eq(self._row_number("t"))
             query.append("joins", joined(aliased(table, alias), same_row, self._relation.dialect, "LEFT"))
         query.where(self._storage.is_current(), copy=False).order_by(rising(self._row_number("t")), copy=False)
-        tables = [*self._encoding(), *self._collector.tables, common(_ANSWERS, answers, materialized=True)]
+        tables = [*self._encoding(with_shares), *self._collector.tables, common(_ANSWERS, answers, materialized=True)]
         return self._relation.statement(query, tables)
 
-    def log_likelihood(self) -> Node:
-        totals = select([own(ROW), own(LOG)], self._collector.collect([], {}).source)
-        total = exp.Coalesce(this=own(LOG, "a"), expressions=[literal(-np.inf, self._relation.dialect)])
-        return self._statement(totals, {"log_likelihood": total})
+    def log_likelihood(self, unseen_logs: Callable[[int], np.ndarray]) -> Node:
+        """`unseen_logs` gives the `unseen_log_shares` of a variable."""
+        totals = select([our_column(ROW), our_column(LOG)], self._collector.collect([], {}).source)
+        total = exp.Coalesce(this=our_column(LOG, "a"), expressions=[literal(-np.inf, self._relation.dialect)])
+        shares = self._over_cells(lambda coder, block: coder.log_share(block, unseen_logs(coder.position)))
+        return self._statement(totals, {"log_likelihood": total + shares}, with_shares=True)
 
     def _part(self, table: str, query: Node) -> str:
         self._collector.tables.append(common(table, query, materialized=True))
@@ -156,18 +158,21 @@ class RowQuestion:
     def _joint(self, target: int) -> Node | str:
         """For each row and state of the target, its log weight. Each row takes the smallest ring that will do."""
         collector, dialect, forest = self._collector, self._relation.dialect, self._storage.forest
-        codes = {variable: own(state_column(variable), block) for variable, block in collector.coded.items()}
+        codes = {variable: our_column(state_column(variable), block) for variable, block in collector.coded.items()}
         if not codes or not (rings := Rings(forest, target, codes)).cliques:
             return collector.collect([target], {}).source
 
         def joining(blocks: Sequence[str], columns: Sequence[Node]) -> Node:
-            query = select([named(own(ROW, blocks[0]), ROW), *columns], blocks[0])
+            query = select([named(our_column(ROW, blocks[0]), ROW), *columns], blocks[0])
             for block in blocks[1:]:
-                query.append("joins", joined(aliased(block, None), own(ROW, block).eq(own(ROW, blocks[0])), dialect))
+                query.append(
+                    "joins",
+                    joined(aliased(block, None), our_column(ROW, block).eq(our_column(ROW, blocks[0])), dialect),
+                )
             return query
 
         def in_ring(number: int) -> Node:  # a plainer test would undo PostgreSQL's full join
-            return call("COALESCE", own("ring", _RINGS).eq(whole(number)), exp.false())
+            return call("COALESCE", our_column("ring", _RINGS).eq(whole(number)), exp.false())
 
         near = sorted({member for clique in rings.cliques[-1] for member in forest.tree.cliques[clique]} & codes.keys())
         columns = [named(rings.of_row(), "ring"), *(codes[member].copy() for member in near)]
@@ -183,18 +188,18 @@ class RowQuestion:
             rows = self._part(f"{block}_far", query.where(in_ring(len(rings.cliques)), copy=False))
             far |= {coder.position: rows for coder in coders}
         messages.append(collector.on_rows(rows, far).collect([target], {}))
-        return union([select(map(own, (ROW, state_column(target), LOG)), each.source) for each in messages])
+        return union([select(map(our_column, (ROW, state_column(target), LOG)), each.source) for each in messages])
 
     def prediction(self, target: int, probabilities: bool) -> Node:
         variable, state = self._storage.variables[target], state_column(target)
         joint = with_top([ROW, state], [ROW], self._joint(target))
-        best = exp.Min(this=case([(own(LOG).eq(own(TOP)), own(state))]))
-        sums = [own(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]
+        best = exp.Min(this=case([(our_column(LOG).eq(our_column(TOP)), our_column(state))]))
+        sums = [our_column(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]
         columns = {
-            f"predicted {variable.name}": _label(own("best", "a"), variable, self._relation.dialect),
-            "probability": _ratio(whole(1), own("total", "a")),
+            f"predicted {variable.name}": _label(our_column("best", "a"), variable, self._relation.dialect),
+            "probability": _ratio(whole(1), our_column("total", "a")),
         }
         for at, heading in enumerate(_state_headings(variable, self._relation.dialect) if probabilities else ()):
-            sums.append(named(exp.Sum(this=case([(own(state).eq(whole(at)), _weight())], whole(0))), f"p{at}"))
-            columns[unused_name(heading, columns)] = _ratio(own(f"p{at}", "a"), own("total", "a"))
+            sums.append(named(exp.Sum(this=case([(our_column(state).eq(whole(at)), _weight())], whole(0))), f"p{at}"))
+            columns[unused_name(heading, columns)] = _ratio(our_column(f"p{at}", "a"), our_column("total", "a"))
         return self._statement(select(sums, joint, "w").group_by(whole(1), copy=False), columns)

@@ -53,19 +53,21 @@ class Storage:
 
     def is_current(self) -> Node:
         """A statement holds the cells' numbers, so on another model's tables it must give no rows, not wrong ones."""
-        same = syntax.own("fingerprint").eq(exp.Literal.string(self.fingerprint))
+        same = syntax.our_column("fingerprint").eq(exp.Literal.string(self.fingerprint))
         return exp.Exists(this=syntax.select([syntax.whole(1)], self.table("model")).where(same, copy=False))
 
     def states_of(self, variable: int, unobserved: bool) -> Node:
         """Each code with the states that it allows, or only the code that allows all."""
         tests = {"variable": variable} | ({"code": unobserved_code(self.variables[variable])} if unobserved else {})
-        query = syntax.select(map(syntax.own, ("code", "state")), self.table("states"))
-        return query.where(*(syntax.own(name).eq(syntax.whole(value)) for name, value in tests.items()), copy=False)
+        query = syntax.select(map(syntax.our_column, ("code", "state")), self.table("states"))
+        return query.where(
+            *(syntax.our_column(name).eq(syntax.whole(value)) for name, value in tests.items()), copy=False
+        )
 
     def cells_of(self, clique: int) -> Node:
         first, last = syntax.whole(self.forest.ends[clique]), syntax.whole(self.forest.ends[clique + 1] - 1)
         query = syntax.select([exp.Star()], self.table("cells"))
-        return query.where(syntax.own("cell").between(first, last), copy=False)
+        return query.where(syntax.our_column("cell").between(first, last), copy=False)
 
     def _state_rows(self) -> Iterator[tuple]:
         """For each code that a row's cell can have, the states that it allows."""

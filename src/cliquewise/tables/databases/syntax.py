@@ -45,7 +45,7 @@ def compared_name(text: str, dialect: str) -> bytes:
     return kept_name(text, dialect).encode() if dialect == "postgres" else text.encode().lower()
 
 
-def own(column: str, table: str | None = None) -> Node:
+def our_column(column: str, table: str | None = None) -> Node:
     """A column whose name is ours."""
     return exp.Column(this=exp.Identifier(this=column), table=table and exp.Identifier(this=table))
 

@@ -27,7 +27,7 @@ from cliquewise.tables.databases.syntax import (
     cast,
     literal,
     named,
-    own,
+    our_column,
     rising,
     select,
     union,
@@ -97,7 +97,7 @@ class DatabaseTable(RemoteTable):
         numbered = relation.select([*keys, named(exp.Window(this=exp.RowNumber()) - 1, "n")])
         hashed: Node = whole(0)
         for coefficient in sampler.coefficients:
-            hashed = (hashed * (own("n") % PRIME) + coefficient) % PRIME
+            hashed = (hashed * (our_column("n") % PRIME) + coefficient) % PRIME
         query = select([exp.Star()], numbered, "s").where(hashed < sampler.threshold, copy=False)
         *columns, positions = self._database.columns(relation.statement(query))
         return self._table(columns), positions.cast(pl.Int64).to_numpy()
@@ -149,7 +149,9 @@ class DatabaseTable(RemoteTable):
     def _tally(self, names: Sequence[str], room: int) -> int:
         """Tally some columns in one statement, and return the number of their values."""
         queries = union([self._tally_query(position, name) for position, name in enumerate(names)])
-        ordered = select(map(own, "pabcnr"), queries, "u").order_by(*(rising(own(each)) for each in "pabc"), copy=False)
+        ordered = select(map(our_column, "pabcnr"), queries, "u").order_by(
+            *(rising(our_column(each)) for each in "pabc"), copy=False
+        )
         rows = self._rows(ordered.limit(room + 1, copy=False))
         ends = np.searchsorted([row[0] for row in rows], range(len(names) + 1))
         if len(rows) > room:

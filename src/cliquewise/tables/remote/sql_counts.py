@@ -23,7 +23,7 @@ from cliquewise.tables.databases.syntax import (
     common,
     is_null,
     named,
-    own,
+    our_column,
     select,
     union,
     whole,
@@ -90,12 +90,12 @@ class SQLSource(RemoteSource):
         columns = [named(exp.Var(this=self._codes[member]), f"v{member}") for member in used]
         codes = relation.select([*columns, named(whole(1) if weight is None else weight, "w")])
         numbers = [
-            cell_number([(own(f"v{member}"), cards[member]) for member in group], int(start))
+            cell_number([(our_column(f"v{member}"), cards[member]) for member in group], int(start))
             for group, start in zip(groups, ends)
         ]
 
         def summed(cell: Node, source: Node | str) -> Node:
-            total = exp.Count(this=exp.Star()) if weight is None else exp.Sum(this=own("w"))
+            total = exp.Count(this=exp.Star()) if weight is None else exp.Sum(this=our_column("w"))
             return select([named(cell, "cell"), named(total, "n")], source, "c").group_by(whole(1), copy=False)
 
         if relation.dialect == "sqlite":  # it has no arrays
@@ -103,5 +103,5 @@ class SQLSource(RemoteSource):
             return relation.statement(query, [common(_CODES, codes, materialized=True)])
         if relation.dialect == "postgres":  # or it would encode a column again for each set that has it
             codes = codes.offset(0, copy=False)
-        spread = select([named(call("UNNEST", exp.Array(expressions=numbers)), "cell"), own("w")], codes, "r")
-        return relation.statement(summed(own("cell"), spread))
+        spread = select([named(call("UNNEST", exp.Array(expressions=numbers)), "cell"), our_column("w")], codes, "r")
+        return relation.statement(summed(our_column("cell"), spread))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,14 +79,3 @@ def _is_one_matrix(dtypes: set[Any]) -> bool:
         return False
     kinds = {dtype.subtype.kind for dtype in dtypes}
     return (kinds == {"b"} or kinds <= set("iuf")) and all(dtype.fill_value == 0 for dtype in dtypes)
-
-
-def sparse_file(data: Any) -> Any:
-    """A large ARFF file of sparse rows as a sparse table. Anything else stays as it is."""
-    if isinstance(data, str | os.PathLike) and os.fspath(data).lower().endswith((".arff", ".arff.gz")):
-        from cliquewise.tables.io.arff import read_sparse_arff
-        from cliquewise.tables.io.files import opened
-
-        with suppress(CliquewiseError), opened(data, {}) as content:
-            return read_sparse_arff(content) or data
-    return data
