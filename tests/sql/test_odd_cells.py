@@ -1,7 +1,5 @@
 """Cells that are no plain state of the model get the library's answers in SQL too."""
 
-import warnings
-
 import numpy as np
 import polars as pl
 import pytest
@@ -54,8 +52,7 @@ def test_sql_agrees_with_the_library(database, missing):
     database.store("cases", frame := pl.DataFrame(NEW))
     stored = model.to_sql(database.url)
     for name in NEW:
-        with warnings.catch_warnings(action="ignore"):
-            scores = database.execute(stored.log_likelihood(f'SELECT "{name}" FROM cases'))
+        scores = database.execute(stored.log_likelihood(f'SELECT "{name}" FROM cases'))
         expected = model.log_likelihood(frame.select(name))
         assert [row["log_likelihood"] for row in scores] == pytest.approx(expected, abs=1e-9), name
     rows = database.execute(stored.predict("cases", "side", probabilities=True))

@@ -14,6 +14,7 @@ from cliquewise.errors import no_notices
 from cliquewise.runtime.threads import thread_count
 
 _ROWS = 900
+_MANY_COLUMNS = 2100  # past which the default search takes other kernels
 _BASKETS = 400_000  # enough for a table to stay sparse
 
 
@@ -27,6 +28,7 @@ def _table(labels: int) -> dict[str, Any]:
         "b": numbers[1],
         "c": numbers[2] > 0,
         "d": numbers[3] > 0,
+        "f": [f"f{at % 3}" for at in range(_ROWS)],
         "e": [f"e{at % labels}" for at in range(_ROWS)],
     }
 
@@ -34,7 +36,8 @@ def _table(labels: int) -> dict[str, Any]:
 def _searches(table: dict[str, Any]) -> None:
     from cliquewise.api.learn import learn
 
-    for method in ("auto", "anneal"):
+    learn(table, time_limit=0.3, min_count=0)
+    for method in ("exact", "anneal"):
         learn(table, method=method, score="ebic", time_limit=0.3, min_count=0)
     learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), min_count=0)
 
@@ -69,6 +72,7 @@ def _others(_: dict[str, Any]) -> None:
         sold = sparse.csr_array((np.ones(entries[0].size, bool), entries), (_BASKETS, items))
         learn(sold)
         learn(sold, method="greedy")
+    learn(rng.random((200, _MANY_COLUMNS)) < 0.3, time_limit=0.3)
     learn(sold[:50_000, :100], method="greedy")
     for method in ("anneal", "exact"):
         learn(from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))]), method=method, time_limit=0.1)

@@ -15,6 +15,7 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.schema.codes import FEWEST_CODES, find_codes, sample_rows
 
 _OPTIONS_WITHOUT_EFFECT = {"weights", "missing", "binning", "min_count"}  # on the states of few integers and no gaps
+_MAY_MARK_GAPS = (97, 98, 99)  # far above the other values
 _TILE_COLUMNS = 256
 _TILE_ROWS = 256
 _TASK_CELLS = 4_000_000
@@ -44,7 +45,7 @@ def encode_small_integers(array: Any, options: TableOptions) -> EncodedTable | N
     counted = rows if weights is None else min(rows, weights.sum())
     kind = "boolean" if boolean else "integer"
     for position, labels in enumerate(labels for block in blocks for labels in block):
-        if not are_few_numbers(len(labels), counted):
+        if not are_few_numbers(len(labels), counted) or labels[-1] in _MAY_MARK_GAPS:
             return None
         name = f"x{position}"
         states = tuple(map(bool, labels)) if boolean else labels

@@ -55,7 +55,7 @@ def _fetched(table: RemoteTable) -> LoadedTable:
 def _refuse_unsupported(table: RemoteTable, settings: Settings) -> None:
     asked = {
         f"method={settings.method!r}": not settings.learner.remote,
-        "lookahead": settings.own.get("lookahead", 1) > 1,
+        "lookahead": settings.specific.get("lookahead", 1) > 1,
         "certify": settings.certify,
         "bootstrap": settings.bootstrap,
         "validation": settings.validation is not None,
