@@ -223,3 +223,12 @@ def test_codes_are_told_from_quantities_wherever_the_rows_are(source, weights, t
         }[source]
         model = cw.fit(data, [], **{"weights": given} if source == "array" else options)
     assert [(each.nominal, each.counted) for each in model._model.variables[::2]] == [(True, False), (False, True)]
+
+
+def test_a_sparse_table_of_new_values_is_answered_as_its_dense_twin(pair):
+    model = cw.fit(NUMBERS, [("side", "mark"), ("side", "shop")], min_count=4, types={"shop": "text"})
+    new = NUMBERS[:60].assign(mark=np.arange(60) % 12, side=np.arange(60) % 3)
+    sparse = new.astype(pd.SparseDtype(int, 0))
+    assert model.log_likelihood(sparse) == pytest.approx(model.log_likelihood(new))
+    assert (model.impute(sparse, na={"mark": [9]}).toarray() == model.impute(new, na={"mark": [9]})).all(axis=None)
+    assert cw.check(model, sparse, weights="share").pairs == cw.check(model, new, weights="share").pairs
