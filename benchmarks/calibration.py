@@ -35,6 +35,56 @@ def _in_clusters(rng: np.random.Generator) -> Case:
     return {"a": np.digitize(values[:, 0], [-1, 0, 1]), "b": values[:, 1], "c": values[:, 2] > 0}, design
 
 
+def ratings(rng: np.random.Generator, rows: int, conditions: int, slope: float) -> np.ndarray:
+    """(columns, rows) of five-point ratings: a, b, and conditions that share a trait and that both follow."""
+    cuts = np.linspace(-1.3, 1.3, 4)
+    given = np.digitize(0.6 * rng.normal(size=rows) + 0.8 * rng.normal(size=(conditions, rows)), cuts)
+    shared = 0.6 * (given.mean(axis=0) - 2)
+    first, second = 0.9 * rng.normal(size=(2, rows))
+    return np.vstack([np.digitize([shared + first, shared + second + slope * first], cuts), given])
+
+
+def _named(columns: Any) -> dict[str, Any]:
+    return dict(zip(["a", "b", *(f"c{at}" for at in range(len(columns)))], columns))
+
+
+def _product_of_causes(rng: np.random.Generator) -> Case:
+    causes = rng.normal(size=(6, 500))
+    return _named([*(causes[0] * causes[1] + rng.normal(size=(2, 500))), *causes]), {}
+
+
+def _logistic(rng: np.random.Generator) -> Case:
+    causes = rng.random((15, 3000)) < 0.3
+    chance = 1 / (1 + np.exp(5 - 0.8 * causes.sum(axis=0)))
+    return _named([*(rng.random((2, 3000)) < chance), *causes]), {}
+
+
+def _shared_spread(rng: np.random.Generator) -> Case:
+    cause = rng.normal(size=1000)
+    return _named([*(np.exp(cause / 2) * rng.normal(size=(2, 1000))), cause]), {}
+
+
+def _rare_labels(rng: np.random.Generator) -> Case:
+    falling = 0.6 ** np.arange(10)
+    return _named(np.array(list("abcdefghij"))[rng.choice(10, (2, 1000), p=falling / falling.sum())]), {}
+
+
+def _scattered_gaps(rng: np.random.Generator, labels: bool) -> Case:
+    causes = 0.6 * rng.normal(size=1000) + 0.8 * rng.normal(size=(6, 1000))
+    ends = causes.mean(axis=0) + rng.normal(size=(2, 1000))
+    ends = LETTERS[np.digitize(ends, [-0.5, 0.5])] if labels else ends
+    return _named([*ends, *np.where(rng.random(causes.shape) < 0.3, np.nan, causes)]), {}
+
+
+def _few_clusters(rng: np.random.Generator, strata: int, holding: int, labels: bool = False) -> Case:
+    """Only the first `holding` clusters of a survey have a and b."""
+    values, design = clustered(rng, 3, strata)
+    if labels:
+        return _named([*LETTERS[np.digitize(values.T[:2], [-0.6, 0.6])], values[:, 2]]), design
+    values[holding * 40 :, :2] = np.nan
+    return _named(values.T), design
+
+
 NULLS: dict[str, Callable[[np.random.Generator], Case]] = {
     "dense labels": lambda rng: _labels(rng, 2000, 1, LETTERS.take),
     "dense ratings": lambda rng: _labels(rng, 2000, 1, np.asarray),
@@ -48,6 +98,19 @@ NULLS: dict[str, Callable[[np.random.Generator], Case]] = {
     ),
     "the same, numbers": lambda rng: (_shared_cause(rng, np.asarray)[0], {"survey_weights": rng.lognormal(size=500)}),
     "weights with clusters": _in_clusters,
+    "given 20 ratings": lambda rng: (_named(ratings(rng, 500, 20, 0)), {}),
+    "a product of two causes, among six": _product_of_causes,
+    "logistic in 15 two-state causes": _logistic,
+    "a spread that both share": _shared_spread,
+    "labels with rare states": _rare_labels,
+    "two states, each in 2% of the rows": lambda rng: (_named(rng.random((2, 2000)) < 0.02), {}),
+    "20 rows": lambda rng: (_named(rng.normal(size=(3, 20))), {}),
+    "numbers, with 30% gaps in six conditions": lambda rng: _scattered_gaps(rng, labels=False),
+    "labels, with the same": lambda rng: _scattered_gaps(rng, labels=True),
+    "a survey of 6 clusters": lambda rng: _few_clusters(rng, 2, 6),
+    "the same, labels": lambda rng: _few_clusters(rng, 2, 6, labels=True),
+    "a subgroup in 3 of 60 clusters": lambda rng: _few_clusters(rng, 20, 3),
+    "a subgroup in 8 of 60 clusters": lambda rng: _few_clusters(rng, 20, 8),
 }
 
 
@@ -61,17 +124,16 @@ def level(name: str, tables: int) -> float:
     return float(np.mean([rejects(NULLS[name](rng)) for _ in range(tables)]))
 
 
-def trend_power(tables: int) -> tuple[float, float]:
-    """Ours and the partial-correlation test's, between two ratings given a third."""
-    rng, found = np.random.default_rng(0), []
+def trend_power(tables: int, conditions: int, rows: int) -> tuple[float, float]:
+    """Ours and the partial-correlation test's, between two ratings given others, where that has about half."""
+    rng = np.random.default_rng(0)
+    found = []
     for _ in range(tables):
-        c, a, b = rng.normal(size=(3, 300))
-        ratings = np.digitize([a, b + 0.16 * a, c], np.linspace(-1.3, 1.3, 4))
-        precision = np.linalg.inv(np.corrcoef(ratings))
+        columns = ratings(rng, rows, conditions, 2.5 / rows**0.5)
+        precision = np.linalg.inv(np.corrcoef(columns))
         partial = precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
-        found.append(
-            [rejects((dict(zip("abc", ratings)), {})), 2 * stats.norm.sf(abs(np.arctanh(partial)) * 296**0.5) < 0.05]
-        )
+        score = abs(np.arctanh(partial)) * (rows - conditions - 3) ** 0.5
+        found.append([rejects((_named(columns), {})), 2 * stats.norm.sf(score) < 0.05])
     ours, theirs = np.mean(found, axis=0)
     return ours, theirs
 

@@ -1,4 +1,4 @@
-"""Learn chordal Markov networks from tables, and answer probabilistic questions exactly."""
+"""Learn Markov networks from tables, and answer probabilistic questions exactly."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from cliquewise.api.building import from_factors, load
     from cliquewise.api.diagnostics.audit import audit
     from cliquewise.api.diagnostics.comparison import compare
+    from cliquewise.api.diagnostics.differences import differences
     from cliquewise.api.diagnostics.misfit import check
-    from cliquewise.api.diagnostics.testing import differences, independence_test
+    from cliquewise.api.diagnostics.testing import independence_test
     from cliquewise.api.diagnostics.widths import sweep
     from cliquewise.api.distribution import Distribution
     from cliquewise.api.fit import fit
@@ -62,7 +63,7 @@ _HOMES = {
     "check": "api.diagnostics.misfit",
     "compare": "api.diagnostics.comparison",
     "SQLTable": "tables.remote.table",
-    "differences": "api.diagnostics.testing",
+    "differences": "api.diagnostics.differences",
     "independence_test": "api.diagnostics.testing",
     "fit": "api.fit",
     "from_factors": "api.building",

@@ -7,9 +7,10 @@ from cliquewise.errors import not_found
 from cliquewise.tables.options import TableOptions
 from cliquewise.training.settings import Settings, search_options
 
-__all__ = ["NOT_FOR_A_SWEEP", "search_options", "split_options"]
+__all__ = ["NOT_FOR_A_SWEEP", "NOT_FOR_DIFFERENCES", "search_options", "split_options"]
 
 NOT_FOR_A_SWEEP = ("treewidth", "validation", "certify", "samples", "sample_size", "start")
+NOT_FOR_DIFFERENCES = ("bootstrap", "certify", "samples", "sample_size", "smoothing", "start", "validation")
 
 
 def split_options(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[Settings, TableOptions]:

@@ -15,6 +15,7 @@ from cyclopts import App, Group, Parameter
 
 import cliquewise
 from cliquewise.cli import commands
+from cliquewise.cli.guard import guarded
 from cliquewise.errors import CliquewiseError, Notice
 from cliquewise.runtime.progress import announce
 from cliquewise.runtime.text import printable
@@ -40,9 +41,8 @@ def _app() -> App:
     for place, (title, names) in enumerate(_COMMANDS.items()):
         group = Group(title, sort_key=place)
         for order, name in enumerate(names.split()):
-            app.command(
-                getattr(importlib.import_module(f"{commands.__name__}.{name}"), name), group=group, sort_key=order
-            )
+            command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+            app.command(guarded(command), group=group, sort_key=order)
     return app
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import cliquewise as cw
-from cliquewise.api.options import NOT_FOR_A_SWEEP, search_options
+from cliquewise.api.options import NOT_FOR_A_SWEEP, NOT_FOR_DIFFERENCES, search_options
 from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.options import Option
 
@@ -48,7 +48,9 @@ def _flags(without: Collection[str]) -> Any:
     return Parameter(name="*", group="Search")(make_dataclass("Flags", flags, namespace={"__module__": __name__}))
 
 
-LearnFlags, SweepFlags = _flags(()), _flags(NOT_FOR_A_SWEEP)
+LearnFlags = _flags(())
+SweepFlags = _flags(NOT_FOR_A_SWEEP)
+DifferencesFlags = _flags(NOT_FOR_DIFFERENCES)
 
 
 def given_options(flags: Any) -> dict[str, Any]:

@@ -22,20 +22,26 @@ class Design:
         """The clusters of each stratum."""
         return np.bincount(self.strata)
 
-    @property
+    @cached_property
     def degrees(self) -> int:
-        """Of freedom: clusters less strata."""
-        return max(int(self.strata.size - self.sizes.size), 1)
+        """Of freedom: the clusters that hold any of the rows, less the strata that do. 0 tells nothing of a variance."""
+        holding = np.bincount(self.clusters, minlength=self.strata.size) > 0
+        strata = np.count_nonzero(np.bincount(self.strata[holding]))
+        return int(np.count_nonzero(holding) - strata)
 
     def deviations(self, terms: np.ndarray) -> np.ndarray:
-        """For sums of each row of `terms` over the table's rows: a matrix D whose D D' estimates their covariance."""
+        """For sums of each row of `terms` over the table's rows: a matrix D whose D D' estimates their covariance.
+
+        A cluster is measured from its stratum's mean or, if it is alone there, from the mean of all the clusters.
+        """
         totals = np.array([np.bincount(self.clusters, each, self.strata.size) for each in terms])
         means = np.array([np.bincount(self.strata, each) for each in totals]) / self.sizes
-        return np.asarray(
-            (totals - means[:, self.strata]) * np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))[self.strata]
-        )
+        means[:, self.sizes == 1] = totals.mean(axis=1, keepdims=True)
+        scales = np.sqrt(self.sizes / np.maximum(self.sizes - 1, 1))
+        return np.asarray((totals - means[:, self.strata]) * scales[self.strata])
 
     def variances(self, terms: np.ndarray) -> np.ndarray:
+        """Of the sum of each row of `terms`. Every standard error under a design comes from here."""
         return np.asarray((self.deviations(terms) ** 2).sum(axis=1))
 
     def random_part(self, share: float, rng: np.random.Generator) -> np.ndarray:

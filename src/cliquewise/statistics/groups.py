@@ -4,78 +4,90 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import fdtrc
 
-from cliquewise.data.ranks import has_trend, orthonormal
-from cliquewise.statistics.effects import Effect, adjusted, effect_of
+from cliquewise.data.ranks import orthonormal
+from cliquewise.statistics.effects import Effect, effect_of, fisher
+from cliquewise.statistics.gaps import moments_of
+from cliquewise.statistics.levels import Levels, with_gap
+from cliquewise.statistics.partial import Correlation, adjusted, partial_correlation
+from cliquewise.statistics.regression import correlation_left
 from cliquewise.statistics.samples import Sample
 
-_MOST_STATES, _FEWEST_ROWS = 6, 10  # of a label's state, in every group
+_MOST_STATES = 6  # of a label, to be compared
+_FEWEST_ROWS = 10  # of such a state, in every group
+_LEAST_VARIANCE = 1e-3  # that the conditions must leave of an end's features
+_BORROWED_DEGREES = 10  # the weight of the other groups' design effect, against a group's own degrees of freedom
 
 
-def _tail(statistic: float, freedom: int, groups: Sequence[Sample], spare: float) -> float:
-    design = groups[0].design
-    degrees = min(spare, design.degrees) if design else spare
-    return float(fdtrc(freedom, degrees, statistic / freedom) if degrees < 1e4 else chdtrc(freedom, statistic))
-
-
-def _effects_differ(effects: Sequence[Effect], groups: Sequence[Sample]) -> float:
-    """Cochran's Q, on Fisher's scale."""
-    known = [each for each in effects if each.value == each.value]
+def _p_value(effects: Sequence[Sequence[Effect]]) -> float:
+    """Welch's test on Fisher's scale, from each group's correlations. NaN unless two groups have errors."""
+    known = [group for group in effects if group and not any(math.isnan(each.error) for each in group)]
     if len(known) < 2:
         return math.nan
-    centres, weights = (
-        np.arctanh(np.clip([each.value for each in known], -0.999999, 0.999999)),
-        np.array([each.error**-2 for each in known]),
-    )
-    statistic = weights @ (centres - np.average(centres, weights=weights)) ** 2
-    return _tail(statistic, len(known) - 1, groups, min(each.freedom for each in known))
+    values, errors, usual, _, degrees, _ = np.moveaxis(np.array(known, float), 2, 0)
+    # An error from a few clusters may be far too small by chance, so it is raised toward what the others show.
+    inflation = (errors / usual) ** 2
+    pooled = np.average(inflation, axis=0, weights=degrees)
+    moderated = (degrees * inflation + _BORROWED_DEGREES * pooled) / (degrees + _BORROWED_DEGREES)
+    weights = 1 / (np.maximum(inflation, moderated) * usual**2)
+    centres = fisher(values)
+    gaps = centres - np.average(centres, axis=0, weights=weights)
+    count = len(known)
+    unsureness = ((1 - weights / weights.sum(axis=0)) ** 2 / degrees).sum(axis=0).mean()
+    freedom = gaps[1:].size
+    ratio = (weights * gaps**2).sum() / freedom
+    return float(fdtrc(freedom, (count**2 - 1) / (3 * unsureness), ratio))
 
 
-def _shared_features(groups: Sequence[Sample], member: int) -> np.ndarray:
-    column = groups[0].columns[member]
-    if has_trend(column.variable):
-        return column.scores[:, None]
-    rows = [
-        np.bincount(each.codes[member], None if each.design else each.weights, column.counts.size) for each in groups
-    ]
-    common = [
-        state
-        for state in np.argsort(-column.counts)[:_MOST_STATES]
-        if min(each[state] for each in rows) >= _FEWEST_ROWS
-    ]
-    states = np.arange(column.counts.size)[:, None] == np.array(
-        common[: len(common) - (len(common) < _MOST_STATES)], int
-    )
-    return orthonormal(states.astype(float), column.counts)
+def _shared_levels(groups: Sequence[Sample], end: int) -> Levels:
+    """An end with only the features that every group can show: its score, or its states that are common in all."""
+    column = groups[0].columns[end]
+    if column.signed:
+        return replace(column, features=column.features[:1], linear=1)
+    size = column.counts.size
+    rows = np.min([np.bincount(each.codes[end], None if each.design else each.weights, size) for each in groups], axis=0)
+    commonest = np.argsort(-column.counts, kind="stable")[:_MOST_STATES]
+    common = commonest[rows[commonest] >= _FEWEST_ROWS]
+    if common.size < _MOST_STATES:  # the rest join the last, so that no feature rests on a few rows
+        common = common[:-1]
+    features = orthonormal((np.arange(size)[:, None] == common).astype(float), column.counts).T
+    return replace(column, features=with_gap(features), linear=len(features))
 
 
-def _tables_differ(groups: Sequence[Sample]) -> float:
-    """The same for each correlation between the features of a and of b."""
-    features, correlations, weights = [_shared_features(groups, member) for member in (0, 1)], [], []
-    for group in groups if all(each.size for each in features) else ():
-        *ends, spare = adjusted(group, *features)
-        total = group.weights.sum()
-        for at, values in enumerate(ends):
-            spreads, axes = np.linalg.eigh((values * group.weights) @ values.T / total)
-            ends[at] = (axes / np.sqrt(np.maximum(spreads, 1e-9))) @ axes.T @ values
-            spare = spare if spreads[0] > 1e-3 else 0
-        if spare > _FEWEST_ROWS:
-            terms = (ends[0][:, None] * ends[1]).reshape(-1, group.weights.size)
-            correlations.append(terms @ group.weights / total)
-            variances = group.variances(terms - correlations[-1][:, None]) / total**2 * group.rows / spare
-            weights.append(1 / np.maximum(variances, 1 / spare))
-    if len(weights) < 2:
-        return math.nan
-    gaps = np.array(correlations) - np.average(correlations, axis=0, weights=weights)
-    return _tail(float((np.array(weights) * gaps**2).sum()), gaps[1:].size, groups, math.inf)
+def _components(group: Sample, ends: Sequence[Levels]) -> list[Effect]:
+    """The partial correlation of each feature of one end with each of the other's. Empty if some do not vary."""
+    fit = adjusted(moments_of(Sample([*ends, *group.columns[2:]], group.codes, group.weights, group.design)))
+    split = len(ends[0].features)
+    # The symmetric root keeps each feature as near as can be to what it is in the other groups.
+    roots = np.zeros_like(fit.covariance)
+    for block in (slice(0, split), slice(split, None)):
+        spreads, axes = np.linalg.eigh(fit.covariance[block, block])
+        if not spreads.size or spreads[0] < _LEAST_VARIANCE:
+            return []
+        roots[block, block] = (axes / np.sqrt(spreads)) @ axes.T
+    effects = []
+    for first in roots[:split]:
+        for second in roots[split:]:
+            pair = np.array([first, second])
+            value = float(correlation_left(pair @ fit.covariance @ pair.T))
+            effects.append(effect_of(Correlation(value, True, fit, pair)))
+    return effects
 
 
-def compare_groups(groups: Sequence[Sample]) -> tuple[list[Effect], float]:
-    """Each group's effect, and the p-value of their being alike."""
-    effects, signed = list(map(effect_of, groups)), all(each.signed for each in groups[0].columns[:2])
-    return effects, _effects_differ(effects, groups) if signed else _tables_differ(
-        [each for each in groups if each.rows]
-    )
+def compare_groups(groups: Sequence[Sample]) -> tuple[list[float], float]:
+    """Each group's partial correlation, and the p-value of their being alike."""
+    filled = [group for group in groups if group.weights.size]
+    correlations = {group: partial_correlation(adjusted(moments_of(group))) for group in filled}
+    signed = all(column.signed for column in groups[0].columns[:2])
+    shown = {group: each for group, each in correlations.items() if each.signed == signed}
+    values = [shown[group].value if group in shown else math.nan for group in groups]
+    if signed:
+        return values, _p_value([[effect_of(each)] for each in shown.values()])
+    if len(filled) < 2:
+        return values, math.nan
+    ends = [_shared_levels(filled, end) for end in (0, 1)]
+    return values, _p_value([_components(group, ends) for group in filled])

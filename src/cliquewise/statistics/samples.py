@@ -1,136 +1,165 @@
-"""The rows that have all of some variables, with each variable as levels and their features."""
+"""Some columns of a table's rows, as levels, with their weights and design."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from cliquewise.data.design import Design
+from cliquewise.data.design import Design, kish_size
 from cliquewise.data.encoded import EncodedTable, gap_code
-from cliquewise.data.ranks import has_trend, level_features, normal_scores
-from cliquewise.model.variable import Variable
+from cliquewise.runtime.threads import spans
+from cliquewise.statistics.levels import Levels, levels_of
 
-_CURVES_OF_A_RATING = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """A number's levels are its distinct values. The gaps' state, if there is one, comes last."""
-
-    variable: Variable
-    counts: np.ndarray
-
-    @property
-    def valued(self) -> int:
-        return self.counts.size - (self.variable.states[-1] is None)
-
-    @property
-    def signed(self) -> bool:
-        """Whether it has a direction."""
-        return has_trend(self.variable) or self.valued == 2
-
-    @cached_property
-    def scores(self) -> np.ndarray:
-        """0 for the gaps' state."""
-        return np.append(normal_scores(self.counts[: self.valued]), np.zeros(self.counts.size - self.valued))
-
-    @cached_property
-    def features(self) -> np.ndarray:
-        return level_features(self.variable, self.counts, 2 if self.variable.bins else _CURVES_OF_A_RATING)
-
-    @cached_property
-    def linear(self) -> np.ndarray:
-        """What a partial correlation adjusts for."""
-        return level_features(self.variable, self.counts, curves=0)
+NEARLY_ALL = 0.8  # with this share of the rows complete, the others add too little to be worth a model of their gaps
+_MOST_FEATURES_AT_ONCE = 1000  # in a wider table, most pairs of features meet in no link
+_CELLS_A_BLOCK = 4_000_000
+_MOST_LEVERAGE = 0.75  # bounds the jackknife, where one cluster holds nearly everything
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    columns: Sequence[Levels]  # a, b, and then the conditions
-    codes: np.ndarray
+    columns: Sequence[Levels]  # the ends, and then the conditions
+    codes: np.ndarray  # (columns, rows). A gap has its column's number of levels
     weights: np.ndarray  # without a design, how many rows each stands for
     design: Design | None
+    products: np.ndarray | None = None  # `feature_products`, where they were at hand
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weights.sum())
 
     @property
     def rows(self) -> float:
-        return float(self.weights.size if self.design else self.weights.sum())
+        return float(self.weights.size) if self.design else self.total
+
+    @property
+    def clustered(self) -> bool:
+        return self.design is not None and self.design.clustered
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return self.weights / self.total
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """What each row's variance adds to that of a mean, if the rows are independent."""
+        return self.shares**2 if self.design else self.shares / self.total
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """(columns, rows): whether each cell has a value."""
+        return self.codes < np.array([column.counts.size for column in self.columns], self.codes.dtype)[:, None]
 
     def take(self, chosen: np.ndarray) -> Sample:
-        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Sample(
-            self.columns, self.codes.take(rows, axis=1), self.weights[rows], self.design and self.design.take(rows)
-        )
+        """The rows where this mask is true."""
+        rows = np.flatnonzero(chosen)
+        design = self.design and self.design.take(rows)
+        return Sample(self.columns, self.codes.take(rows, axis=1), self.weights[rows], design)
 
-    def values(self, member: int, by_level: np.ndarray) -> np.ndarray:
-        """(features, rows)."""
-        return np.ascontiguousarray(by_level.T).take(self.codes[member], axis=1)
+    def values(self, wanted: Sequence[int]) -> np.ndarray:
+        """(features, rows): so many of each column's first features, with 0 in a gap."""
+        values = np.empty((sum(wanted), self.weights.size))
+        start = 0
+        for column, codes, count in zip(self.columns, self.codes, wanted):
+            column.features[:count].take(codes, axis=1, out=values[start : start + count], mode="clip")
+            start += count
+        return values
 
-    def cells(self, members: Sequence[int]) -> tuple[np.ndarray, int]:
-        """Each row's joint level of these members, numbered densely, and how many there are."""
-        cells, count = np.zeros(self.weights.size, np.int64), 1
-        for position, member in enumerate(members):
-            cells, count = (
-                cells * self.columns[member].counts.size + self.codes[member],
-                count * self.columns[member].counts.size,
-            )
-            if count > 8 * cells.size:
-                kinds, cells = np.unique(cells, return_inverse=True)
-                count = kinds.size
-            elif count > cells.size or position + 1 == len(members):
-                numbers = np.cumsum(np.bincount(cells, minlength=count) > 0)
-                cells, count = numbers[cells] - 1, int(numbers[-1])
-        return cells, count
+    def feature_products(self) -> np.ndarray:
+        """The weighted sums of the products of all features, followed by a constant."""
+        if self.products is not None:
+            return self.products
+        wanted = [len(column.features) for column in self.columns]
+        count = sum(wanted) + 1
+        products = np.zeros((count, count))
+        for start, stop in spans(self.weights.size, max(_CELLS_A_BLOCK // count, 1)):
+            block = Sample(self.columns, self.codes[:, start:stop], self.weights[start:stop], None)
+            values = block.values(wanted)
+            roots = np.sqrt(block.weights)
+            if (roots != 1).any():
+                values *= roots
+            products[:-1, :-1] += values @ values.T
+            products[-1, :-1] += values @ roots
+        products[:-1, -1] = products[-1, :-1]
+        products[-1, -1] = self.weights.sum()
+        return products
 
-    def merged(self) -> Sample:
-        """With equal rows as one, where that makes them much fewer."""
-        if (
-            self.design
-            or math.prod(each.counts.size for each in self.columns if each.variable.bins) > self.weights.size
-        ):
-            return self
-        cells, count = self.cells(range(len(self.columns)))
-        holders = np.empty(count, np.int64)
-        holders[cells] = np.arange(cells.size)
-        return replace(self.take(holders), weights=np.bincount(cells, self.weights))
+    def variances(self, terms: np.ndarray, leverage: np.ndarray | None = None) -> np.ndarray:
+        """Of the weighted mean of each row of `terms`, which are centred. `leverage` is for `jackknife_weights`."""
+        if self.design is None:
+            return np.asarray(terms**2 @ self.noise)
+        return self.design.variances(terms * (self.shares if leverage is None else self.jackknife_weights(leverage)))
 
-    def variances(self, terms: np.ndarray) -> np.ndarray:
-        """Of the weighted sum of each row of `terms`, which has a mean of about zero."""
-        return self.design.variances(terms * self.weights) if self.design else np.asarray(terms**2 @ self.weights)
+    def jackknife_weights(self, leverage: np.ndarray) -> np.ndarray:
+        """The rows' shares, raised by how far an estimate is drawn toward their cluster. Among few, that is far.
+
+        `leverage` is each row's part in the estimate, and sums to one.
+        """
+        assert self.design is not None
+        by_cluster = np.clip(np.bincount(self.design.clusters, leverage), 0, _MOST_LEVERAGE)
+        return np.asarray(self.shares / (1 - by_cluster[self.design.clusters]))
+
+    def freedom(self, spare: float) -> float:
+        """The degrees of freedom of a variance, where a regression leaves so many rows to spare."""
+        if self.design is None:
+            return spare
+        return min(spare, self.design.degrees, kish_size(self.weights))
 
 
 class Samples:
-    """Each column of a table is ranked once."""
+    """Samples of a dataset's table, whose columns are each ranked once.
 
-    def __init__(self, table: EncodedTable) -> None:
-        self._table, self._known = table, dict[int, tuple[Levels, np.ndarray]]()
+    With `many`, the products of all the features are summed once too, if the table is narrow enough.
+    """
+
+    def __init__(self, table: EncodedTable, many: bool = False) -> None:
+        self._table = table
+        self._weights = table.row_weights
+        self._columns: dict[int, tuple[Levels, np.ndarray]] = {}
+        self._starts = np.empty(0, np.int64)
+        self._products: np.ndarray | None = None
+        if many and len(table.variables) <= _MOST_FEATURES_AT_ONCE:
+            whole = self._whole(range(len(table.variables)))
+            self._starts = np.cumsum([0, *(len(column.features) for column in whole.columns)])
+            if self._starts[-1] <= _MOST_FEATURES_AT_ONCE:
+                self._products = whole.feature_products()
 
     def _column(self, position: int) -> tuple[Levels, np.ndarray]:
-        if position not in self._known:
-            table, variable = self._table, self._table.variables[position]
-            count, own = len(variable.states), table.codes[position]
-            codes = own
+        if position not in self._columns:
+            variable = self._table.variables[position]
+            states = self._table.codes[position]
+            codes = states.astype(np.intp)
+            count = len(variable.states)
             if variable.bins is not None:
-                points = table.points[position]
-                values, codes = np.unique(points, return_inverse=True)
-                count = int(np.count_nonzero(values == values)) + (variable.states[-1] is None)
-            codes = np.where(own == gap_code(own), -1, codes.astype(np.int32 if count > 127 else np.int8))
-            counts = np.bincount(codes.astype(np.int64) + 1, table.weights, count + 1)[1 : count + 1]
-            self._known[position] = Levels(variable, counts.astype(float)), codes
-        return self._known[position]
+                values, codes = np.unique(self._table.points[position], return_inverse=True)
+                count = int(np.count_nonzero(~np.isnan(values))) + (variable.states[-1] is None)
+            codes[states == gap_code(states)] = count
+            counts = np.bincount(codes, self._weights, count + 1)[:count]
+            self._columns[position] = levels_of(variable, counts), codes.astype(np.min_scalar_type(count))
+        return self._columns[position]
 
-    def of(self, members: Sequence[int], among: np.ndarray | bool = True) -> Sample:
+    def _whole(self, members: Sequence[int]) -> Sample:
         columns, codes = zip(*map(self._column, members))
-        sample = Sample(columns, np.array(codes), self._table.row_weights, self._table.design)
-        whole = (sample.codes.min(axis=0) >= 0) & (sample.weights > 0) & among
-        return sample if whole.all() else sample.take(whole)
+        return Sample(columns, np.array(codes), self._weights, self._table.design)
 
+    def has_gaps(self, members: Sequence[int]) -> bool:
+        return not self._whole(members).known.all()
 
-def sample_of_counts(variables: Sequence[Variable], table: np.ndarray) -> Sample:
-    """For rows that are not in memory. A number's levels are then its bins."""
-    axes = range(table.ndim)
-    columns = [Levels(each, table.sum(axis=(*axes[:at], *axes[at + 1 :]))) for at, each in enumerate(variables)]
-    return Sample(columns, np.array(np.nonzero(table)), table[table > 0], None)
+    def of(self, members: Sequence[int], ends: int = 2, among: np.ndarray | bool = True) -> Sample:
+        """The rows that have the first `ends` members, or only the complete rows if those are nearly all of them."""
+        whole = self._whole(members)
+        rows = whole.known[:ends].all(axis=0) & among
+        complete = rows & whole.known.all(axis=0)
+        if np.count_nonzero(complete) < NEARLY_ALL * np.count_nonzero(rows):
+            return whole.take(rows)
+        sample = whole if complete.all() else whole.take(complete)
+        if self._products is None or complete.mean() < 0.5:
+            return sample
+        features = np.concatenate([*(np.arange(*self._starts[at : at + 2]) for at in members), [-1]])
+        products = self._products[features][:, features]
+        if sample is not whole:
+            products -= whole.take(~complete).feature_products()
+        return Sample(sample.columns, sample.codes, sample.weights, sample.design, products)

@@ -1,60 +1,97 @@
-"""The effects and tests of many links at once, where every variable has two states. Wide tables have thousands."""
+"""What `counted` gives, for many sets at once, where every variable has two states. Sparse tables have 100,000."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
 import numpy as np
-from scipy.special import chdtrc, stdtrit
 
-from cliquewise.statistics.effects import LEAST_ERROR
-from cliquewise.statistics.independence import BY_STRATUM, ROWS_A_STRATUM, SHARES, TREND
+from cliquewise.data.source import Members, Source
+from cliquewise.runtime.threads import spans
+from cliquewise.statistics.effects import FEWEST_SPARE_ROWS, Effect, fisher, influence, rare_score
+from cliquewise.statistics.partial import adjusted_share
+from cliquewise.statistics.regression import correlation_left, slopes
 
-_FEWEST_ROWS = 5  # in each state
-_LEAST_VARIANCE = 1e-6
-
-
-def _effects(cells: np.ndarray, states: np.ndarray) -> np.ndarray:
-    rows = cells.sum(axis=1)
-    shares = cells / rows[:, None]
-    values = states - (shares @ states.T)[:, :, None]
-    covariance = (values * shares[:, None]) @ values.mT
-    spreads, axes = np.linalg.eigh(covariance[:, 2:, 2:])
-    inverse = (axes / np.maximum(spreads, _LEAST_VARIANCE)[:, None]) @ axes.mT
-    left = values[:, :2] - covariance[:, :2, 2:] @ inverse @ values[:, 2:]
-    variances = (left**2 * shares[:, None]).sum(axis=2)
-    a, b = np.moveaxis(left / np.sqrt(variances)[:, :, None], 1, 0)
-    value, spare = (a * b * shares).sum(axis=1), rows - len(states) - 1
-    variance = ((a * b - value[:, None] * (a * a + b * b) / 2) ** 2 * shares).sum(axis=1) / spare
-    reach = stdtrit(spare, 0.975) * np.maximum(np.sqrt(variance) / (1 - value**2), LEAST_ERROR / np.sqrt(spare))
-    plain = np.hstack([spreads, variances, 1 - value[:, None] ** 2]).min(axis=1) > _LEAST_VARIANCE
-    return np.where(plain, [value, np.tanh(np.arctanh(value) - reach), np.tanh(np.arctanh(value) + reach)], np.nan)
+_CELLS_A_BATCH = 2_000_000
+_STATES = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]])  # of each member, in the four cells of a pair's table
 
 
-def _p_values(tables: np.ndarray) -> np.ndarray:
-    """From (links, 2, 2, strata). The trend's part is then the Cochran-Mantel-Haenszel test."""
-    sizes = tables.sum(axis=(1, 2))
-    held = np.where(sizes > 0, sizes, 1)
-    a, b = tables[:, 1].sum(axis=1) / held, tables[:, :, 1].sum(axis=1) / held
-    excess = tables[:, 1, 1] - sizes * a * b
-    chance = a * (1 - a) * b * (1 - b) * sizes**2 / np.maximum(sizes - 1, 0.5)
-    trend = chdtrc(1, excess.sum(axis=1) ** 2 / chance.sum(axis=1))
-    large = (sizes >= ROWS_A_STRATUM) / held
-    length, mean = (excess**2 * large).sum(axis=1), (chance * large).sum(axis=1)
-    freedom = mean**2 / ((chance * large) ** 2).sum(axis=1)
-    both = np.minimum(trend / SHARES[TREND], chdtrc(freedom, freedom * length / mean) / SHARES[BY_STRATUM])
-    stratified = (np.count_nonzero(large, axis=1) > 1) & (mean > 0)
-    return np.asarray(np.where(stratified, np.minimum(both * (SHARES[TREND] + SHARES[BY_STRATUM]), 1), trend))
+class TwoStatePairs:
+    """The tables of all pairs within some sets of variables."""
+
+    def __init__(self, source: Source, sets: Sequence[Members]) -> None:
+        self._rows = source.total
+        self._count = source.cards.size
+        keys = [np.empty(0, np.int64)]
+        for _, batch in _batches(sets):
+            firsts, seconds = np.triu_indices(batch.shape[1], 1)
+            keys.append(np.unique(self._key(batch[:, firsts], batch[:, seconds])))
+        self._keys = np.unique(np.concatenate(keys))
+        firsts, seconds = np.divmod(self._keys, self._count)
+        pairs = list(zip(firsts.tolist(), seconds.tolist()))
+        self._shares = source.counts(pairs).reshape(-1, 4) / source.total if pairs else np.empty((0, 4))
+        self._correlations = np.nan_to_num(correlation_left(_products(self._shares)[1]))
+
+    def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.asarray(np.minimum(a, b) * self._count + np.maximum(a, b))
+
+    def _places(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._keys, self._key(a, b))
+
+    def _left(self, batch: np.ndarray, ends: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each set, the covariance of its first `ends` members given the others, and the rank of those."""
+        size = batch.shape[1]
+        firsts, seconds = np.triu_indices(size, 1)
+        covariance = np.tile(np.eye(size), (len(batch), 1, 1))
+        correlations = self._correlations[self._places(batch[:, firsts], batch[:, seconds])]
+        covariance[:, firsts, seconds] = correlations
+        covariance[:, seconds, firsts] = correlations
+        found, rank = slopes(covariance[:, :ends, ends:], covariance[:, ends:, ends:])
+        return covariance[:, :ends, :ends] - found @ covariance[:, ends:, :ends], rank
+
+    def links(self, sets: Sequence[Members]) -> np.ndarray:
+        """For each set, the effect of its first two members, low, high, the p-value and their plain correlation."""
+        figures = np.empty((len(sets), 5))
+        for positions, batch in _batches(sets):
+            covariance, rank = self._left(batch, 2)
+            spare = np.where(self._rows - rank - 3 >= FEWEST_SPARE_ROWS, self._rows - rank - 3, np.nan)
+            value = np.where(self._rows - rank > 3, correlation_left(covariance), np.nan)
+            places = self._places(batch[:, 0], batch[:, 1])
+            shares = self._shares[places]
+            with np.errstate(divide="ignore", invalid="ignore"):  # a column may be constant
+                on_fisher, terms = influence(_products(shares)[0], shares)
+            error = np.sqrt(np.fmax(np.vecdot(on_fisher**2, shares), 1) / spare)
+            score = np.fmax(np.abs(fisher(value)) / error, rare_score(value, terms, shares, spare))
+            effect = Effect(value, error, 1 / np.sqrt(spare), np.where(np.isnan(value), np.nan, score), spare)
+            low, high = effect.interval(effect.p_value)
+            figures[positions] = np.column_stack([value, low, high, effect.p_value, self._correlations[places]])
+        return figures
+
+    def predictability(self, sets: Sequence[Members]) -> np.ndarray:
+        """Of each set's first member, from the others."""
+        explained = np.empty(len(sets))
+        for positions, batch in _batches(sets):
+            covariance, rank = self._left(batch, 1)
+            explained[positions] = adjusted_share(covariance[:, 0, 0], self._rows, rank)
+        return explained
 
 
-def judge_two_state_links(cells: np.ndarray) -> np.ndarray:
-    """From each link's flat table of (a, b, conditions...), its effect, low, high and p-value.
+def _batches(sets: Sequence[Members]) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Sets of one size, with their positions."""
+    by_size = defaultdict(list)
+    for position, members in enumerate(sets):
+        by_size[len(members)].append(position)
+    for size, positions in by_size.items():
+        for start, stop in spans(len(positions), max(_CELLS_A_BATCH // size**2, 1)):
+            yield positions[start:stop], np.array([sets[at] for at in positions[start:stop]], np.int64)
 
-    A link with a NaN among them needs the general way, as one with a rare state does.
-    """
-    members = cells.shape[1].bit_length() - 1
-    states, tables = np.indices((2,) * members, float).reshape(members, -1), cells.reshape(len(cells), 2, 2, -1)
-    plain = (cells @ np.vstack([states, 1 - states]).T).min(axis=1) >= _FEWEST_ROWS
-    plain &= 2 * np.count_nonzero(tables.sum(axis=(1, 2)), axis=1) + members + 4 < cells.sum(axis=1)
-    found = np.full((len(cells), 4), np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        found[plain] = np.vstack([_effects(cells[plain], states), _p_values(tables[plain])]).T
-    return found
+
+def _products(shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From pairs' tables: each cell's terms of (variance, covariance, variance), and the correlation matrices."""
+    values = _STATES - (shares @ _STATES.T)[:, :, None]
+    spreads = np.sqrt(np.vecdot(values**2, shares[:, None]))
+    values /= np.maximum(spreads, 1e-6)[:, :, None]
+    first = values[:, 0]
+    second = values[:, 1]
+    return np.array([first * first, first * second, second * second]), (values * shares[:, None]) @ values.mT

@@ -1,127 +1,103 @@
-"""`independence_test` and `differences`: tests on the rows themselves, with no model between."""
+"""`independence_test`: a test on the rows themselves, with no model between."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any, Unpack
 
-import numpy as np
-
-from cliquewise.api.options import split_options
-from cliquewise.chordal.junction import Edge, neighbours_of
 from cliquewise.data.dataset import Dataset, table_dataset
-from cliquewise.data.encoded import EncodedTable
-from cliquewise.errors import CliquewiseError, listing, no_notices
+from cliquewise.errors import CliquewiseError, listing
+from cliquewise.export.report.layout import counted
 from cliquewise.export.report.tests import IndependenceTest
 from cliquewise.model.names import OneOrMany
-from cliquewise.runtime.clock import Deadline, supervised
-from cliquewise.runtime.options import generator, positive_number
-from cliquewise.runtime.text import unused_name
-from cliquewise.runtime.threads import parallel_map, thread_limit
-from cliquewise.statistics.effects import effect_of
-from cliquewise.statistics.groups import compare_groups
-from cliquewise.statistics.independence import judge_independence
-from cliquewise.statistics.samples import Samples
+from cliquewise.runtime.memory import MemoryLimit
+from cliquewise.runtime.options import generator
+from cliquewise.statistics.gaps import moments_of, too_scarce
+from cliquewise.statistics.independence import judge_pair
+from cliquewise.statistics.samples import NEARLY_ALL, Sample, Samples
 from cliquewise.tables.encode import encode_table
-from cliquewise.tables.frames.results import result_frame
 from cliquewise.tables.options import TableOptions, check_option_names
-from cliquewise.training.plan import make_plan
-from cliquewise.training.resolution import auto_columns
-from cliquewise.training.settings import Settings
-from cliquewise.training.structure import find_structure
 
-_MOST_GROUPS = 20
-_EFFORT_IN_A_GROUP = 0.2
+TOO_FEW_CLUSTERS = "no stratum has two clusters that hold any, so nothing shows how much they vary"
 
 
-def _rows_of(data: Any, options: TableOptions, needed: list[str]) -> Dataset:
-    table = encode_table(data, auto_columns(options)[1])
+def as_names(names: OneOrMany | None) -> list[str]:
+    """One name, several or none, as a list."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def rows_of(data: Any, options: TableOptions, needed: Sequence[str], memory_limit: MemoryLimit = None) -> Dataset:
+    """A table's rows in memory. It is an error if a column that is needed was left out."""
+    table = encode_table(data, options, memory_limit)
     for column in table.columns:
         if column.name in needed and not column.states:
             raise CliquewiseError(f"{column.name!r} cannot be used: it is {column.treatment}.")
-    if (dataset := table_dataset(table)).exact:
-        raise CliquewiseError("A test needs rows, and weights that sum to 1 are an exact distribution.")
+    dataset = table_dataset(table)
+    if dataset.exact:
+        raise CliquewiseError("This needs rows, and weights that sum to 1 are an exact distribution.")
     return dataset
+
+
+def only_columns(names: Sequence[str], options: TableOptions) -> TableOptions:
+    """The options, made to read just these columns. It is an error if they say to leave one out."""
+    chosen = as_names(options.get("columns")) or names
+    if refused := [name for name in names if name not in chosen or name in as_names(options.get("exclude"))]:
+        raise CliquewiseError(f"The options columns and exclude leave out {listing(refused)}, which is asked about.")
+    return {**options, "columns": names}
+
+
+def _sample(dataset: Dataset, names: list[str]) -> Sample:
+    """The rows to test. Complete ones need no model of the gaps, so they serve unless gaps are scattered."""
+    sample = Samples(dataset.rows_in_memory).of(dataset.names.positions(names))
+    if not sample.weights.size:
+        raise CliquewiseError(f"There is nothing to test: no row has both {names[0]!r} and {names[1]!r}.")
+    complete = sample.known.all(axis=0)
+    rows_with = sample.known.sum(axis=1)
+    if not complete.all() and (complete.sum() >= NEARLY_ALL * rows_with.min() or too_scarce(sample).any()):
+        sample = sample.take(complete)
+    if not sample.weights.size:
+        scarcest = names[int(rows_with.argmin())]
+        raise CliquewiseError(f"There is nothing to test: no row has all these columns. The fewest have {scarcest!r}.")
+    if sample.design is not None and not sample.design.degrees:
+        raise CliquewiseError(f"The rows that have these columns cannot be tested: {TOO_FEW_CLUSTERS}.")
+    return sample
 
 
 def independence_test(
     data: Any, a: str, b: str, given: OneOrMany | None = None, *, seed: int | None = 0, **options: Unpack[TableOptions]
 ) -> IndependenceTest:
-    """Test whether `a` and `b` are independent given other columns, on the rows that have all of them.
+    """Test whether `a` and `b` are independent given other columns, and measure their partial correlation.
 
-    It looks for a trend first of all, but also for any other shape of dependence. A sparse table is judged by
-    shuffling, with `seed`. The options are those for reading a table, a survey's design among them.
+    It looks for a trend first of all, but also for any other shape of dependence. It uses the rows that have all the
+    columns or, where scattered gaps in the conditions would leave out many, all that have `a` and `b`. In a large table
+    of many states, `seed` picks the rows from which the degrees of freedom are estimated. The options are those for
+    reading a table, a survey's design among them.
     """
     check_option_names(options, independence_test)
-    names = [str(name) for name in (a, b, *([] if given is None else [given] if isinstance(given, str) else given))]
+    names = [str(a), str(b), *as_names(given)]
     if isinstance(given, dict) or len(set(names)) < len(names):
         raise CliquewiseError(f"a, b and given must be the names of different columns, not {listing(names)}.")
-    dataset = _rows_of(data, {**options, "columns": names}, names)
-    sample = Samples(dataset.rows_in_memory).of(dataset.names.positions(names))
-    verdict, effect = judge_independence(sample, generator(seed)), effect_of(sample)
-    if math.isnan(verdict.p_value):
+    sample = _sample(rows_of(data, only_columns(names, options), names), names)
+    found = judge_pair(moments_of(sample), generator(seed))
+    if math.isnan(found.verdict.p_value):
+        given_others = " once the others are known" if len(names) > 2 else ""
         raise CliquewiseError(
-            f"There is nothing to test: in the {sample.rows:,.0f} rows that have all these columns, {a!r} or {b!r} "
-            f"does not vary{' once the others are known' * (len(names) > 2)}."
+            f"There is nothing to test: in the {counted(sample.rows, 'row')} with these columns, {a!r} or {b!r} "
+            f"varies too little{given_others}."
         )
-    found = verdict.statistic, verdict.p_value, effect.value, *effect.interval()
-    return IndependenceTest(names[0], names[1], tuple(names[2:]), *found, round(sample.rows), verdict.against)
-
-
-def _links_of(table: EncodedTable, settings: Settings, deadline: Deadline, effort: float) -> list[Edge]:
-    dataset = table_dataset(table)
-    return find_structure(dataset, replace(make_plan(dataset, settings), effort=effort), deadline).found.edges
-
-
-def _without(table: EncodedTable, position: int) -> EncodedTable:
-    return replace(
-        table,
-        variables=table.variables[:position] + table.variables[position + 1 :],
-        codes=np.delete(table.codes, position, axis=0),
-        raw_points={at - (at > position): raw for at, raw in table.raw_points.items() if at != position},
+    return IndependenceTest(
+        a=names[0],
+        b=names[1],
+        given=tuple(names[2:]),
+        statistic=float(found.verdict.statistic),
+        p_value=found.verdict.p_value,
+        effect=found.effect,
+        low=found.low,
+        high=found.high,
+        rows=round(sample.rows),
+        against=found.verdict.against,
+        signed=found.signed,
     )
-
-
-def differences(data: Any, by: str, *, level: float = 0.05, **options: Any) -> Any:
-    """A frame of the links that differ between the groups of the column `by`, surest first.
-
-    It has `a`, `b`, each group's partial correlation under the group's label, and a `p_value` that is corrected for
-    the links tried. Only those below `level` are listed; with `level=1`, all. The options are those of `learn`.
-    """
-    level = 1.0 if level == 1 else positive_number("level", level, below=1)
-    settings, table_options = split_options(options, ["level"])
-    if "columns" in table_options and by not in table_options["columns"]:
-        table_options["columns"] = [*table_options["columns"], by]
-    with supervised(settings.time_limit) as deadline, thread_limit(settings.threads):
-        dataset = _rows_of(data, table_options, [by])
-        position, whole = dataset.names.position(by), dataset.rows_in_memory
-        grouping, table = whole.variables[position], _without(whole, position)
-        states = [state for state in range(len(grouping.states)) if (whole.codes[position] == state).any()]
-        if not 2 <= len(states) <= _MOST_GROUPS or len(table.variables) < 2:
-            raise CliquewiseError(
-                f"differences needs two other columns, and 2 to {_MOST_GROUPS} groups: {by!r} has {len(states):,}."
-            )
-        masks = [whole.codes[position] == state for state in states]
-        pooled = _links_of(table, settings, deadline.share(0.4), 1.0)
-        with no_notices():  # links of opposite signs cancel in the pooled rows
-            own = [
-                _links_of(table.take(mask), settings, deadline.share(0.8 / len(masks)), _EFFORT_IN_A_GROUP)
-                for mask in masks
-            ]
-        tried = sorted(set(pooled).union(*own))
-        neighbours, samples = neighbours_of(len(table.variables), pooled), Samples(table)
-
-        def compare(edge: Edge) -> tuple[float, Edge, list[float]]:
-            members = [*edge, *sorted(neighbours[edge[0]] & neighbours[edge[1]])]
-            effects, p_value = compare_groups([samples.of(members, mask) for mask in masks])
-            # Each kind of link has half of the level. One that a single group showed was picked from among all pairs.
-            rivals = len(pooled) if edge[1] in neighbours[edge[0]] else math.comb(len(table.variables), 2)
-            return min(2 * rivals * p_value, 1.0), edge, [each.value for each in effects]
-
-        found = sorted(each for each in parallel_map(compare, tried) if each[0] <= level)
-    ends = {end: [table.variables[edge[at]].name for _, edge, _ in found] for at, end in enumerate("ab")}
-    numbers: dict[str, list[float]] = {}
-    for at, state in enumerate(states):
-        numbers[unused_name(grouping.describe(state), {*ends, *numbers, "p_value"})] = [each[2][at] for each in found]
-    return result_frame(ends, numbers | {"p_value": [each[0] for each in found]}, table.library)

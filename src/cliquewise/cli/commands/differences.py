@@ -1,6 +1,6 @@
 import cliquewise as cw
 from cliquewise.cli.common import AsJson, Raw, TableOutput, TablePath, print_table
-from cliquewise.cli.search_flags import SweepFlags, given_options
+from cliquewise.cli.search_flags import DifferencesFlags, given_options
 from cliquewise.cli.table_flags import TableFlags
 
 
@@ -13,7 +13,7 @@ def differences(
     output: TableOutput = None,
     raw: Raw = False,
     as_json: AsJson = False,
-    search: SweepFlags | None = None,
+    search: DifferencesFlags | None = None,
     table_flags: TableFlags | None = None,
 ) -> None:
     """List the links that differ between groups, with each group's partial correlation.

@@ -20,10 +20,13 @@ def link_effects(model: CompiledModel) -> dict[Edge, LinkEffect]:
     return {(a, b): each for each in effects for a, b in [sorted(model.names.positions(each.link))]}
 
 
-def effect_text(effect: float | None, low: float | None = None, high: float | None = None) -> str:
+def effect_text(effect: float | None, low: float | None = None, high: float | None = None, signed: bool = True) -> str:
     if effect is None or math.isnan(effect):
         return ""
-    return f"{effect:+.2f}" + ("" if low is None else f" ({low:+.2f} to {high:+.2f})")
+    style = "+.2f" if signed else ".2f"
+    if low is None or high is None or math.isnan(low):
+        return format(effect, style)
+    return f"{effect:{style}} ({low:{style}} to {high:{style}})"
 
 
 def p_text(p_value: float | None) -> str:

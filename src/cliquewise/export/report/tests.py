@@ -18,11 +18,12 @@ class IndependenceTest(Finding):
     given: tuple[str, ...]
     statistic: float  # over what chance would give on average: an F ratio
     p_value: float
-    effect: float  # the partial correlation of normal scores, with its 95% interval. NaN for labels with no order
-    low: float
+    effect: float  # the partial correlation of normal scores
+    low: float  # of its 95% interval. NaN where the dependence that the test found is no trend
     high: float
     rows: int
     against: str  # the part of the test that the statistic is of: "trend", "any shape" or "within strata"
+    signed: bool = True  # False where a or b has no order: the effect is then a size, from 0 to 1
 
     def _sections(self) -> list[Section]:
         condition = f", given {', '.join(map(isolated, self.given))}" if self.given else ""
@@ -32,8 +33,10 @@ class IndependenceTest(Finding):
             f"The {counted(self.rows, 'row')} {verdict}: p {p_value}",
             f"(F = {self.statistic:,.3g}, {self.against}).",
         ]
-        if not math.isnan(self.effect):
-            sentences.append(
-                f"Partial correlation, with 95% interval: {effect_text(self.effect, self.low, self.high)}."
-            )
+        effect = effect_text(self.effect, self.low, self.high, self.signed)
+        kind = "Partial correlation" if self.signed else "Size of the partial correlation"
+        if math.isnan(self.low):
+            sentences.append(f"{kind}: {effect}. It has no interval, since it does not describe this dependence.")
+        else:
+            sentences.append(f"{kind}, with 95% interval: {effect}.")
         return [Section(f"{isolated(self.a)} against {isolated(self.b)}{condition}", sentences, entry="Test")]

@@ -1,0 +1,219 @@
+"""The effects of all the links of a graph, and how well each variable's neighbours predict it.
+
+Under the graph, a link given the neighbours of either end is given everything else.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquewise.chordal.junction import Edge
+from cliquewise.data.dataset import Dataset
+from cliquewise.data.ranks import level_codes
+from cliquewise.data.rows import RowSource
+from cliquewise.data.source import Members, Source
+from cliquewise.statistics.counted import PairTables
+from cliquewise.statistics.gaps import moments_of, too_scarce
+from cliquewise.statistics.independence import judge_pair
+from cliquewise.statistics.moments import Moments
+from cliquewise.statistics.partial import adjusted, partial_correlation, predictability
+from cliquewise.statistics.samples import Sample, Samples
+from cliquewise.statistics.two_state import TwoStatePairs
+
+_MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that keeps within the next two limits
+_MOST_PAIRS = 3e6  # among the members of all links
+_ROWS_A_NEIGHBOUR = 6
+_MOST_VISITS = 1.5e8  # rows times members, over all links: some seconds' work
+_MOST_RETRIES = 3
+_UNKNOWN = (math.nan,) * 5 + (1.0,)
+
+FROM_PAIRS = (
+    "Effects come from tables of pairs, since the rows are {}. Numbers are ranked in about 64 levels, intervals go by "
+    "each link's own table, and p-values do not allow for what neighbours do together."
+)
+
+
+class Measured(NamedTuple):
+    links: np.ndarray  # for each link: effect, low, high, p-value, plain correlation, and 1 if they have a sign
+    predictability: np.ndarray
+    omissions: tuple[str, ...]
+
+
+def usable_sample(
+    samples: Samples, members: Members, ends: int = 2, among: np.ndarray | bool = True
+) -> tuple[Sample, Members]:
+    """The sample of these members without the conditions that hardly any row has, and the members that it holds."""
+    sample = samples.of(members, ends, among)
+    scarce = too_scarce(sample)
+    if not scarce.any():
+        return sample, members
+    members = tuple(member for member, left_out in zip(members, scarce) if not left_out)
+    return samples.of(members, ends, among), members
+
+
+def _nearest_conditions(moments: Moments) -> np.ndarray:
+    """Which columns are the conditions that say most about an end."""
+    ends = moments.is_linear & (moments.owners < 2)
+    shared = np.bincount(moments.owners, (moments.covariance[ends] ** 2).sum(axis=0), len(moments.columns))
+    shared[:2] = 0
+    return np.asarray(shared >= 0.99 * shared.max()) & (np.arange(shared.size) >= 2)
+
+
+def _figures(moments: Moments, tested: bool) -> tuple[float, ...]:
+    if tested:
+        found = judge_pair(moments, np.random.default_rng(0))
+        return found.effect, found.low, found.high, found.verdict.p_value, found.plain, found.signed
+    correlation = partial_correlation(adjusted(moments))
+    return correlation.value, math.nan, math.nan, math.nan, correlation.plain, correlation.signed
+
+
+class _Measurer:
+    """Measures sets of variables on the rows or, with `counted`, on tables of pairs."""
+
+    def __init__(self, dataset: Dataset, counted: bool) -> None:
+        self._dataset = dataset
+        self._counted = counted
+        self.reduced: set[Members] = set()  # the ends of the links that lost a condition
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self._dataset.rows_in_memory, many=True)
+
+    @cached_property
+    def _source(self) -> Source:
+        """Of counts in which a number has levels of rank."""
+        dataset = self._dataset
+        if dataset.table is None:
+            return dataset.ranked_source() if dataset.ranked_source else dataset.source
+        if not dataset.table.raw_points:
+            return dataset.source
+        codes, cards = zip(*(level_codes(dataset.table, at) for at in range(len(dataset.variables))))
+        return RowSource(np.array(codes), cards, dataset.table.weights)
+
+    def _two_state(self, sets: Sequence[Members]) -> list[int]:
+        """The positions of the sets that can be measured in batches."""
+        if not self._counted:
+            return []
+        plain = [len(each.states) == 2 and not each.bins and None not in each.states for each in self._dataset.variables]
+        return [at for at, members in enumerate(sets) if all(map(plain.__getitem__, members))]
+
+    def _reader(self, sets: Sequence[Members], ends: int) -> Callable[[Members], tuple[Moments | None, Members]]:
+        """What gives the moments of one of the sets or of a part, if any row has its ends, and the members in them."""
+        if self._counted:
+            tables = PairTables(self._dataset.variables, self._source, sets)
+            return lambda members: (tables.moments(members, ends), members)
+
+        def from_rows(members: Members) -> tuple[Moments | None, Members]:
+            sample, members = usable_sample(self._samples, members, ends)
+            return (moments_of(sample) if sample.weights.size else None), members
+
+        return from_rows
+
+    def links(self, sets: Sequence[Members], tested: bool) -> np.ndarray:
+        """As in `Measured`, for the first two members of each set."""
+        figures = np.tile(_UNKNOWN, (len(sets), 1))
+        if batched := self._two_state(sets):
+            batch = [sets[at] for at in batched]
+            figures[batched, :5] = TwoStatePairs(self._source, batch).links(batch)
+        rest = np.flatnonzero(np.isnan(figures[:, 0])).tolist()
+        read = self._reader([sets[at] for at in rest], 2)
+        for at in rest:
+            members = sets[at]
+            # A neighbour that is a copy of an end leaves nothing of it, and would blank all that end's other links.
+            for _ in range(_MOST_RETRIES + 1):
+                moments, members = read(members)
+                if moments is None:
+                    break
+                figures[at] = _figures(moments, tested)
+                if members != sets[at]:
+                    self.reduced.add(members[:2])
+                if not math.isnan(figures[at, 0]) or len(members) == 2:
+                    break
+                members = tuple(member for member, near in zip(members, _nearest_conditions(moments)) if not near)
+        return figures
+
+    def predictability(self, sets: Sequence[Members]) -> np.ndarray:
+        """Of the first member of each set."""
+        explained = np.full(len(sets), np.nan)
+        if batched := self._two_state(sets):
+            batch = [sets[at] for at in batched]
+            explained[batched] = TwoStatePairs(self._source, batch).predictability(batch)
+        rest = np.flatnonzero(np.isnan(explained)).tolist()
+        read = self._reader([sets[at] for at in rest], 1)
+        for at in rest:
+            moments, _ = read(sets[at])
+            if moments is not None:
+                explained[at] = predictability(moments)
+        return explained
+
+
+def _sizes(edges: Sequence[Edge], count: int, most: int) -> np.ndarray:
+    """At most how many members each link's set has, with so many neighbours of each end."""
+    ends = np.array(edges, np.int64).reshape(-1, 2)
+    others = np.bincount(ends.ravel(), minlength=count) - 1
+    return np.asarray(2 + np.minimum(others, most)[ends].sum(axis=1))
+
+
+def most_neighbours(edges: Sequence[Edge], count: int, rows: float) -> int:
+    """How many of an end's neighbours a link can be given."""
+    fitting = (most for most in _MOST_NEIGHBOURS if (_sizes(edges, count, most) ** 2).sum() / 2 <= _MOST_PAIRS)
+    return min(next(fitting, _MOST_NEIGHBOURS[-1]), max(int(rows / _ROWS_A_NEIGHBOUR), 1))
+
+
+def neighbour_lists(ranked: Sequence[Edge], count: int) -> list[list[int]]:
+    """Each variable's neighbours, in the order of the links."""
+    neighbours: list[list[int]] = [[] for _ in range(count)]
+    for a, b in ranked:
+        neighbours[a].append(b)
+        neighbours[b].append(a)
+    return neighbours
+
+
+def link_members(edge: Edge, neighbours: Sequence[list[int]], most: int) -> Members:
+    """A link's ends, and then the first `most` other neighbours of each."""
+    conditions: set[int] = set()
+    for end, other in (edge, edge[::-1]):
+        conditions.update([each for each in neighbours[end][: most + 1] if each != other][:most])
+    return (*edge, *sorted(conditions))
+
+
+def _why_counted(dataset: Dataset, visits: float) -> str:
+    """Empty if each link can be measured on the rows."""
+    if dataset.table is None:
+        return "not held in memory as a table"
+    needs_rows = dataset.has_gaps or dataset.table.design is not None
+    return "too many to visit for each link" if visits * dataset.table.rows > _MOST_VISITS and not needs_rows else ""
+
+
+def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool) -> Measured:
+    """Without `tested`, intervals and p-values may be NaN."""
+    count = len(dataset.variables)
+    explained = np.zeros(count)
+    if not edges:
+        return Measured(np.empty((0, len(_UNKNOWN))), explained, ())
+    most = most_neighbours(edges, count, dataset.size)
+    reason = _why_counted(dataset, float(_sizes(edges, count, most).sum()))
+    measurer = _Measurer(dataset, counted=bool(reason))
+    omissions = [FROM_PAIRS.format(reason)] if reason else []
+
+    neighbours = neighbour_lists(edges, count)
+    crowded = [edge for edge in edges if max(len(neighbours[edge[0]]), len(neighbours[edge[1]])) > most + 1]
+    if crowded:
+        plain = np.nan_to_num(np.abs(measurer.links(edges, tested=False)[:, 0]))
+        neighbours = neighbour_lists([edges[at] for at in np.argsort(-plain.round(9), kind="stable")], count)
+        omissions.append(f"The effects of {len(crowded):,} of the links are given only the {most} closest neighbours of an end.")
+
+    links = measurer.links([link_members(edge, neighbours, most) for edge in edges], tested)
+    if measurer.reduced:
+        omissions.append(
+            f"The effects of {len(measurer.reduced):,} of the links, such as {' -- '.join(dataset.names.of(min(measurer.reduced)))}, "
+            "are not given a neighbour that hardly any of their rows have, or that leaves nothing of an end."
+        )
+    linked = [variable for variable in range(count) if neighbours[variable]]
+    explained[linked] = measurer.predictability([(each, *sorted(neighbours[each][: most + 1])) for each in linked])
+    return Measured(links, explained, tuple(omissions))

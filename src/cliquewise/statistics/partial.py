@@ -1,0 +1,178 @@
+"""The partial correlation: the one that links, tests, differences and pictures all report.
+
+It is that of normal scores. A condition enters by its score or, as a label, by its indicators, and by its curves too
+where the rows show that an end follows them.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cliquewise.statistics.moments import Moments
+from cliquewise.statistics.regression import NOTHING_LEFT, correlation_left, slopes, whitening
+
+_EVIDENCE_FOR_A_CURVE = 15  # a chi-squared that chance gives about one link in a hundred, over all its conditions
+_ROWS_A_CURVE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """The features of the ends, less their regression on the conditions."""
+
+    moments: Moments
+    mix: np.ndarray  # a row for each feature of an end
+    used: np.ndarray  # which features it involves
+    rank: int  # of the conditions
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return np.asarray(self.mix @ self.moments.covariance @ self.mix.T)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(features of the ends, rows)."""
+        if not self.moments.whole_rows:
+            return self.moments.stand_ins(self.mix)
+        return np.asarray(self.mix[:, self.used] @ self.features)
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """(used features, rows), centred. Only moments of whole rows have them."""
+        return self.moments.centred(self.used)
+
+    @property
+    def spare(self) -> float:
+        """The rows that Fisher's transformation of a correlation goes by."""
+        return self.moments.sample.rows - self.rank - 3
+
+    def whitened(self, end: int, count: int) -> np.ndarray:
+        """Coefficients over the ends' features that whiten the first `count` of one end's."""
+        start = self.moments.starts[end]
+        features = slice(start, min(start + count, self.moments.starts[end + 1]))
+        block = whitening(self.covariance[features, features])
+        coefficients = np.zeros((len(block), len(self.mix)))
+        coefficients[:, features] = block
+        return coefficients
+
+
+def _regressed(moments: Moments, count: int, conditions: np.ndarray) -> Adjusted:
+    """The first `count` features, given those in the mask."""
+    covariance = moments.covariance
+    mix = np.eye(count, len(covariance))
+    chosen = np.flatnonzero(conditions)
+    found, rank = slopes(covariance[:count, chosen], covariance[chosen][:, chosen])
+    mix[:, chosen] = -found
+    used = conditions.copy()
+    used[:count] = True
+    return Adjusted(moments, mix, used, int(rank))
+
+
+def adjusted(moments: Moments, ends: int = 2) -> Adjusted:
+    """The first `ends` columns given the others."""
+    count = moments.starts[ends]
+    is_condition = moments.owners >= ends
+    straight = _regressed(moments, count, is_condition & moments.is_linear)
+    curves = np.flatnonzero(is_condition & ~moments.is_linear)
+    mix = straight.mix[moments.is_linear[:count]]
+    if not curves.size or not mix.size:
+        return straight
+    left = mix @ moments.covariance
+    variances = np.maximum((left * mix).sum(axis=1), NOTHING_LEFT)
+    spreads = np.maximum(moments.covariance.diagonal()[curves], NOTHING_LEFT)
+    evidence = moments.sample.total * (left[:, curves] ** 2 / variances[:, None]).max(axis=0) / spreads
+    curved = np.zeros(len(moments.columns), bool)
+    curved[moments.owners[curves[evidence > _EVIDENCE_FOR_A_CURVE]]] = True
+    added = curved[moments.owners] & ~moments.is_linear
+    if not 0 < np.count_nonzero(added) <= straight.spare / _ROWS_A_CURVE:
+        return straight
+    return _regressed(moments, count, is_condition & (moments.is_linear | added))
+
+
+@dataclass(frozen=True, eq=False)
+class Correlation:
+    value: float  # NaN if the conditions leave nothing of an end
+    signed: bool
+    adjusted: Adjusted
+    pair: np.ndarray  # the two combinations that correlate so, as coefficients over the features of the ends
+
+    @property
+    def plain(self) -> float:
+        """The same given nothing."""
+        moments = self.adjusted.moments
+        if self.signed:
+            scores = moments.starts[:2]
+            return float(correlation_left(moments.covariance[scores][:, scores]))
+        return _canonical(_regressed(moments, len(self.adjusted.mix), np.zeros(moments.owners.size, bool))).value
+
+
+def _of_scores(ends: Adjusted) -> Correlation:
+    pair = np.eye(len(ends.mix))[ends.moments.starts[:2]]
+    value = correlation_left(pair @ ends.covariance @ pair.T) if ends.spare > 0 else math.nan
+    return Correlation(float(value), True, ends, pair)
+
+
+def _without_chance(value: float, first: int, second: int, rows: float) -> float:
+    """The canonical correlation that would be seen as this one, between so many features of each end.
+
+    Noise turns t into s, where s² = (t² + c)(t² + d) / t², with c and d each end's further features for a row.
+    """
+    noise = max(1 - value**2, 0) / rows
+    c = (first - 1) * noise
+    d = (second - 1) * noise
+    excess = max(value**2 - c - d, 0)
+    return math.sqrt((excess + math.sqrt(max(excess**2 - 4 * c * d, 0))) / 2)
+
+
+def _canonical(ends: Adjusted) -> Correlation:
+    """The largest correlation that any scoring of the states gives, less what chance adds to it."""
+    first, second = (ends.whitened(end, ends.moments.columns[end].linear) for end in (0, 1))
+    if not len(first) or not len(second) or ends.spare <= 0:
+        return Correlation(math.nan, False, ends, np.empty((0, 0)))
+    down, sizes, across = np.linalg.svd(first @ ends.covariance @ second.T)
+    sample = ends.moments.sample
+    rows = ends.spare * sample.total / sample.rows
+    value = _without_chance(min(float(sizes[0]), 1.0), len(first), len(second), rows)
+    return Correlation(value, False, ends, np.array([down[:, 0] @ first, across[0] @ second]))
+
+
+def partial_correlation(ends: Adjusted) -> Correlation:
+    """Signed where both ends have a direction, and then among the rows in which both are on their scales."""
+    first, second = ends.moments.columns[:2]
+    if not (first.signed and second.signed):
+        return _canonical(ends)
+    if not (first.leaves_scale or second.leaves_scale):
+        return _of_scores(ends)
+    sample = ends.moments.sample
+    rows = (sample.codes[0] < first.on_scale) & (sample.codes[1] < second.on_scale)
+    if rows.any():
+        found = _of_scores(adjusted(ends.moments.on_scale(sample.take(rows))))
+        if not math.isnan(found.value):
+            return found
+    return _canonical(ends)
+
+
+def predictability(moments: Moments) -> float:
+    """The share of the first column's variance that the others explain, adjusted for their number. NaN if unknown.
+
+    It is R² for a normal score. For a label it is that of all its indicators together: Goodman and Kruskal's tau.
+    """
+    column = moments.columns[0]
+    count = len(column.features)
+    if not count:
+        return math.nan
+    fit = adjusted(moments, ends=1)
+    targets = np.eye(1, count) if column.signed else (column.features[:, :-1] * column.counts / column.counts.sum()).T
+    before = np.trace(targets @ moments.covariance[:count, :count] @ targets.T)
+    after = np.trace(targets @ fit.covariance @ targets.T)
+    if before <= NOTHING_LEFT**2 or fit.spare <= 0:
+        return math.nan
+    return float(adjusted_share(after / before, moments.sample.rows, fit.rank))
+
+
+def adjusted_share(unexplained: np.ndarray, rows: float, rank: np.ndarray | int) -> np.ndarray:
+    """The adjusted R², from the share of a variance that a regression of this rank leaves."""
+    return np.asarray(np.clip(1 - unexplained * (rows - 1) / np.maximum(rows - 1 - rank, 1), 0, 1))
