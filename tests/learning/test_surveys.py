@@ -53,6 +53,16 @@ def test_the_variance_is_that_of_cluster_totals_within_strata():
     assert left_out == pytest.approx(2 * np.var([3, 7], ddof=1) + 3 * np.var([1, 2, 0], ddof=1))
 
 
+def test_a_lone_cluster_is_measured_from_the_mean_of_all():
+    design = Design(np.arange(3), np.array([0, 0, 1]), True)
+    assert design.variances(np.array([[1.0, 3, 8]]))[0] == pytest.approx(2 * np.var([1, 3], ddof=1) + (8 - 4) ** 2)
+
+
+def test_degrees_of_freedom_count_the_clusters_that_hold_rows():
+    design = Design(np.arange(6), np.array([0, 0, 0, 1, 1, 1]), True)
+    assert [design.take(np.array(rows)).degrees for rows in ([0, 1, 2, 3, 4, 5], [0, 1, 3], [0, 3])] == [4, 1, 0]
+
+
 def test_the_bootstrap_check_and_sweep_use_the_design(survey):
     model = cw.learn(survey, bootstrap=20, **NAMED)
     assert [each.link for each in model.stability.links if each.frequency > 0.5] == [("column_0", "column_1")]
@@ -71,7 +81,7 @@ def test_validation_holds_out_whole_clusters(survey):
     ("options", "message"),
     [
         ({"strata": "x0"}, "has only one row"),
-        ({"strata": [1] * 99 + [2], "clusters": "x0"}, "stratum '2' has only one cluster"),
+        ({"strata": [1] * 99 + [2], "clusters": [1] * 100}, "Every stratum has only one cluster"),
         ({"clusters": [1] * 99 + [None]}, "row 100 has none"),
         ({"clusters": [1, 2]}, "100 labels"),
         ({"strata": "nowhere"}, "strata names a column"),

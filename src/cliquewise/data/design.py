@@ -24,7 +24,7 @@ class Design:
 
     @cached_property
     def degrees(self) -> int:
-        """Of freedom: the clusters that hold any of the rows, less the strata that do. 0 tells nothing of a variance."""
+        """Of freedom: the clusters that hold any of the rows, less the strata that do. It may be 0."""
         holding = np.bincount(self.clusters, minlength=self.strata.size) > 0
         strata = np.count_nonzero(np.bincount(self.strata[holding]))
         return int(np.count_nonzero(holding) - strata)

@@ -32,10 +32,11 @@ _MOST_VISITS = 1.5e8  # rows times members, over all links: some seconds' work
 _MOST_RETRIES = 3
 _UNKNOWN = (math.nan,) * 5 + (1.0,)
 
-FROM_PAIRS = (
-    "Effects come from tables of pairs, since the rows are {}. Numbers are ranked in about 64 levels, intervals go by "
-    "each link's own table, and p-values do not allow for what neighbours do together."
+_FROM_PAIRS = (
+    "Effects come from tables of pairs, since the rows are {}: intervals go by each link's own table, and p-values do "
+    "not allow for what neighbours do together."
 )
+_FROM_LEVELS = "For the effects, numbers are ranked in about 64 levels, which may change the third decimal."
 
 
 class Measured(NamedTuple):
@@ -89,7 +90,7 @@ class _Measurer:
         """Of counts in which a number has levels of rank."""
         dataset = self._dataset
         if dataset.table is None:
-            return dataset.ranked_source() if dataset.ranked_source else dataset.source
+            return dataset.source_of_ranks
         if not dataset.table.raw_points:
             return dataset.source
         codes, cards = zip(*(level_codes(dataset.table, at) for at in range(len(dataset.variables))))
@@ -99,7 +100,9 @@ class _Measurer:
         """The positions of the sets that can be measured in batches."""
         if not self._counted:
             return []
-        plain = [len(each.states) == 2 and not each.bins and None not in each.states for each in self._dataset.variables]
+        plain = [
+            len(each.states) == 2 and not each.bins and None not in each.states for each in self._dataset.variables
+        ]
         return [at for at, members in enumerate(sets) if all(map(plain.__getitem__, members))]
 
     def _reader(self, sets: Sequence[Members], ends: int) -> Callable[[Members], tuple[Moments | None, Members]]:
@@ -190,29 +193,34 @@ def _why_counted(dataset: Dataset, visits: float) -> str:
     return "too many to visit for each link" if visits * dataset.table.rows > _MOST_VISITS and not needs_rows else ""
 
 
-def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool) -> Measured:
-    """Without `tested`, intervals and p-values may be NaN."""
+def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool, others: Sequence[Edge] = ()) -> Measured:
+    """The links, and then any other pairs given the same graph. Without `tested`, intervals and p-values may be NaN."""
     count = len(dataset.variables)
     explained = np.zeros(count)
-    if not edges:
+    if not edges and not others:
         return Measured(np.empty((0, len(_UNKNOWN))), explained, ())
     most = most_neighbours(edges, count, dataset.size)
     reason = _why_counted(dataset, float(_sizes(edges, count, most).sum()))
     measurer = _Measurer(dataset, counted=bool(reason))
-    omissions = [FROM_PAIRS.format(reason)] if reason else []
+    omissions = [_FROM_PAIRS.format(reason)] if reason else []
+    if (reason or dataset.ranks_only) and any(variable.bins for variable in dataset.variables):
+        omissions.append(_FROM_LEVELS)
 
     neighbours = neighbour_lists(edges, count)
     crowded = [edge for edge in edges if max(len(neighbours[edge[0]]), len(neighbours[edge[1]])) > most + 1]
     if crowded:
         plain = np.nan_to_num(np.abs(measurer.links(edges, tested=False)[:, 0]))
         neighbours = neighbour_lists([edges[at] for at in np.argsort(-plain.round(9), kind="stable")], count)
-        omissions.append(f"The effects of {len(crowded):,} of the links are given only the {most} closest neighbours of an end.")
-
-    links = measurer.links([link_members(edge, neighbours, most) for edge in edges], tested)
-    if measurer.reduced:
         omissions.append(
-            f"The effects of {len(measurer.reduced):,} of the links, such as {' -- '.join(dataset.names.of(min(measurer.reduced)))}, "
-            "are not given a neighbour that hardly any of their rows have, or that leaves nothing of an end."
+            f"For {len(crowded):,} of the links, the effect is given only an end's {most} closest neighbours."
+        )
+
+    links = measurer.links([link_members(edge, neighbours, most) for edge in (*edges, *others)], tested)
+    if reduced := measurer.reduced.intersection(edges):
+        example = " -- ".join(dataset.names.of(min(reduced)))
+        omissions.append(
+            f"For {len(reduced):,} of the links, such as {example}, the effect is not given a neighbour that hardly "
+            "any of its rows have, or that leaves nothing of an end."
         )
     linked = [variable for variable in range(count) if neighbours[variable]]
     explained[linked] = measurer.predictability([(each, *sorted(neighbours[each][: most + 1])) for each in linked])

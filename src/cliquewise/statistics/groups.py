@@ -49,7 +49,9 @@ def _shared_levels(groups: Sequence[Sample], end: int) -> Levels:
     if column.signed:
         return replace(column, features=column.features[:1], linear=1)
     size = column.counts.size
-    rows = np.min([np.bincount(each.codes[end], None if each.design else each.weights, size) for each in groups], axis=0)
+    rows = np.min(
+        [np.bincount(each.codes[end], None if each.design else each.weights, size) for each in groups], axis=0
+    )
     commonest = np.argsort(-column.counts, kind="stable")[:_MOST_STATES]
     common = commonest[rows[commonest] >= _FEWEST_ROWS]
     if common.size < _MOST_STATES:  # the rest join the last, so that no feature rests on a few rows

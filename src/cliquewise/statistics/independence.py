@@ -133,7 +133,9 @@ def _parts_of_rows(ends: Adjusted) -> tuple[Effect | None, list[_Products]]:
     if len(modifiers):
         products = (a[:_FEATURES_THAT_CHANGE, None] * b[:_FEATURES_THAT_CHANGE]).reshape(-1, a.shape[1])
         products -= (products @ sample.shares)[:, None]
-        parts.append(_Products(BY_STRATUM, products, modifiers, (products * sample.shares) @ modifiers.T, sample, spare))
+        parts.append(
+            _Products(BY_STRATUM, products, modifiers, (products * sample.shares) @ modifiers.T, sample, spare)
+        )
     if not finer:
         return None, parts
     return effect_from(float(means[0, 0]), np.array([a[0] * a[0], a[0] * b[0], b[0] * b[0]]), sample, spare), parts

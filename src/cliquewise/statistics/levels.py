@@ -56,7 +56,9 @@ def _trend_features(counts: np.ndarray, on_scale: int) -> np.ndarray:
     ranks = mid_ranks(counts[:on_scale])
     scores = ndtri(ranks)
     centred = 2 * ranks - 1
-    shapes = np.array([scores, centred * centred, centred * centred * centred, scores * scores, scores * scores * scores])
+    shapes = np.array(
+        [scores, centred * centred, centred * centred * centred, scores * scores, scores * scores * scores]
+    )
     shapes -= (shapes @ shares[:on_scale])[:, None] / shares[:on_scale].sum()
     terms = np.zeros((2 + _CURVES, counts.size))
     terms[0, :on_scale] = shapes[0]

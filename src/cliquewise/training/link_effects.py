@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
-from cliquewise.data.source import Members
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.effects import LinkEffect
 
-if TYPE_CHECKING:
-    from cliquewise.statistics.graph import Measured
+_DOUBTFUL = 0.1  # the least probability at which a pair that is no link gets an effect
+_ROOM_FOR_DOUBTFUL = 500  # or as many as there are links, so that they at most double the work
 
 
 class GraphEffects(NamedTuple):
@@ -33,15 +32,11 @@ class LinkAssessment(NamedTuple):
     omissions: tuple[str, ...]  # sentences on what the effects had to do without
 
 
-def _measured(dataset: Dataset, edges: Sequence[Edge], tested: bool) -> Measured:
-    from cliquewise.statistics.graph import measure_graph  # imports scipy
-
-    return measure_graph(dataset, edges, tested)
-
-
 def graph_effects(dataset: Dataset, edges: Sequence[Edge]) -> GraphEffects:
     """The figures of `assess_links` without the intervals and tests, which take most of its time."""
-    found = _measured(dataset, edges, tested=False)
+    from cliquewise.statistics.graph import measure_graph  # imports scipy
+
+    found = measure_graph(dataset, edges, tested=False)
     return GraphEffects(found.links[:, 0], found.links[:, 4], found.links[:, 5] > 0, found.predictability)
 
 
@@ -49,30 +44,27 @@ def _known(number: float) -> float | None:
     return None if math.isnan(number) else number
 
 
-def assess_links(dataset: Dataset, edges: Sequence[Edge]) -> LinkAssessment:
-    """What a model keeps of its links, in the order of `edges`."""
-    found = _measured(dataset, edges, tested=True)
+def _doubtful_pairs(model: CompiledModel) -> list[Edge]:
+    """The most probable of the pairs that are no links."""
+    probabilities = model.probabilities
+    pairs = [(a, b) for a, b in probabilities if probabilities[a, b] >= _DOUBTFUL and b not in model.neighbours[a]]
+    pairs.sort(key=lambda pair: -probabilities[pair])
+    return pairs[: max(len(model.edges), _ROOM_FOR_DOUBTFUL)]
+
+
+def assess_links(dataset: Dataset, model: CompiledModel) -> LinkAssessment:
+    """What a model keeps of its links, and of the pairs that nearly were."""
+    from cliquewise.statistics.graph import measure_graph
+
+    doubtful = _doubtful_pairs(model)
+    found = measure_graph(dataset, model.edges, tested=True, others=doubtful)
     names = dataset.names
     effects = tuple(
         LinkEffect(names.link(edge), _known(effect), _known(low), _known(high), _known(p), _known(plain), signed > 0)
-        for edge, (effect, low, high, p, plain, signed) in zip(edges, found.links.tolist())
+        for edge, (effect, low, high, p, plain, signed) in zip(model.edges + doubtful, found.links.tolist())
     )
     return LinkAssessment(effects, tuple(map(_known, found.predictability.tolist())), found.omissions)
 
 
 def link_effects(dataset: Dataset, model: CompiledModel) -> tuple[LinkEffect, ...]:
-    return assess_links(dataset, model.edges).effects
-
-
-def observed_tables(dataset: Dataset, sets: Sequence[Members]) -> Iterator[np.ndarray]:
-    """Over the rows that have all the members."""
-    cards, end = dataset.cards, 0
-    flat = None if dataset.has_gaps else dataset.source.counts(sets)
-    for members in sets:
-        shape = [cards[member] for member in members]
-        if flat is not None:
-            yield flat[end : (end := end + math.prod(shape))].reshape(shape)
-        else:
-            table, wider = dataset.rows_in_memory, [card + 1 for card in shape]
-            cells = np.ravel_multi_index(tuple(table.codes[list(members)]), wider, "clip")
-            yield np.bincount(cells, table.weights, math.prod(wider)).reshape(wider)[tuple(map(slice, shape))]
+    return assess_links(dataset, model).effects

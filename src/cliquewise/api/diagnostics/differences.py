@@ -18,11 +18,12 @@ from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.options import positive_number
 from cliquewise.runtime.text import unused_name
 from cliquewise.runtime.threads import thread_limit
+from cliquewise.search.graph.find import find_graph
 from cliquewise.statistics.graph import link_members, most_neighbours, neighbour_lists, usable_sample
 from cliquewise.statistics.groups import compare_groups
 from cliquewise.statistics.samples import Samples
 from cliquewise.tables.frames.results import result_frame
-from cliquewise.training.plan import make_plan
+from cliquewise.training.plan import make_graph_plan, make_plan, wants_any_graph
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure
 
@@ -39,8 +40,10 @@ class _Difference(NamedTuple):
 
 def _links_of(table: EncodedTable, settings: Settings, deadline: Deadline, effort: float) -> list[Edge]:
     dataset = table_dataset(table)
-    plan = replace(make_plan(dataset, settings), effort=effort)
-    return find_structure(dataset, plan, deadline).found.edges
+    if wants_any_graph(dataset, settings):
+        plan = make_graph_plan(dataset, settings)
+        return find_graph(dataset, plan.limits, plan.seed, deadline, effort).links
+    return find_structure(dataset, replace(make_plan(dataset, settings), effort=effort), deadline).found.edges
 
 
 def _without(table: EncodedTable, position: int) -> EncodedTable:
@@ -73,7 +76,9 @@ def _groups(table: EncodedTable, position: int) -> dict[int, np.ndarray]:
     return groups
 
 
-def _compare(table: EncodedTable, groups: list[np.ndarray], settings: Settings, deadline: Deadline) -> list[_Difference]:
+def _compare(
+    table: EncodedTable, groups: list[np.ndarray], settings: Settings, deadline: Deadline
+) -> list[_Difference]:
     """Every link of the pooled rows or of a group, with a p-value that allows for their number."""
     pooled = _links_of(table, settings, deadline.share(_SEARCH_SHARE), 1.0)
     tried = dict.fromkeys(pooled, len(pooled))
@@ -108,7 +113,9 @@ def differences(data: Any, by: str, *, level: float = 0.05, **options: Any) -> A
     """
     level = 1.0 if level == 1 else positive_number("level", level, below=1)
     settings, table_options = split_options(options, ["level"])
-    if refused := [name for name in NOT_FOR_DIFFERENCES if options.get(name) is not None and options[name] is not False]:
+    if refused := [
+        name for name in NOT_FOR_DIFFERENCES if options.get(name) is not None and options[name] is not False
+    ]:
         raise CliquewiseError(f"differences tests the rows and builds no model, so it takes no {refused[0]}.")
     if table_options.get("columns") is not None and by not in table_options["columns"]:
         table_options["columns"] = [*table_options["columns"], by]

@@ -1,36 +1,24 @@
 """What the page's script is told about a model."""
 
-import base64
 from typing import Any
 
 import numpy as np
 
 from cliquewise.export.report.effects import effect_text, link_effects
 from cliquewise.export.report.markup import legible
+from cliquewise.export.report.page_forest import fits_in_page, forest_data
 from cliquewise.export.report.scene import known_strengths, link_frequencies, short_names
 from cliquewise.export.report.stability import STABLE
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.model.factors import cells_of
 
-MOST_CELLS = 500_000  # of a model that answers in the page; about 5 MB of it
 _MOST_CELLS_A_PAIR = 2_500
 _MOST_PAIR_CELLS = 200_000
 
 
 def is_interactive(model: CompiledModel) -> bool:
-    return model.cells <= MOST_CELLS and known_strengths(model) is not None
-
-
-def _forest(model: CompiledModel) -> dict[str, Any]:
-    forest = model.network.forest
-    return {
-        "separators": forest.tree.separators,
-        "residuals": forest.tree.residuals,
-        "parents": forest.tree.parents,
-        # JSON has no -inf, and would take twice the room.
-        "logTable": base64.b64encode(forest.log_table.astype("<f8").tobytes()).decode(),
-    }
+    return fits_in_page(model) and known_strengths(model) is not None
 
 
 def _rounded(values: np.ndarray) -> list[float]:
@@ -57,7 +45,7 @@ def page_data(model: CompiledModel) -> dict[str, Any]:
         "states": [[legible(each.describe(state)) for state in range(len(each.states))] for each in model.variables],
         "links": links,
         "stable": STABLE,
-        "forest": _forest(model) if interactive else None,
+        "forest": forest_data(model) if interactive else None,
         "marginals": None
         if interactive or strengths is None
         else _rounded(np.concatenate(model.engine.marginals(NO_EVIDENCE))),

@@ -15,7 +15,8 @@ from cliquewise.export.report.effects import (
 )
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated, legible, link_text, render
-from cliquewise.export.report.page_data import MOST_CELLS, is_interactive, page_data
+from cliquewise.export.report.page_data import is_interactive, page_data
+from cliquewise.export.report.page_forest import MOST_CELLS, fits_in_page
 from cliquewise.export.report.picture import svg
 from cliquewise.export.report.plot import line_plot
 from cliquewise.export.report.scene import Scene, known_strengths
@@ -133,7 +134,7 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
         picture=svg(scene, captioned=False),
         caption=scene.caption,
         interactive=is_interactive(model),
-        too_large=model.cells > MOST_CELLS and f"{MOST_CELLS:,}",
+        too_large=not fits_in_page(model) and f"{MOST_CELLS:,}",
         independences=_independences(model),
         hidden=hidden_dependence(record),
         doubts=[legible(sentence).replace("`", "") for sentence in doubts(model)],
