@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cliquewise as cw
-from cliquewise.export.report import page_data
+from cliquewise.export.report import page_forest
 
 UNFOLD = """() => {
     while (!document.getElementById("more").hidden) document.getElementById("more").click();
@@ -112,10 +112,10 @@ def test_the_states_that_are_folded_away_share_a_bar_that_follows_the_evidence(v
 
 
 def test_a_model_past_the_stated_size_takes_no_evidence_and_says_so(visit):
-    side = math.isqrt(page_data.MOST_CELLS) + 1
+    side = math.isqrt(page_forest.MOST_CELLS) + 1
     model = cw.from_factors([(("a", "b"), np.ones((side, side))), ("c", [1, 3])])
     page = visit(model)
-    assert f"more than {page_data.MOST_CELLS:,} cells" in page.inner_text("#left-out")
+    assert f"more than {page_forest.MOST_CELLS:,} cells" in page.inner_text("#left-out")
     assert page.locator("button.state").count() == 0
     assert state(page, 2, 1).locator(".value").inner_text() == "75.0%"
     page.click("#details .row")
