@@ -244,6 +244,13 @@ def test_an_amount_that_is_mostly_zero_is_no_code(rows):
     assert encode_table({"area": area, "wealth": wealth}, {}).variables[0].numeric
 
 
+def test_pooled_codes_are_filled_in_as_numbers():
+    shops = [*range(100, 125)] * 20 + [*range(200, 240)] * 2 + [207]
+    frame = pl.DataFrame({"shop_id": [*shops, None], "k": ["old"] * 500 + ["new"] * 82})
+    filled = cw.fit(frame, [("shop_id", "k")], missing="unknown").impute(frame[-1:])
+    assert filled["shop_id"].to_list() == [207]
+
+
 def test_the_price_of_a_product_is_no_code():
     rng = np.random.default_rng(0)
     product = rng.integers(30, size=3000)
@@ -319,3 +326,24 @@ def test_only_a_list_of_cells_is_an_exact_distribution():
     ):
         with pytest.raises(cw.CliquewiseError, match=f"{cause}.*survey_weights"):
             check(sample)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bins_of_any_small_column_can_be_saved_and_hold_their_rows(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        numbers = np.round(rng.standard_t(2, rng.integers(8, 120)) * 10.0 ** rng.integers(0, 4), rng.integers(0, 3))
+        numbers[rng.random(numbers.size) < rng.choice([0, 0.4])] = numbers[0]
+        low, high = np.quantile(numbers, [0.2, 0.9], method="nearest")
+        cells = {
+            0: numbers,
+            1: [f"<{low}" if each < low else f">{high}" if each > high else str(each) for each in numbers],
+            2: numbers.clip(-9000, 9000).astype(int).astype("datetime64[D]"),
+            3: (numbers * 1000).astype(int).astype("datetime64[ms]"),
+        }[rng.integers(4)]
+        options = {"bins": {"v": int(rng.integers(2, 9))}, "binning": rng.choice(["count", "width"]).item()}
+        table = encode_table({"v": cells}, options)
+        variable = variable_from_json(variable_to_json(table.variables[0]))
+        assert variable == table.variables[0]
+        assert [variable.parse(str(cell)) for cell in cells] == table.codes[0].tolist()
+        assert np.searchsorted(variable.bins.cuts, table.points[0], "right").tolist() == table.codes[0].tolist()

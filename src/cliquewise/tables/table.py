@@ -16,7 +16,7 @@ from cliquewise.runtime.threads import Result, parallel_map
 from cliquewise.tables.column import Column, Origin, from_levels, from_numbers, from_series, typed_series, zone_name
 from cliquewise.tables.limits import check_width
 
-_ROWS_WORTH_THREADS = 20_000
+_FEWEST_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Table:
 
     def map(self, work: Callable[[int], Result], positions: Sequence[int]) -> list[Result]:
         """Work on each of some columns, on every core if they are long enough to gain by it."""
-        return parallel_map(work, positions) if self.rows >= _ROWS_WORTH_THREADS else list(map(work, positions))
+        return parallel_map(work, positions) if self.rows >= _FEWEST_ROWS_FOR_THREADS else list(map(work, positions))
 
     def with_column(self, name: str, cells: np.ndarray | pl.Series) -> "Table":
         """For a frame."""

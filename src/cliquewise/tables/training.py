@@ -71,9 +71,6 @@ def for_answers(options: TableOptions, answers: Answers) -> TableOptions:
     return cast(TableOptions, {**options, **lists, "exclude": [*lists.get("exclude", ()), *options["multiple"]]})
 
 
-_for_answers = for_answers
-
-
 def encode_rows(
     table: Table, variables: Sequence[Variable], columns: Sequence[tuple[Values, Column]], weights: np.ndarray | None
 ) -> np.ndarray:

@@ -5,7 +5,7 @@ converted and appended to the column, and one gather picks each row from the two
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -48,6 +48,10 @@ class Fill:
         if values is not None:
             return cls(rows, values, np.arange(len(rows)), decimal)
         used = np.bincount(codes) > 0
+        if variable.nominal and variable.pooled:  # a column of codes takes the pool's commonest, and stays numbers
+            commonest = int(max(variable.pooled, key=lambda pair: pair[1])[0])
+            states = tuple(commonest if isinstance(state, str) else state for state in variable.states)
+            variable = replace(variable, states=states)
         return cls(rows, state_labels(variable)[np.flatnonzero(used)], (np.cumsum(used) - 1).take(codes), decimal)
 
     def order(self, length: int) -> np.ndarray:

@@ -153,8 +153,12 @@ def read_arff(content: Content, request: Request) -> Iterator[Table]:
         index = np.zeros(weights.size, np.int64)
         index[attribute.rows] = np.arange(1, len(attribute.rows) + 1)
         columns.append(attribute.stored().gather(index))
-    own = None if (weights == 1).all() else weights
-    yield named_table(pl.DataFrame(dict(zip(names, columns))), untyped=True, nominal=frozenset(names), weights=own)
+    frame = pl.DataFrame(dict(zip(names, columns)))
+    yield named_table(frame, untyped=True, nominal=frozenset(names), weights=_unless_ones(weights))
+
+
+def _unless_ones(weights: np.ndarray) -> np.ndarray | None:
+    return None if (weights == 1).all() else weights
 
 
 def read_sparse_arff(content: Content) -> SparseTable | None:
@@ -171,15 +175,13 @@ def read_sparse_arff(content: Content) -> SparseTable | None:
     ):
         return None
     values = [each.levels.index(cell) if isinstance(cell, str) else cell for each in attributes for cell in each.cells]
-    rows, ends = (
-        [row for each in attributes for row in each.rows],
-        np.cumsum([0, *(len(each.rows) for each in attributes)]),
-    )
+    rows = [row for each in attributes for row in each.rows]
+    ends = np.cumsum([0, *(len(each.rows) for each in attributes)])
     matrix = sparse.csc_array((np.array(values, float), rows, ends), (weights.size, len(attributes))).tocsr()
     matrix.eliminate_zeros()
     levels = tuple(tuple(each.levels) or None for each in attributes)
-    names, own = column_names([each.name for each in attributes]), None if (weights == 1).all() else weights
-    return SparseTable(matrix, names, "polars", _levels=levels if any(levels) else (), _weights=own)
+    names = column_names([each.name for each in attributes])
+    return SparseTable(matrix, names, "polars", _levels=levels if any(levels) else (), _weights=_unless_ones(weights))
 
 
 def _written(series: pl.Series) -> tuple[str, list[str]]:

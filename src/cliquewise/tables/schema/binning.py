@@ -227,7 +227,7 @@ def measured_bins(
         else:
             low, high, median = _empty_range(cuts, position, step)
             ranges.append((low, high, median))
-            profiles.append(Profile((low, high), (0.0, 1.0), low / 2 + high / 2))
+            profiles.append(Profile((low, high), (0.0, 1.0), median))
     lows, highs, medians = zip(*ranges)
     return Bins(kind, tuple(cuts), lows, highs, medians, step, tuple(profiles), grain)
 
@@ -245,7 +245,7 @@ def _empty_range(cuts: list[float], position: int, step: float) -> tuple[float, 
     else:
         high = cuts[position] - step if step else math.nextafter(cuts[position], -math.inf)
     low = cuts[position - 1] if position else high
-    middle = low / 2 + high / 2
+    middle = min(max(low / 2 + high / 2, low), high)  # halving rounds the smallest floats
     return low, high, middle // step * step if step else middle
 
 

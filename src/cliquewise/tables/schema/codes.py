@@ -26,6 +26,7 @@ _DIFFERENCE_SCORE = 5.0  # deviations by which the means must differ, since many
 _LEAST_EFFECT = 0.01  # of a feature's variance
 _ORDER_LEVEL = 0.01  # the chance that a test sees an order in true codes, which then stay numbers
 _SMOOTH_SHARE = 0.8  # of the means' variance: a parabola or a step that explains so much is an order
+_ROUNDING = 1e-3  # of sums in 32 bits
 
 # From a variable's position, each sampled row's state, with -1 for a gap; and its number, with NaN.
 SampledColumn = Callable[[int], tuple[np.ndarray, np.ndarray]]
@@ -97,13 +98,13 @@ def _determines(states: np.ndarray, groups: np.ndarray) -> bool:
 
 
 def _order_means_nothing(groups: np.ndarray, features: np.ndarray) -> bool:
-    rows = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+    rows = np.argsort(groups.astype(np.int16), kind="stable")[np.count_nonzero(groups < 0) :]  # so few, by a radix sort
     counts = np.bincount(groups[rows])
-    features = features[:, rows].astype(float)
+    features = features.take(rows, axis=1)
     features -= features.mean(axis=1, keepdims=True)
     means = np.add.reduceat(features, np.cumsum(counts) - counts, axis=1) / counts
     totals = np.einsum("ij,ij->i", features, features)
-    varied = totals > 1e-6
+    varied = totals > _ROUNDING
     means, totals = means[varied], totals[varied]
     explained = means**2 @ counts / totals
     differing = _differ(explained, counts)
@@ -115,7 +116,7 @@ def _order_means_nothing(groups: np.ndarray, features: np.ndarray) -> bool:
     ordered |= differing & (smooth > _SMOOTH_SHARE)
     rough = _differ((deviations**2).sum(axis=1) / totals * (1 - smooth), counts)
     # Schools are often numbered district by district. That is an order of the list, and none of the numbers.
-    fixed = explained > 1 - 1e-6
+    fixed = explained > 1 - _ROUNDING
     ordered[fixed] |= np.array([_is_periodic(each) for each in means[fixed]], bool)
     return bool((rough & ~ordered).any() and not (ordered & ~fixed).any())
 
@@ -148,5 +149,5 @@ def _smoothness(deviations: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray
 
 def _is_periodic(means: np.ndarray) -> bool:
     """As the weekday is in the number of a day."""
-    periods = np.flatnonzero(np.isclose(means[1 : means.size // 2 + 1], means[0])) + 1
-    return any(np.allclose(means[period:], means[:-period]) for period in periods[:100])
+    periods = np.flatnonzero(np.isclose(means[1 : means.size // 2 + 1], means[0], atol=_ROUNDING)) + 1
+    return any(np.allclose(means[period:], means[:-period], atol=_ROUNDING) for period in periods[:100])

@@ -31,6 +31,8 @@ def gap_codes(numbers: np.ndarray, rows: np.ndarray) -> list[int]:
 
 def are_versions(values: Values, present: np.ndarray) -> bool:
     """Whether the cells are such as 3.9 and 3.10, or 3.9.1. No program writes numbers both with and without padding."""
+    if not values.cells.head(100).str.contains(_VERSION).all():  # spares a long column of numbers the search
+        return False
     padded_or_long = r"^[0-9]+\.(?:[1-9]0$|[0-9]{1,2}\.[0-9])"
     if not (present & values.holds(padded_or_long)).any() or not values.holds(_VERSION)[present].all():
         return False

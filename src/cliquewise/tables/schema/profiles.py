@@ -47,10 +47,16 @@ def knot_candidates(points: np.ndarray, counts: np.ndarray) -> np.ndarray:
     if points.size <= _MOST_TO_MEASURE:
         return np.arange(points.size)
     shares = np.round(counts / max(counts.sum(), 1e-300), 10)
-    common = np.argsort(-shares, kind="stable")[: 2 * _KNOTS]
-    apart = np.argsort(-np.diff(points / 2), kind="stable")[: 2 * _KNOTS]
+    common = _largest(shares, 2 * _KNOTS)
+    apart = _largest(np.diff(points / 2), 2 * _KNOTS)
     even = np.linspace(0, points.size - 1, _MOST_TO_MEASURE).astype(int)
     return np.unique(np.concatenate([even, common, apart, apart + 1]))
+
+
+def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
+    """The positions of so many, with ties going to the first. It takes no sort."""
+    least = np.partition(sizes, -count)[-count]
+    return np.concatenate([np.flatnonzero(sizes > least), np.flatnonzero(sizes == least)[:count]])[:count]
 
 
 def _telling(points: np.ndarray, ends: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -129,8 +129,17 @@ class Values:
             self._holding[pattern] = _holds(self.cells, pattern)
         return self._holding[pattern]
 
+    @cached_property
+    def _plain_numbers(self) -> np.ndarray:
+        return _floats(self.cells)
+
+    @cached_property
+    def _has_words(self) -> bool:
+        return self.is_text and bool((np.isnan(self._plain_numbers) & ~self.gaps).any())
+
     def _texts_like(self, pattern: str) -> np.ndarray:
-        return self.holds(pattern) if self.is_text else np.zeros(len(self), bool)
+        """`holds`, for a pattern that no plain number has. A column of those is not searched."""
+        return self.holds(pattern) if self._has_words else np.zeros(len(self), bool)
 
     @property
     def non_answers(self) -> np.ndarray:
@@ -162,7 +171,7 @@ class Values:
     def _read_numbers(self, decimal: str) -> np.ndarray:
         if not self.is_text:
             return _floats(self.cells) if self.cells.dtype.is_numeric() else np.full(len(self), np.nan)
-        numbers = _floats(self.cells).copy()
+        numbers = self._plain_numbers.copy()
         if are_widened(numbers):
             numbers = _narrowed(numbers)
         if decimal == ",":
@@ -176,7 +185,7 @@ class Values:
             plain = text.str.replace_all(f"[{group} '’]", "").str.replace(",", ".")
             valid = _holds(text, _NUMBER.replace("GROUP", group).replace("MARK", decimal))
             numbers[rest] = np.where(valid, _floats(plain), np.nan)
-        if (np.isnan(numbers) & ~self.gaps).any() and (limits := self.limits(decimal)):
+        if self._texts_like("[0-9]").any() and (limits := self.limits(decimal)):
             points = {text: limit.point for text, limit in limits.items()}
             numbers = np.fmax(numbers, _floats(self.cells.replace_strict(points, default=None)))
         return numbers
