@@ -232,3 +232,12 @@ def test_a_sparse_table_of_new_values_is_answered_as_its_dense_twin(pair):
     assert model.log_likelihood(sparse) == pytest.approx(model.log_likelihood(new))
     assert (model.impute(sparse, na={"mark": [9]}).toarray() == model.impute(new, na={"mark": [9]})).all(axis=None)
     assert cw.check(model, sparse, weights="share").pairs == cw.check(model, new, weights="share").pairs
+
+
+@pytest.mark.parametrize("source", IN_PLACE)
+def test_the_default_finds_the_same_graph_in_rows_that_are_counted_in_place(pair, source):
+    data, frame = pair(source)
+    options = USUAL | {"exclude": ["price"], "multiple": {"travel": ";"}}
+    found, expected = (cw.learn(each, **options).links(0.1) for each in (data, frame))
+    assert [*zip(found["a"], found["b"])] == [*zip(expected["a"], expected["b"])] != []
+    assert list(found["probability"]) == pytest.approx(list(expected["probability"]))

@@ -65,12 +65,14 @@ def from_factors(
     0.7
     """
     variables = {str(name): declared_variable(name, labels) for name, labels in (states or {}).items()}
-    positions, tables = {name: position for position, name in enumerate(variables)}, []
+    positions = {name: position for position, name in enumerate(variables)}
+    tables = []
     for factor in factors.items() if isinstance(factors, Mapping) else factors:
         scope, table = _scope_and_table(factor)
         for name, length in zip(scope, table.shape):
             if name not in variables:
-                variables[name], positions[name] = Variable(name, tuple(range(length))), len(positions)
+                variables[name] = Variable(name, tuple(range(length)))
+                positions[name] = len(positions)
             if len(variables[name].states) != length:
                 count = len(variables[name].states)
                 raise CliquewiseError(f"{name!r} has {count} states, but {length} in the factor on {listing(scope)}.")

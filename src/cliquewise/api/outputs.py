@@ -9,6 +9,8 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.runtime.files import check_folder
 from cliquewise.runtime.progress import announce
 
+_LABEL_COLUMNS = ("state", "likeliest", "value", "expected_value")  # whose cells may differ in type from row to row
+
 
 def check_outputs(*, model: Path | None = None, picture: Path | None = None, plot: Path | None = None) -> None:
     if model:
@@ -57,26 +59,25 @@ def write_frame(frame: Any, output: Path | None, raw: bool) -> None:
     write_table(frame, None if str(output) == "-" else output, raw)
 
 
+def _flat_cells(row: Any) -> Iterator[tuple[str, Any]]:
+    """The name and the cell of each column. A pair becomes two columns, and a label text."""
+    for name, value in (row if isinstance(row, dict) else asdict(row)).items():
+        if name == "given" and isinstance(value, tuple):
+            yield name, ", ".join(value)
+        elif isinstance(value, tuple):
+            for end, each in zip("ab", value):
+                yield f"{name}_{end}", None if each is None else str(each)
+        elif name in _LABEL_COLUMNS and value is not None:
+            yield name, str(value)
+        else:
+            yield name, value
+
+
 def write_rows(rows: Sequence[Any], output: Path) -> None:
-    """Dataclasses or dicts. A pair becomes two columns, and a label text."""
+    """Write dataclasses or dicts as a table."""
     import polars as pl
 
-    def cells(row: Any) -> Iterator[tuple[str, Any]]:
-        for name, value in (row if isinstance(row, dict) else asdict(row)).items():
-            labels = name in ("states", "state", "likeliest", "value", "expected_value")
-            if isinstance(value, tuple) and name != "given":
-                yield from ((f"{name}_{end}", each if each is None else str(each)) for end, each in zip("ab", value))
-            else:
-                yield (
-                    name,
-                    ", ".join(value)
-                    if isinstance(value, tuple)
-                    else str(value)
-                    if labels and value is not None
-                    else value,
-                )
-
-    write_frame(pl.DataFrame([dict(cells(row)) for row in rows], infer_schema_length=None), output, raw=False)
+    write_frame(pl.DataFrame([dict(_flat_cells(row)) for row in rows], infer_schema_length=None), output, raw=False)
 
 
 def as_polars(frame: Any) -> Any:

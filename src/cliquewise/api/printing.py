@@ -45,7 +45,8 @@ def _link_lines(network: MarkovNetwork) -> list[str]:
     rows = [["link", "", "nats", "left", "partial correlation (95%)", "p-value"]]
     for pair, nats in network.strengths.items():
         own = links[pair]
-        effect, p_value = effect_text(own["effect"], own["low"], own["high"]), p_text(own["p_value"])
+        effect = effect_text(own["effect"], own["low"], own["high"])
+        p_value = p_text(own["p_value"])
         rows.append([*map(printable, pair), f"{nats:.4f}", f"{own['information']:.4f}", effect, p_value])
     tested = any(row[-1] for row in rows[1:])
     lines = aligned_rows([row if tested else row[:4] for row in rows], right={2, 3, 5}, indent="")

@@ -64,7 +64,10 @@ class SQLModel:
     """What `MarkovNetwork.to_sql` returns. Each method gives the text of SQL that runs with no Python present."""
 
     def __init__(self, model: CompiledModel, connection: Any, dialect: str, name: str, replace: bool) -> None:
-        self._model, self._connection, self._dialect, self._replace = model, connection, dialect, replace
+        self._model = model
+        self._connection = connection
+        self._dialect = dialect
+        self._replace = replace
         self._storage = Storage(name, model.variables, model.network.whole.forest)
 
     def script(self) -> str:

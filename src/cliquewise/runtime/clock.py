@@ -38,7 +38,8 @@ class Deadline:
 
     def __init__(self, seconds: float | None = None) -> None:
         self.limited = seconds is not None
-        self.time_limit, self.fraction = seconds, 1.0  # the whole call's, and the part of it that this was planned as
+        self.time_limit = seconds  # the whole call's
+        self.fraction = 1.0  # the part of that which this was planned as
         self._end = math.inf if seconds is None else now() + seconds
         self._interrupt = current_interrupt()
 
@@ -59,7 +60,9 @@ class Deadline:
     def share(self, fraction: float, reserve: float = 0.0) -> "Deadline":
         """A deadline after this part of the time that is left once `reserve` seconds are set aside."""
         part = Deadline(max(self.left() - reserve, 0.0) * fraction if self.limited else None)
-        part.time_limit, part.fraction, part._interrupt = self.time_limit, self.fraction * fraction, self._interrupt
+        part.time_limit = self.time_limit
+        part.fraction = self.fraction * fraction
+        part._interrupt = self._interrupt
         return part
 
 

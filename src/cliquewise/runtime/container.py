@@ -17,8 +17,8 @@ def _settings(root: Path, controller: str, *files: str) -> Iterator[list[int]]:
             _, controllers, path = line.split(":", 2)
             if controller not in controllers.split(","):
                 continue
-            own = PurePosixPath(path.lstrip("/"))
-            for group in (own, *own.parents):
+            innermost = PurePosixPath(path.lstrip("/"))
+            for group in (innermost, *innermost.parents):
                 folder = root / "sys/fs/cgroup" / controller / group
                 with suppress(OSError, ValueError):  # "max" and -1 both mean no limit
                     numbers = [int(word) for file in files for word in (folder / file).read_bytes().split()]

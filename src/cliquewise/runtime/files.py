@@ -34,7 +34,8 @@ def check_folder(path: PathLike) -> None:
 
 def same_file(first: PathLike, second: PathLike) -> bool:
     """Whether two paths lead to one file, by any spelling or link. The file need not exist yet."""
-    first, second = os.path.expanduser(first), os.path.expanduser(second)
+    first = os.path.expanduser(first)
+    second = os.path.expanduser(second)
     try:
         return os.path.samefile(first, second)
     except OSError:

@@ -38,7 +38,8 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
         nonlocal next_draw, drawn
         if visible and time.monotonic() >= next_draw:
             _draw(f"{title}: {state}")
-            next_draw, drawn = time.monotonic() + _REDRAW_SECONDS, True
+            next_draw = time.monotonic() + _REDRAW_SECONDS
+            drawn = True
 
     try:
         yield show

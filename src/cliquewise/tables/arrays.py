@@ -41,7 +41,8 @@ def encode_small_integers(array: Any, options: TableOptions) -> EncodedTable | N
         return None
     step = max(1, _TASK_CELLS // rows)
     blocks = parallel_map(lambda span: _renumber(codes[span[0] : span[1]]), spans(width, step))
-    variables, reports = [], []
+    variables = []
+    reports = []
     counted = rows if weights is None else min(rows, weights.sum())
     kind = "boolean" if boolean else "integer"
     for position, labels in enumerate(labels for block in blocks for labels in block):
@@ -86,7 +87,8 @@ def _transpose(array: np.ndarray, codes: np.ndarray, start: int, stop: int) -> b
 
 def _renumber(codes: np.ndarray) -> list[tuple[int, ...]]:
     """The values of each column. Its cells become positions among them."""
-    lows, highs = codes.min(axis=1), codes.max(axis=1)
+    lows = codes.min(axis=1)
+    highs = codes.max(axis=1)
     spreads = highs - lows
     if lows.any():
         codes -= lows[:, None]

@@ -135,10 +135,12 @@ def _sampled(
     from cliquewise.tables.inputs import open_table, take_rows
 
     if isinstance(rows, SparseTable):
-        count, names = len(rows), rows.items
+        count = len(rows)
+        names = rows.items
     else:
         rows = open_table(rows, {}, None)
-        count, names = rows.rows, rows.names
+        count = rows.rows
+        names = rows.names
     sampler = Sampler.to_fit(count, len(needed_columns(names, options)), most_cells, seed)
     if sampler is None:
         return rows, np.arange(count), None

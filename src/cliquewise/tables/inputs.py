@@ -32,7 +32,8 @@ def open_table(data: Any, options: ReadOptions, model_names: ModelNames) -> Tabl
         [table] = read_file(data, options, model_names)
         return table
     refuse_file_options(options, "already in memory")
-    pandas, pyarrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    pandas = sys.modules.get("pandas")
+    pyarrow = sys.modules.get("pyarrow")
     if pandas and isinstance(data, pandas.DataFrame):
         return Table(data, "pandas", column_names(data.columns))
     if pyarrow and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):

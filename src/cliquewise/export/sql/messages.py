@@ -44,8 +44,13 @@ class Collector:
     def __init__(
         self, storage: Storage, dialect: str, rows: str | None = None, coded: Mapping[int, str] | None = None
     ) -> None:
-        self.storage, self.rows, self.coded, self.by_row = storage, rows, coded or {}, rows is not None
-        self.dialect, self.forest, self.tree = dialect, storage.forest, storage.forest.tree
+        self.storage = storage
+        self.rows = rows
+        self.coded = coded or {}
+        self.by_row = rows is not None
+        self.dialect = dialect
+        self.forest = storage.forest
+        self.tree = storage.forest.tree
         self.tables: list[Node] = []
 
     def on_rows(self, rows: str, coded: Mapping[int, str]) -> Collector:
@@ -59,11 +64,14 @@ class Collector:
 
     def _message(self, query: Node, scope: Sequence[int], floor: float, parts: Sequence[Message]) -> Message:
         depth = 1 + max((part.depth for part in parts), default=0)
-        self.tables.append(common(name := f"cw_m{len(self.tables)}", query, materialized=True))
+        name = f"cw_m{len(self.tables)}"
+        self.tables.append(common(name, query, materialized=True))
         return Message(name, tuple(scope), floor, depth)
 
     def likelihood(self, variable: int, logs: np.ndarray) -> Message:
-        states, logs = np.flatnonzero(logs > -np.inf).tolist(), logs - logs.max()  # so that no sum overflows
+        """The message of evidence on a variable."""
+        states = np.flatnonzero(logs > -np.inf).tolist()
+        logs = logs - logs.max()  # so that no sum overflows
         column = state_column(variable)
         weight = exp.Case(
             this=our_column("state"), ifs=[exp.If(this=whole(at), true=real(float(logs[at]))) for at in states]
@@ -79,10 +87,8 @@ class Collector:
     def _product(self, messages: Sequence[Message]) -> Message:
         if len(messages) == 1:
             return messages[0]
-        join, scope = (
-            Join(self.dialect, self.by_row, messages),
-            sorted({member for message in messages for member in message.scope}),
-        )
+        join = Join(self.dialect, self.by_row, messages)
+        scope = sorted({member for message in messages for member in message.scope})
         query = join.selecting(self.keys(scope), join.log)
         return self._message(query, scope, sum(message.floor for message in messages), messages)
 
@@ -95,7 +101,8 @@ class Collector:
         return messages
 
     def _joined(self, clique: int, incoming: Sequence[Message]) -> Join:
-        join, members = Join(self.dialect, self.by_row, incoming), self.tree.cliques[clique]
+        join = Join(self.dialect, self.by_row, incoming)
+        members = self.tree.cliques[clique]
         loose = [member for member in members if state_column(member) not in join.columns]
         blocks = sorted({self.coded[member] for member in loose if member in self.coded})
         codes = {block: join.add_shared(block, []) for block in blocks}
@@ -115,7 +122,8 @@ class Collector:
     def _summed(self, join: Join, parts: Sequence[Message], floor: float, kept: Collection[int]) -> Message:
         """Sum a join over every variable that is not kept. `floor` is that of what it has beside the messages."""
         scope = sorted(member for member in kept if state_column(member) in join.columns)
-        keys, log = self.keys(scope), join.log
+        keys = self.keys(scope)
+        log = join.log
         floor += sum(part.floor for part in parts)
         if floor > LEAST_EXPONENT:
             query = join.selecting(keys, call("LN", exp.Sum(this=call("EXP", log))))
@@ -146,7 +154,8 @@ class Collector:
             return [self._settled(message, kept) for message in inbox], None
         if deep[0].depth < _DEEPEST:
             return list(inbox), deep[0].deferred
-        rest, message = [each for each in inbox if each is not deep[0]], self._settled(deep[0], kept)
+        rest = [each for each in inbox if each is not deep[0]]
+        message = self._settled(deep[0], kept)
         if cells_of(self.forest.cards, message.scope) > _MOST_CELLS_TO_DEFER:
             return [*rest, message], None
         return rest, message
@@ -155,13 +164,15 @@ class Collector:
         """The clique's table times its messages, summed over every variable that is not kept."""
         incoming, deferred = self._defer(inbox, kept.union(self.tree.cliques[clique]))
         incoming = list(self._at_most(_MESSAGES_A_JOIN, incoming))
-        logs, join = self.forest.part(self.forest.log_table, clique), self._joined(clique, incoming)
+        logs = self.forest.part(self.forest.log_table, clique)
+        join = self._joined(clique, incoming)
         sent = self._summed(join, incoming, logs[logs > -np.inf].min(), kept.union(deferred.scope if deferred else ()))
         return replace(sent, deferred=deferred)
 
     def _route(self, needed: Collection[int], targets: Sequence[int]) -> Iterator[tuple[int, int | None]]:
         """Each clique with the neighbour that it sends to, senders first. One component ends at the first target."""
-        parents, upward = self.tree.parents, [self.tree.homes[targets[0]]] if targets else []
+        parents = self.tree.parents
+        upward = [self.tree.homes[targets[0]]] if targets else []
         while upward and parents[upward[-1]] in needed:
             upward.append(parents[upward[-1]])
         for clique in sorted(set(needed).difference(upward), reverse=True):

@@ -22,7 +22,9 @@ from cliquewise.tables.databases.syntax import (
     whole,
 )
 
-ROW, LOG, TOP = "id", "lp", "top"
+ROW = "id"
+LOG = "lp"
+TOP = "top"
 
 LEAST_EXPONENT = -700  # PostgreSQL raises an error where EXP would underflow
 
@@ -68,7 +70,9 @@ class Join:
     """The natural join of some relations, with the sum of their logs."""
 
     def __init__(self, dialect: str, by_row: bool, messages: Sequence[Message]) -> None:
-        self._query, self._dialect, self._by_row = exp.Select(), dialect, by_row
+        self._query = exp.Select()
+        self._dialect = dialect
+        self._by_row = by_row
         self._aliases = (f"j{number}" for number in count())
         self.columns: dict[str, Node] = {}
         self.logs = [

@@ -10,15 +10,20 @@ from sqlglot import exp
 from cliquewise.model.forest import Forest
 from cliquewise.tables.databases.syntax import Node, case, cell_number, whole
 
-_CLIQUES_OF_A_WIDER_RING, _MOST_CLIQUES, _MOST_ZEROS = 9, 40, 2000
+_CLIQUES_OF_A_WIDER_RING = 9
+_MOST_CLIQUES = 40
+_MOST_ZEROS = 2000
 
 
 class Rings:
     """`codes` has the expression of each variable that the rows have a column for."""
 
     def __init__(self, forest: Forest, target: int, codes: Mapping[int, Node]) -> None:
-        self._forest, self._codes, self._tree = forest, codes, forest.tree
-        self._home, self._beside = self._tree.homes[target], [list[int]() for _ in self._tree.cliques]
+        self._forest = forest
+        self._codes = codes
+        self._tree = forest.tree
+        self._home = self._tree.homes[target]
+        self._beside = [list[int]() for _ in self._tree.cliques]
         for clique, parent in enumerate(self._tree.parents):
             if parent >= 0:
                 self._beside[clique].append(parent)
@@ -35,7 +40,8 @@ class Rings:
 
     def _rings(self) -> list[set[int]]:
         """The cliques that no row can close off, and then those that are nearest. Each is worth its own statement."""
-        inner, most = [self._home], min(len(self._beside) // 2, _MOST_CLIQUES)
+        inner = [self._home]
+        most = min(len(self._beside) // 2, _MOST_CLIQUES)
         for clique in inner:
             unseen = [other for other, shared in self._steps(clique) if not self._codes.keys() >= set(shared)]
             inner += set(unseen).difference(inner)
@@ -60,7 +66,8 @@ class Rings:
 
     def _doubts(self) -> Iterator[Node]:
         """A row is surely possible if it meets no zero once each gap has that state which is in the fewest."""
-        cards, cliques = self._forest.cards, self._tree.cliques
+        cards = self._forest.cards
+        cliques = self._tree.cliques
         tallies = [np.zeros(card, int) for card in cards]
         for clique, cells in self._zeros.items():
             for member, states in zip(cliques[clique], cells.T):

@@ -34,23 +34,29 @@ from cliquewise.tables.databases.syntax import (
 )
 from cliquewise.tables.frames.decode import state_labels
 
-_ROWS, _NUMBERS, _RINGS, _ANSWERS = "cw_rows", "cw_numbers", "cw_rings", "cw_answers"
+_ROWS = "cw_rows"
+_NUMBERS = "cw_numbers"
+_RINGS = "cw_rings"
+_ANSWERS = "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.
-_COLUMNS_A_BLOCK, _MOST_BLOCKS = 16, 50
+_COLUMNS_A_BLOCK = 16
+_MOST_BLOCKS = 50
 
 
 class _Headings:
     """Names for the result's new columns, which the database can tell apart."""
 
     def __init__(self, taken: Sequence[str], dialect: str) -> None:
-        self._dialect, self._taken = dialect, {self._compared(heading, dialect) for heading in taken}
+        self._dialect = dialect
+        self._taken = {self._compared(heading, dialect) for heading in taken}
 
     @staticmethod
     def _compared(heading: str, dialect: str) -> str:
         return kept_name(heading, dialect).lower()
 
     def new(self, heading: str) -> Node:
-        free, ending = kept_name(heading, self._dialect), ""
+        free = kept_name(heading, self._dialect)
+        ending = ""
         while self._compared(free, self._dialect) in self._taken:
             ending += "_"
             free = kept_name(ending + heading, self._dialect)[len(ending) :] + ending
@@ -87,9 +93,11 @@ def _ratio(part: Node, total: Node) -> Node:
 
 
 def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: Mapping[int, np.ndarray]) -> Node:
-    collector, headings = Collector(storage, dialect), _Headings([], dialect)
+    collector = Collector(storage, dialect)
+    headings = _Headings([], dialect)
     likelihoods = {variable: collector.likelihood(variable, logs) for variable, logs in evidence.items()}
-    joint, states = collector.collect(targets, likelihoods), list(map(state_column, targets))
+    joint = collector.collect(targets, likelihoods)
+    states = list(map(state_column, targets))
     columns = [
         headings.over(_label(our_column(state, "w"), variable, dialect), variable.name)
         for state, variable in zip(states, (storage.variables[target] for target in targets))
@@ -106,7 +114,8 @@ class RowQuestion:
     """A statement with one result for each row of a table."""
 
     def __init__(self, storage: Storage, relation: Relation, coders: Sequence[ColumnCoder]) -> None:
-        self._storage, self._relation = storage, relation
+        self._storage = storage
+        self._relation = relation
         coders = sorted(coders, key=lambda coder: storage.forest.tree.homes[coder.position])
         size = max(_COLUMNS_A_BLOCK, -(-len(coders) // _MOST_BLOCKS))
         self._blocks = {f"cw_codes{start}": coders[start : start + size] for start in range(0, len(coders), size)}
@@ -157,7 +166,9 @@ class RowQuestion:
 
     def _joint(self, target: int) -> Node | str:
         """For each row and state of the target, its log weight. Each row takes the smallest ring that will do."""
-        collector, dialect, forest = self._collector, self._relation.dialect, self._storage.forest
+        collector = self._collector
+        dialect = self._relation.dialect
+        forest = self._storage.forest
         codes = {variable: our_column(state_column(variable), block) for variable, block in collector.coded.items()}
         if not codes or not (rings := Rings(forest, target, codes)).cliques:
             return collector.collect([target], {}).source
@@ -191,7 +202,8 @@ class RowQuestion:
         return union([select(map(our_column, (ROW, state_column(target), LOG)), each.source) for each in messages])
 
     def prediction(self, target: int, probabilities: bool) -> Node:
-        variable, state = self._storage.variables[target], state_column(target)
+        variable = self._storage.variables[target]
+        state = state_column(target)
         joint = with_top([ROW, state], [ROW], self._joint(target))
         best = exp.Min(this=case([(our_column(LOG).eq(our_column(TOP)), our_column(state))]))
         sums = [our_column(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]

@@ -65,7 +65,8 @@ class Storage:
         )
 
     def cells_of(self, clique: int) -> Node:
-        first, last = syntax.whole(self.forest.ends[clique]), syntax.whole(self.forest.ends[clique + 1] - 1)
+        first = syntax.whole(self.forest.ends[clique])
+        last = syntax.whole(self.forest.ends[clique + 1] - 1)
         query = syntax.select([exp.Star()], self.table("cells"))
         return query.where(syntax.our_column("cell").between(first, last), copy=False)
 
@@ -79,7 +80,8 @@ class Storage:
     def _clique_rows(self) -> Iterator[tuple]:
         forest = self.forest
         for clique, members in enumerate(forest.tree.cliques):
-            start, stride = int(forest.ends[clique]), int(forest.ends[clique + 1] - forest.ends[clique])
+            start = int(forest.ends[clique])
+            stride = int(forest.ends[clique + 1] - forest.ends[clique])
             for member in members:
                 stride //= forest.cards[member]
                 yield clique, forest.tree.parents[clique], start, member, stride

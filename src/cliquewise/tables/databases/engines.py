@@ -255,7 +255,10 @@ class PostgreSQL(Database):
 
     def kind(self, type_code: Any) -> str:
         known = self.connection.adapters.types.get(type_code)
-        return "text" if known is None else self._KINDS.get(known.name, "text") if known.oid == type_code else "other"
+        if known is None:
+            return "text"
+        is_array = known.oid != type_code
+        return "other" if is_array else self._KINDS.get(known.name, "text")
 
     def levels(self, type_code: Any) -> list[str]:
         if self.connection.adapters.types.get(type_code):  # a built-in type
@@ -299,19 +302,19 @@ class PostgreSQL(Database):
         name = exp.func("concat_ws", "'.'", *(exp.func("quote_ident", part) for part in parts))
         return self.rows(select([exp.func("to_regclass", name)]))[0][0]
 
-    def _own(self, table: str) -> object:
+    def _in_current_schema(self, table: str) -> object:
         return self._found(exp.CurrentSchema(), literal(table, self.dialect))
 
     def has_table(self, table: str) -> bool:
         return self._found(literal(table, self.dialect)) is not None
 
     def has_own_table(self, table: str) -> bool:
-        return self._own(table) is not None
+        return self._in_current_schema(table) is not None
 
     def has_temporary_table(self, table: str) -> bool:
         return self._found(literal("pg_temp", self.dialect), literal(table, self.dialect)) not in (
             None,
-            self._own(table),
+            self._in_current_schema(table),
         )
 
 

@@ -17,7 +17,8 @@ from cliquewise.tables.table import column_names
 
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.VALUES, TokenType.L_PAREN)
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
-_QUERY, _ROW = "_cw_query", "t"
+_QUERY = "_cw_query"
+_ROW = "t"
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Relation:
 
     def statement(self, query: Node, tables: Sequence[Node] = ()) -> Node:
         """The user's query goes in as it was written: a translation could change its meaning."""
-        own = [] if self.parts else [syntax.common(_QUERY, exp.Var(this=f"\n{self.query}\n"))]
-        return syntax.having_first([*own, *tables], query)
+        users = [] if self.parts else [syntax.common(_QUERY, exp.Var(this=f"\n{self.query}\n"))]
+        return syntax.having_first([*users, *tables], query)
 
 
 def table_node(parts: Sequence[str]) -> Node:

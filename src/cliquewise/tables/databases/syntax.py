@@ -86,7 +86,8 @@ def balanced_sum(terms: Sequence[Node]) -> Node:
 
 def cell_number(axes: Sequence[tuple[Node, int]], start: int = 0) -> Node:
     """Where a cell lies in a flat table, from its state and the number of states on each axis. The last is fastest."""
-    terms, stride = [], 1
+    terms = []
+    stride = 1
     for state, card in reversed(axes):
         if card > 1:
             terms.append(state if stride == 1 else exp.Mul(this=state, expression=whole(stride)))
@@ -163,7 +164,8 @@ def _exact_real(value: float) -> Node:
     if value.is_integer() and abs(value) < 2**53:
         return exp.Literal(this=f"{value:.1f}", is_string=False)
     fraction, exponent = math.frexp(value)
-    result, exponent = cast(whole(int(fraction * 2**53)), "DOUBLE"), exponent - 53
+    result = cast(whole(int(fraction * 2**53)), "DOUBLE")
+    exponent = exponent - 53
     while exponent:
         step = max(-62, min(62, exponent))
         scale = whole(2 ** abs(step))

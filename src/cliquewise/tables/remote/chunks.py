@@ -114,7 +114,9 @@ def complete_codes(table: Table, variables: Sequence[Variable], weights: np.ndar
 
 def count_chunks(chunks: Iterable[Rows], batch: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The sum of the chunks' tables for a padded batch of sets."""
-    total, part, scratch = np.zeros(ends[-1]), np.empty(ends[-1]), scratch_for(1)
+    total = np.zeros(ends[-1])
+    part = np.empty(ends[-1])
+    scratch = scratch_for(1)
     for rows in chunks:
         count_sets(rows, batch, ends, scratch, part)
         total += part

@@ -20,7 +20,8 @@ def cover(sets: Sequence[Members], cards: Sequence[int], most_cells: int) -> tup
         return -len(members), [member // side for member in members] if len(members) <= 2 else []
 
     groups: list[set[int]] = []
-    groups_of, holders = [0] * len(cards), [0] * len(sets)  # for each variable, a bit for each group that has it
+    groups_of = [0] * len(cards)  # for each variable, a bit for each group that has it
+    holders = [0] * len(sets)
     for at in sorted(range(len(sets)), key=rank):
         members = sets[at]
         holding = reduce(and_, (groups_of[member] for member in members), (1 << len(groups)) - 1)

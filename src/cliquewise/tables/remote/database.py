@@ -115,10 +115,12 @@ class DatabaseTable(RemoteTable):
         return None if name is None else cast(self._relation.key(name), "DOUBLE")
 
     def _weigh(self) -> Summary:
+        """The summary without its tallies. The weights are checked."""
         name = self.options.get("weights")
         if name is None:
             return Summary((), self.row_count, float(self.row_count), self.row_count, False)
-        relation, dialect = self._relation, self._database.dialect
+        relation = self._relation
+        dialect = self._database.dialect
         if relation.kinds[name] not in (*NUMERIC, "any"):
             raise bad_weights(name)
         weight = relation.key(name)  # text in SQLite, like NaN elsewhere, is greater than any number
@@ -134,11 +136,15 @@ class DatabaseTable(RemoteTable):
         return Summary((), rows, mass or 0.0, weighty, bool(fractional))
 
     def _slot(self, name: str) -> int:
+        """Which of `_SLOT_TYPES` the column's keys have."""
         kind = self._relation.kinds[name]
-        return 0 if kind in WHOLE else 1 if kind in REAL else 2
+        if kind in WHOLE:
+            return 0
+        return 1 if kind in REAL else 2
 
     def _tally_query(self, position: int, name: str) -> Node:
-        weight, slot = self._weight(), self._slot(name)
+        weight = self._weight()
+        slot = self._slot(name)
         slots = [cast(exp.Null(), each) for each in _SLOT_TYPES]
         slots[slot] = self._relation.key(name)
         rows = exp.Count(this=exp.Star())
@@ -183,7 +189,8 @@ class DatabaseTable(RemoteTable):
                 "This connection has a transaction open in which each statement may see other rows. "
                 "Commit or roll it back first, or begin it as REPEATABLE READ."
             )
-        summary, room = self._weigh(), self.most_values // 3  # a row from a driver is several Python objects
+        summary = self._weigh()
+        room = self.most_values // 3  # a row from a driver is several Python objects
         for start, stop in spans(len(self.tallied), SELECTS_A_UNION):
             room -= self._tally(self.tallied[start:stop], room)
         tallies = tuple(map(self._with_levels, self._tallies.values()))
@@ -202,7 +209,8 @@ class DatabaseTable(RemoteTable):
         codes = np.where(codes < len(variable.states), codes, 0)  # only rows of no weight are left with gaps
         known = np.array([key is not None for key in keys])
         gap = None if known.all() else int(codes[~known][0])
-        keys, codes = [key for key in keys if key is not None], codes[known]
+        keys = [key for key in keys if key is not None]
+        codes = codes[known]
         starts = np.flatnonzero(np.diff(codes)) + 1
         if len(starts) > _MOST_RUNS:
             raise TooLargeError(

@@ -43,7 +43,8 @@ from cliquewise.tables.remote.sampling import Sampler
 from cliquewise.tables.table import Table
 
 _BUDGET_A_CELL = 100  # a chunk passes through several forms, and two chunks are alive at a time
-_FEWEST_CELLS, _MOST_CELLS = 10_000, 12_000_000
+_FEWEST_CELLS = 10_000  # of a chunk
+_MOST_CELLS = 12_000_000
 _SUMMARIES_A_MERGE = 32
 _SWELLING = 24  # bytes in memory for a byte of a workbook or a statistical file, which may be compressed
 _LARGE_ARRAYS = ("planes", "weights", "codes")  # in the order in which the kernels want them
@@ -54,7 +55,8 @@ class ChunkSource(RemoteSource):
 
     def __init__(self, census: Census, unit: float, budget: int, folder: Path) -> None:
         super().__init__(census.cards, census.mass, unit, budget)
-        self.bytes_on_disk, self._folder = 0, folder
+        self.bytes_on_disk = 0
+        self._folder = folder
         self._chunks: list[tuple[Rows, dict[str, Path]]] = []
         self._room_for_planes = budget // 3
 
@@ -81,7 +83,8 @@ class ChunkSource(RemoteSource):
             yield rows._replace(**{field: np.asarray(np.load(file, "c")) for field, file in files.items()})  # type: ignore[arg-type]
 
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
-        batch, ends = padded(sets), table_ends(self.card_list, sets)
+        batch = padded(sets)
+        ends = table_ends(self.card_list, sets)
         threads = min(thread_count(), len(self._chunks))
         self.trips += 1
         return np.sum(parallel_map(lambda at: count_chunks(self._share(at, threads), batch, ends), range(threads)), 0)
@@ -149,6 +152,7 @@ class FileSet(ChunkedTable):
         return replace(part, native=frame, library="polars", names=tuple(self.names))
 
     def _tables(self) -> Iterator[Table]:
+        """Each chunk of each file, with the columns that its folders stand for."""
         by_format: dict[str, TableOptions] = defaultdict(self.options.copy)
         for file in self._files:
             for table in read_file(file.path, by_format[file.path.suffix], self._model_names, self._cells):
@@ -176,7 +180,8 @@ class FileSet(ChunkedTable):
     def _chunks_again(self, census: Census) -> Iterator[tuple[Table, np.ndarray | None]]:
         done = 0
         for table, weights in self._chunks("Encoding"):
-            if (done := done + table.rows) > census.rows:
+            done += table.rows
+            if done > census.rows:
                 break
             if table.rows:
                 yield table, weights
@@ -184,7 +189,8 @@ class FileSet(ChunkedTable):
             raise changed_rows()
 
     def census(self) -> Census:
-        if not isinstance(weights := self.options.get("weights", ""), str):
+        weights = self.options.get("weights", "")
+        if not isinstance(weights, str):
             self._row_weights = checked_weights(weights, self.row_count)
         parts: list[Summary] = []
         for table, weights in self._chunks("Reading"):
@@ -196,7 +202,8 @@ class FileSet(ChunkedTable):
         return self.settle(merge_summaries(parts, self.most_values), self._first)
 
     def in_memory(self, census: Census) -> EncodedTable | None:
-        dtype, weighted = code_type(max(census.cards)), "weights" in self.options
+        dtype = code_type(max(census.cards))
+        weighted = "weights" in self.options
         planes = sum(card - 1 for card in census.cards if card <= MOST_PACKED_STATES) / 8
         binned = [at for at, variable in enumerate(census.ranked) if variable != census.variables[at]]
         row_bytes = (len(census.cards) + len(binned)) * dtype().nbytes
@@ -204,7 +211,9 @@ class FileSet(ChunkedTable):
         row_bytes = 3 * row_bytes + 24 if weighted or census.gapped else row_bytes
         if census.rows * (row_bytes + planes) > self.budget // 2:
             return None
-        codes, all_weights, done = np.empty((len(census.cards), census.rows), dtype), [], 0
+        codes = np.empty((len(census.cards), census.rows), dtype)
+        all_weights = []
+        done = 0
         for table, weights in self._chunks_again(census):
             codes[:, done : done + table.rows] = encode_chunk(table, census.ranked, weights)
             all_weights += [] if weights is None else [weights]

@@ -32,7 +32,8 @@ from cliquewise.tables.remote.census import Census
 from cliquewise.tables.remote.covering import cover, marginal
 
 _ROWS_A_CELL = 32  # sending a cell back costs about as much as counting this many rows
-_FEWEST_CELLS, _MOST_CELLS = 16, 1024
+_FEWEST_CELLS = 16
+_MOST_CELLS = 1024
 _TABLES_A_STATEMENT = 2_000
 _CODES = "_cw_codes"
 
@@ -63,7 +64,9 @@ class SQLSource(RemoteSource):
         weight: Callable[[], Node | None],
     ) -> None:
         super().__init__(census.cards, census.mass, unit, budget)
-        self._database, self._relation, self._weight = database, relation, weight
+        self._database = database
+        self._relation = relation
+        self._weight = weight
         self._most_cells = min(max(census.rows // _ROWS_A_CELL, _FEWEST_CELLS), _MOST_CELLS)
         # Written out once, because every statement repeats them.
         self._codes = [sql_text(coding.expression(relation), relation.dialect) for coding in codings]
@@ -78,14 +81,17 @@ class SQLSource(RemoteSource):
     def _count(self, groups: Sequence[Members]) -> list[np.ndarray]:
         ends = table_ends(self.cards.tolist(), groups)
         cells, weights = self._database.columns(self._statement(groups, ends))
-        self.trips, self.bytes_received = self.trips + 1, self.bytes_received + 16 * len(cells)
+        self.trips = self.trips + 1
+        self.bytes_received = self.bytes_received + 16 * len(cells)
         counts = np.zeros(ends[-1])
         counts[cells.to_numpy().astype(np.int64)] = weights.to_numpy()
         return np.split(counts, ends[1:-1])
 
     def _statement(self, groups: Sequence[Members], ends: np.ndarray) -> Node:
         """The weight in each occupied cell, by its number when the groups' tables lie end to end."""
-        relation, cards, weight = self._relation, self.cards.tolist(), self._weight()
+        relation = self._relation
+        cards = self.cards.tolist()
+        weight = self._weight()
         used = sorted({member for group in groups for member in group})
         columns = [named(exp.Var(this=self._codes[member]), f"v{member}") for member in used]
         codes = relation.select([*columns, named(whole(1) if weight is None else weight, "w")])
