@@ -62,8 +62,8 @@ def _refuse_unsupported(table: RemoteTable, settings: Settings) -> None:
     }
     if option := next(filter(asked.get, asked), None):
         raise CliquewiseError(
-            f"{option} needs the rows in memory, and these stay {table.where}, where only the greedy and "
-            f"Chow-Liu searches run. Leave it out, or {table.remedy}."
+            f"{option} needs the rows in memory, and these stay {table.where}, where only the default, "
+            f"greedy and Chow-Liu searches run. Leave it out, or {table.remedy}."
         )
 
 

@@ -145,6 +145,7 @@ class SparseReader:
 
     def _code(self, member: int, column: int, value: Any) -> int:
         levels = self._table._levels and self._table._levels[column]
+        labels: list[Any]
         if value != value:
             labels = [None]
         elif levels:
