@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Unpack
 
-from cliquewise.api import network as _network  # noqa: F401 - so that its methods are known to be another kind's
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given
 from cliquewise.api.model import Model

@@ -8,6 +8,7 @@ import numpy as np
 
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given, evidence_from, variable_given
+from cliquewise.api.kinds import model_classes
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.information import information_about, mutual_information
@@ -38,8 +39,8 @@ class Model:
         self._model = model
 
     def __getattr__(self, name: str) -> Any:
-        others = (kind for kind in Model.__subclasses__() if hasattr(kind, name))
-        if not name.startswith("_") and not hasattr(type(self), name) and any(others):
+        is_public_and_absent = not name.startswith("_") and not hasattr(type(self), name)
+        if is_public_and_absent and any(hasattr(kind, name) for kind in model_classes()):
             raise _OtherKindError(f"A {type(self).__name__} has no {name}. {self._lacks}")
         return object.__getattribute__(self, name)
 

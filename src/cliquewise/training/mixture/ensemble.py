@@ -70,7 +70,7 @@ def _given_up(trials: Trials, best: Trial, rows: float, finished: int, room: int
     """What the limits cost, a sentence for each."""
     sentences = []
     if trials.cut_short:
-        sentences.append(f"Tuning stopped after {len(trials):,} settings; a longer time_limit would try more.")
+        sentences.append(f"Tuning stopped at setting {len(trials):,}. Given more time by time_limit, it would try others.")
     if finished < min(_FEWEST_RUNS, room):
         sentences.append("Time ran short, so some runs are those of tuning, which did not see the held-out rows.")
     elif finished == room < _MOST_RUNS:
