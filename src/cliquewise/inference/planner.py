@@ -32,8 +32,6 @@ _MOST_CELLS_UNASKED = 2_000_000
 
 
 class Planner:
-    keeps_numbers = False
-
     def __init__(self, network: Forest | FactorSet, budget: int) -> None:
         self.cards, self.budget = network.cards, budget
         self._forest = network if isinstance(network, Forest) else None

@@ -117,7 +117,7 @@ class MixtureFit:
     sampled_from: int | None = None  # the rows of a table that was too large to hold
     rows: float | None = None  # that it learned from, whatever a survey's weights make them worth
     known: tuple[float, ...] = ()  # for each variable, the share of those rows that have it
-    given_up: tuple[str, ...] = ()  # what a limit of time, memory or size cost, as sentences for the summary
+    omissions: tuple[str, ...] = ()  # what a limit of time, memory or size cost, as sentences for the summary
 
 
 @dataclass(frozen=True, eq=False)

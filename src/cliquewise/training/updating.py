@@ -30,11 +30,14 @@ from cliquewise.tables.encode import load_cases
 from cliquewise.tables.forms import model_names
 from cliquewise.tables.options import check_survey_options, reading_of
 from cliquewise.tables.sparse.table import as_sparse
+from cliquewise.training.assessment import with_new_rows
 from cliquewise.training.growing import with_labels, with_values
-from cliquewise.training.parameters import Counting, fit_tree
+from cliquewise.training.parameters import FLAT, Fitter, estimator_of
 
 _ROWS_TO_COMPARE = 5000  # of the new ones, with as many that the model draws
 _CLEARLY = 4  # standard errors, so that rows of the same population hardly ever get the notice
+_NATS_A_PARAMETER = 1.5  # new rows always lose about one, over the whole sample
+_IMPOSSIBLE = -1e3  # the log-likelihood that stands for -inf in a mean
 _ROUNDS_WITH_ARROWS = 20  # of EM; the old counts hold it steady, so it settles quickly
 
 
@@ -70,55 +73,61 @@ def _moved(table: np.ndarray, scope: Sequence[int], old: Sequence[Variable], new
 
 
 def _note_worse_fit(model: CompiledModel, codes: np.ndarray, rows: float) -> None:
-    """Beside rows that the model itself draws, with the same gaps. New rows always lose a nat for each parameter."""
+    """Give a notice if the new rows fit clearly worse than rows that the model itself draws, with the same gaps."""
     if model.network.refusal or codes.shape[1] < 2:
         return
     codes = np.ascontiguousarray(codes[:, :: codes.shape[1] // _ROWS_TO_COMPARE + 1])
-    like = np.tile(codes, _ROWS_TO_COMPARE // codes.shape[1] + 1)
-    drawn = np.where(
-        like == gap_code(like), like, model.engine.draw(like.shape[1], NO_EVIDENCE, np.random.default_rng(0)).codes
-    )
-    new, own = (np.maximum(model.engine.log_likelihoods(Rows(each)), -1e3) for each in (codes, drawn))
+    repeated = np.tile(codes, _ROWS_TO_COMPARE // codes.shape[1] + 1)
+    drawn = model.engine.draw(repeated.shape[1], NO_EVIDENCE, np.random.default_rng(0)).codes
+    drawn = np.where(repeated == gap_code(repeated), repeated, drawn)
+    new = np.maximum(model.engine.log_likelihoods(Rows(codes)), _IMPOSSIBLE)
+    usual = np.maximum(model.engine.log_likelihoods(Rows(drawn)), _IMPOSSIBLE)
     marginals = model.network.whole.clique_marginals
     parameters = min(np.minimum(marginals * rows, 1).sum(), marginals.size - row_lengths(model.cards, model.tree).size)
-    error = np.sqrt(
-        max(own.var(), np.minimum(new.var(), 4 * own.var())) / new.size + own.var() / own.size + own.var() / rows
-    )
-    if (loss := own.mean() - new.mean()) > 1.5 * parameters / rows + _CLEARLY * error:
+    # Rows that fit badly also vary more, which must not excuse them.
+    new_variance = np.clip(new.var(), usual.var(), 4 * usual.var())
+    error = np.sqrt(new_variance / new.size + usual.var() / usual.size + usual.var() / rows)
+    loss = usual.mean() - new.mean()
+    if loss > _NATS_A_PARAMETER * parameters / rows + _CLEARLY * error:
         notify(
             f"The new rows fit clearly worse than the old did, by {loss:.3g} nats a row. They may come from another "
             "population or need other links; check shows where."
         )
 
 
+def _old_counts(model: CompiledModel, smoothing: Smoothing, rows: float) -> np.ndarray:
+    """The counts behind the forest's tables, for so many rows: those that were kept, or else those that it implies."""
+    if smoothing.counts is not None:
+        return np.asarray(smoothing.counts * (rows / (model.record.rows or rows)))
+    prior = smoothing.size if smoothing.kind == FLAT else 0.0
+    cells = np.diff(model.network.forest.ends)
+    counts = model.network.whole.clique_marginals * (rows + prior) - np.repeat(prior / cells, cells)
+    return np.where(counts > 1e-12 * rows, counts, 0)
+
+
 def _forest(model: CompiledModel, new: Dataset, rows: float) -> tuple[Forest, Smoothing]:
-    forest, smoothing = (
-        model.network.forest,
-        model.record.smoothing or Smoothing("flat", float(model.record.rows is not None)),
-    )
-    if (counts := smoothing.counts) is None:
-        cells = np.diff(forest.ends)
-        counts = model.network.whole.clique_marginals * (rows + smoothing.size) - np.repeat(
-            smoothing.size / cells, cells
-        )
-        counts = np.where(counts > 1e-12 * rows, counts, 0)
-    else:
-        counts = counts * (rows / (model.record.rows or rows))
+    """The same junction forest fitted to the old counts and the new rows, and how its tables were made."""
+    forest = model.network.forest
+    smoothing = model.record.smoothing or Smoothing(FLAT, float(model.record.rows is not None))
+    counts = _old_counts(model, smoothing, rows)
     moved = [
         _moved(forest.part(counts, at), clique, model.variables, new.variables).ravel()
         for at, clique in enumerate(forest.tree.cliques)
     ]
-    estimators: dict[str, Estimator] = {
-        "flat": FlatPrior(smoothing.size),
-        "hierarchical": Hierarchical(smoothing.size),
-        "additive": Additive(new.variables),
-    }
-    counting = Counting(estimators[smoothing.kind], np.concatenate(moved))
-    return fit_tree(new, forest.tree, counting, model.budget, Deadline()), counting.smoothing
+    links = forest.tree.edges()
+    if graph := model.record.graph:
+        unheld = set(graph.unheld)
+        links = [link for link in graph.links if link not in unheld]
+    estimator = estimator_of(smoothing, new.variables)
+    fitter = Fitter(new, links, estimator, model.budget, Deadline(), seed=0, earlier=np.concatenate(moved))
+    fitter.fit(forest.tree)
+    return fitter.settled(), fitter.counting.smoothing
 
 
 def _with_arrows(model: CompiledModel, network: FactorSet, new: Dataset, rows: float) -> FactorSet:
-    table, scopes = new.rows_in_memory, [factor.scope for factor in network.factors]
+    """The same arrows, with tables of the old counts and the new rows together."""
+    table = new.rows_in_memory
+    scopes = [factor.scope for factor in network.factors]
     old = [
         _moved(rows * model.engine.posterior(scope, NO_EVIDENCE), scope, model.variables, new.variables)
         for scope in scopes
@@ -128,22 +137,20 @@ def _with_arrows(model: CompiledModel, network: FactorSet, new: Dataset, rows: f
     kept = [np.where(each.any(axis=-1, keepdims=True), each, 1) for each in kept]
 
     def fitted(counts: Sequence[np.ndarray]) -> FactorSet:
-        sums = [
-            np.where((own := earlier + more).any(axis=-1, keepdims=True), own, spare)
-            for earlier, more, spare in zip(old, counts, kept)
-        ]
-        return FactorSet(
-            new.cards,
-            tuple(Factor(scope, each / each.sum(axis=-1, keepdims=True)) for scope, each in zip(scopes, sums)),
-            True,
-        )
+        factors = []
+        for scope, earlier, more, unchanged in zip(scopes, old, counts, kept):
+            together = earlier + more
+            together = np.where(together.any(axis=-1, keepdims=True), together, unchanged)
+            factors.append(Factor(scope, together / together.sum(axis=-1, keepdims=True)))
+        return FactorSet(new.cards, tuple(factors), True)
 
     if not new.has_gaps:
         return fitted([new.source.counts([scope]).reshape(each.shape) for scope, each in zip(scopes, old)])
     network = fitted([np.full(each.shape, 1e-6) for each in old])
     for _ in range(_ROUNDS_WITH_ARROWS):
         engine = Planner(network, model.budget).whole
-        counts, tree = expected_counts(engine, table.codes, table.weights), engine.forest.tree
+        counts = expected_counts(engine, table.codes, table.weights)
+        tree = engine.forest.tree
         homes = [tree.holder(scope) or 0 for scope in scopes]
         network = fitted(
             [margin(engine.forest.part(counts, home), tree.cliques[home], scope) for home, scope in zip(homes, scopes)]

@@ -38,7 +38,7 @@ class _Fit(msgspec.Struct, omit_defaults=True):
     # From format version 3.
     rows: float | None = None
     known: tuple[float, ...] = ()
-    given_up: tuple[str, ...] = ()
+    omissions: tuple[str, ...] = ()
 
 
 class StoredMixture(msgspec.Struct):

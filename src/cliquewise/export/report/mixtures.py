@@ -128,7 +128,7 @@ def _sentences(model: CompiledModel) -> list[str]:
             f"{(fit.log_likelihood or 0) * (model.record.rows or 0):,.1f}, "
             f"{fit.parameters:,} parameters, BIC {criterion:,.1f} (lower is better)."
         )
-    lines += map(printable, fit.given_up)
+    lines += map(printable, fit.omissions)
     if classes.shifters:
         lines.append(
             printable(f"Labels that shift the numbers within a class: {', '.join(model.names.of(classes.shifters))}.")

@@ -27,8 +27,6 @@ _DOUBT_GROWTH = 1.5  # a round, so that a row of many gaps takes few rounds
 
 
 class MixtureEngine:
-    keeps_numbers = True
-
     def __init__(self, classes: Classes, budget: int) -> None:
         require_memory(_BYTES_A_PARAMETER * sum(run.size for run in classes.runs), budget, "This mixture")
         self.classes = classes

@@ -23,8 +23,6 @@ _MOST_CASES = 10_000  # joint states of asked variables that lie in other sectio
 
 
 class SectionEngine:
-    keeps_numbers = False
-
     def __init__(self, sections: Sections, budget: int) -> None:
         self._sections, self._budget = sections, budget
         self._holders, self._beside = defaultdict(list), defaultdict(list)

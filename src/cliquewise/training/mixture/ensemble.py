@@ -13,6 +13,7 @@ from cliquewise.inference.mixture.cases import Scored
 from cliquewise.model.mixture import Classes, MixtureFit, Run, Setting
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.options import generator
+from cliquewise.runtime.policy import give_up, omissions
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.training.mixture.network import Network
 from cliquewise.training.mixture.plan import ROWS_FOR_A_FOREST, MixturePlan
@@ -44,8 +45,8 @@ def _untuned(runs: Runs, treewidth: int | None) -> Classes:
     """A mixture of very few rows."""
     setting = Setting(2, min(treewidth or 0, 1), apart=treewidth == 0)
     fitted = [runs.fit(setting, number, Deadline())[0] for number in range(_UNTUNED_RUNS)]
-    fit = MixtureFit(setting, given_up=("The rows were too few to hold some out, so no setting was tuned.",))
-    return replace(runs.classes, runs=tuple(filter(None, fitted)), fit=fit)
+    give_up("The rows were too few to hold some out, so no setting was tuned.")
+    return replace(runs.classes, runs=tuple(filter(None, fitted)), fit=MixtureFit(setting))
 
 
 def _network_share(best: Trial, logs: np.ndarray, weights: np.ndarray) -> float:
@@ -66,18 +67,16 @@ def _run_counts(best: Trial, effort: Effort, most_parameters: int) -> tuple[int,
     return min(max(affordable, _FEWEST_RUNS), room), room
 
 
-def _given_up(trials: Trials, best: Trial, rows: float, finished: int, room: int) -> tuple[str, ...]:
-    """What the limits cost, a sentence for each."""
-    sentences = []
+def _record_limits(trials: Trials, best: Trial, rows: float, finished: int, room: int) -> None:
+    """Say what the limits cost, for the summary."""
     if trials.cut_short:
-        sentences.append(f"Tuning stopped at setting {len(trials):,}. Given more time by time_limit, it would try others.")
+        give_up(f"Tuning stopped at setting {len(trials):,}. Given more time by time_limit, it would try others.")
     if finished < min(_FEWEST_RUNS, room):
-        sentences.append("Time ran short, so some runs are those of tuning, which did not see the held-out rows.")
+        give_up("Time ran short, so some runs are those of tuning, which did not see the held-out rows.")
     elif finished == room < _MOST_RUNS:
-        sentences.append(f"It stopped at {room:,} runs, which is as large as a model of this table may be.")
+        give_up(f"It stopped at {room:,} runs, which is as large as a model of this table may be.")
     if best.setting.width and rows > ROWS_FOR_A_FOREST:
-        sentences.append(f"Each forest was chosen on {ROWS_FOR_A_FOREST:,} of the rows, and fitted to them all.")
-    return tuple(sentences)
+        give_up(f"Each forest was chosen on {ROWS_FOR_A_FOREST:,} of the rows, and fitted to them all.")
 
 
 def ensemble(
@@ -102,18 +101,17 @@ def ensemble(
     trials = Trials(training, held_out, effort, plan.most_parameters, show)
     best = trials.best(settings.treewidth)
     if best is None:
-        setting = Setting(1, 0, apart=settings.treewidth == 0)
-        fit = MixtureFit(setting, given_up=("Time ran out before any setting was tried, so there is one class.",))
-        return replace(classes, runs=(runs.pooled,), fit=fit)
+        give_up("Time ran out before any setting was tried, so there is one class.")
+        return replace(classes, runs=(runs.pooled,), fit=MixtureFit(Setting(1, 0, apart=settings.treewidth == 0)))
     effort.spent += trials.effort.spent
 
     network_share = 0.0
     time_needed = _RUNS_TO_SPARE * best.cost if deadline.limited else 0.0
     if plan.network_effort is not None and deadline.left() > time_needed:
         show("one network")
-        network = Network(
-            table.variables, training, settings.treewidth, plan.network_effort, deadline.share(_SHARE_FOR_THE_NETWORK)
-        )
+        its_deadline = deadline.share(_SHARE_FOR_THE_NETWORK)
+        with omissions():  # nobody reads its links, so what its search leaves out is not for the summary
+            network = Network(table.variables, training, settings.treewidth, plan.network_effort, its_deadline)
         network_share = _network_share(best, held_out_logs(classes, network.run(training), held_out), held_out.weights)
     network_runs = [network.run(runs)] if network_share else []
 
@@ -123,9 +121,9 @@ def ensemble(
 
     count, room = _run_counts(best, effort, plan.most_parameters)
     fitted = list(filter(None, parallel_map(fit_run, range(count))))
-    given_up = _given_up(trials, best, table.row_weights.sum(), len(fitted), room)
+    _record_limits(trials, best, table.row_weights.sum(), len(fitted), room)
     fitted += best.runs[: max(min(_FEWEST_RUNS, room) - len(fitted), 0)]
     # The weights of each run sum to one.
     network_weight = np.array([len(fitted) * network_share / (1 - network_share)], np.float32)
     fitted += [replace(run, weights=network_weight) for run in network_runs]
-    return replace(classes, runs=tuple(fitted), fit=MixtureFit(best.setting, given_up=given_up))
+    return replace(classes, runs=tuple(fitted), fit=MixtureFit(best.setting))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Rows
 from cliquewise.model.mixture import Classes, Scale, Setting
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map
+from cliquewise.training.mixture.products import classes_with_products, table_with_products, telling_products
 from cliquewise.training.mixture.runs import Runs, Sample
 from cliquewise.training.mixture.train import fitting_rows, known_shares
 
@@ -93,19 +95,19 @@ def _bootstrap_weights(table: EncodedTable, rng: np.random.Generator) -> np.ndar
     return np.asarray(table.row_weights * rng.exponential(size=clusters.max() + 1)[clusters])
 
 
-def _redrawn(
-    model: CompiledModel, classes: Classes, table: EncodedTable, drawn: int, rng: np.random.Generator
-) -> Classes:
-    """A mixture of the table under random weights, together with so many rows that the model draws."""
-    classes = replace(classes, scales={at: _extended(scale) for at, scale in classes.scales.items()})
-    parts = [training_rows(classes, table, rng)]
-    if drawn:
-        rows = model.engine.draw(drawn, NO_EVIDENCE, rng)
-        points = {member: RawPoints(values) for member, values in rows.points.items()}
-        parts.append(training_rows(classes, EncodedTable(model.variables, rows.codes, None, raw_points=points), rng))
-    weights = np.concatenate([_bootstrap_weights(table, rng), np.ones(drawn)])
-    runs = Runs(classes, Sample.of(Scored.joined(parts), weights), int(rng.integers(2**62)))
-    setting = _unbiased_setting(classes, weights.size)
+def _drawn_table(model: CompiledModel, count: int, rng: np.random.Generator) -> EncodedTable:
+    """So many whole rows that the model draws."""
+    rows = model.engine.draw(count, NO_EVIDENCE, rng)
+    points = {member: RawPoints(values) for member, values in rows.points.items()}
+    return EncodedTable(model.variables, rows.codes, None, raw_points=points)
+
+
+def _refitted(classes: Classes, table: EncodedTable, drawn: EncodedTable, rng: np.random.Generator) -> Classes:
+    """A mixture of the table under random weights, together with the drawn rows."""
+    rows = Scored.joined([training_rows(classes, table, rng), training_rows(classes, drawn, rng)])
+    weights = np.concatenate([_bootstrap_weights(table, rng), drawn.row_weights])
+    runs = Runs(classes, Sample.of(rows, weights), int(rng.integers(2**62)))
+    setting = _unbiased_setting(classes, len(rows))
     fitted = (runs.fit(setting, number, Deadline())[0] for number in range(_RUNS))
     return replace(classes, runs=tuple(filter(None, fitted)))
 
@@ -116,17 +118,25 @@ def proper_completions(
     """So many copies of the table with its gaps drawn. The `absent` variables are those that it has no column for."""
     classes = model.record.distribution
     assert isinstance(classes, Classes)
-    rows = Rows.of(table)
-    table = fitting_rows(table)
+    sample = fitting_rows(table)
     # In a table longer than training's, the rows that are drawn could be too few for EM to hear.
-    most_rows = max(round(table.rows * (model.record.rows or 2) / table.row_weights.sum()), 2)
-    if most_rows < table.rows:
-        table = table.take(np.sort(rng.permutation(table.rows)[:most_rows]))
-    drawn = _rows_lacking(model, classes, table, absent)
+    most_rows = max(round(sample.rows * (model.record.rows or 2) / sample.row_weights.sum()), 2)
+    if most_rows < sample.rows:
+        sample = sample.take(np.sort(rng.permutation(sample.rows)[:most_rows]))
+    lacking = _rows_lacking(model, classes, sample, absent)
+
+    classes = replace(classes, scales={at: _extended(scale) for at, scale in classes.scales.items()})
+    pairs = [] if classes.fit.setting.apart else telling_products(classes, sample)
+    with_products = partial(table_with_products, classes, pairs=pairs)
+    unfitted = classes_with_products(classes, pairs)
+    sample = with_products(sample)
+    rows = Rows.of(with_products(table))
 
     def complete(stream: np.random.Generator) -> Rows:
-        engine = MixtureEngine(_redrawn(model, classes, table, drawn, stream), model.budget)
-        return engine.drawn_completions(rows, 1, stream).copies[0]
+        drawn = with_products(_drawn_table(model, lacking, stream))
+        engine = MixtureEngine(_refitted(unfitted, sample, drawn, stream), model.budget)
+        [filled] = engine.drawn_completions(rows, 1, stream).copies
+        return Rows(filled.codes[: len(model.cards)], {member: filled.points[member] for member in classes.scales})
 
     with no_notices():
         return Completions(parallel_map(complete, rng.spawn(copies)), np.zeros(len(rows), bool))

@@ -17,6 +17,7 @@ from cliquewise.inference.protocol import Rows
 from cliquewise.model.mixture import Classes, MixtureFit, Run, Setting
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
+from cliquewise.runtime.policy import give_up
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.training.mixture.runs import Runs
 from cliquewise.training.settings import MixtureSettings
@@ -91,11 +92,10 @@ def segments(
     count = settings.classes or 1
     width = settings.treewidth or 0
     run, starts = _latent_classes(runs, count, width, deadline, show)
-    given_up = []
     if count > 1 and starts < _MOST_STARTS:
-        given_up.append(f"There was time for {starts} of the usual {_MOST_STARTS} starts.")
+        give_up(f"There was time for {starts} of the usual {_MOST_STARTS} starts.")
     if deadline.passed():
-        given_up.append("Time ran out, so the classes may not have settled.")
+        give_up("Time ran out, so the classes may not have settled.")
 
     classes = replace(runs.classes, runs=(run,))
     rows, stretch = scored(classes, Rows.of(table))
@@ -107,6 +107,5 @@ def segments(
         Setting(run.classes, width, states=1.0, tables=4.0, numbers=1.0, rounds=_ROUNDS_TO_REFIT, apart=width == 0),
         log_likelihood=float(np.average(logs, weights=table.weights)),
         parameters=_free_parameters(classes, run, apart=width == 0),
-        given_up=tuple(given_up),
     )
     return replace(classes, fit=fit)

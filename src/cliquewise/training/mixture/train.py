@@ -17,6 +17,7 @@ from cliquewise.model.mixture import Classes
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime.clock import Deadline, supervised
 from cliquewise.runtime.options import generator
+from cliquewise.runtime.policy import omissions
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.encode import load_table
@@ -69,7 +70,7 @@ def train_mixture_on(
     if plan.shifters:
         classes = with_shifters(classes, rows, weights)
 
-    with thread_limit(plan.threads), no_notices(), progress("Fitting classes") as show:
+    with thread_limit(plan.threads), no_notices(), omissions() as given_up, progress("Fitting classes") as show:
         runs = Runs(classes, Sample.of(rows, weights), int(rng.integers(2**62)))
         if settings.classes:
             classes = segments(table, runs, settings, deadline.share(_SHARE_TO_FIT), show)
@@ -78,7 +79,8 @@ def train_mixture_on(
 
     sample_size = float(weights.sum())
     seen = sample_size if table.design is None else float(table.rows)
-    fit = replace(classes.fit, sampled_from=whole, rows=seen, known=tuple(known_shares(table).tolist()))
+    known = tuple(known_shares(table).tolist())
+    fit = replace(classes.fit, sampled_from=whole, rows=seen, known=known, omissions=tuple(given_up))
     return ModelRecord(
         table.variables, replace(classes, fit=fit), columns=table.columns, rows=sample_size, library=table.library
     )
