@@ -21,7 +21,7 @@ from cliquewise.tables.cases import Cases
 from cliquewise.tables.frames.decode import points_series
 from cliquewise.tables.frames.joined import joined
 from cliquewise.tables.inputs import refuse_file_options
-from cliquewise.tables.options import ROW_ROLES, ReadOptions
+from cliquewise.tables.options import ROW_ROLES, ReadOptions, check_read_options
 from cliquewise.tables.sparse.files import sparse_file
 from cliquewise.tables.sparse.table import as_sparse
 
@@ -51,7 +51,8 @@ def answered(
         from cliquewise.tables.sparse.cases import SparseReader
 
         refuse_file_options(options, "already in memory")
-        return joined([ask(block) for block in SparseReader(sparse, model.variables).blocks()])
+        reader = SparseReader(sparse, model.variables, check_read_options(options), read_cases)
+        return joined([ask(block) for block in reader.blocks()])
 
 
 def _notify_impossible(impossible: np.ndarray, outcome: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cliquewise.data.encoded import code_type
 from cliquewise.data.points import RawPoints, state_points
@@ -35,7 +34,7 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions, e
     if (sparse := as_sparse(data)) is not None:
         from cliquewise.tables.sparse.cases import SparseReader
 
-        return SparseReader(sparse, variables).whole()
+        return SparseReader(sparse, variables, options, read_cases).whole()
     table = as_in_learning(load_cases(data, options, model_names(variables)), variables)
     positions = _positions(table, variables, expected)
     columns = dict(zip(positions, table.columns(list(positions.values()))))
@@ -74,13 +73,6 @@ def read_cases(data: Any, variables: Sequence[Variable], options: ReadOptions, e
     _note_unseen(variables, matches)
     _note_far_outside(variables, points)
     return Cases(tuple(variables), codes, table, matches, options, points)
-
-
-def match_column(variable: Variable, cells: pl.Series) -> np.ndarray:
-    """The state of each cell of a column that comes alone, or GAP, or UNSEEN."""
-    conventions = Conventions({})
-    values = conventions.add(variable.name, cells, gap_spellings(variable, {}), False)
-    return match_values(values, variable, *_conventions_for(variable, values, conventions))
 
 
 def _positions(table: Table, variables: Sequence[Variable], expected: Container[str]) -> dict[int, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,11 @@ import numpy as np
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.errors import CliquewiseError, listing, no_notices, notify
-from cliquewise.fitting.additive import Additive
-from cliquewise.fitting.hierarchical import Hierarchical
-from cliquewise.fitting.smoothing import Estimator, FlatPrior
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.planner import Planner
 from cliquewise.inference.protocol import NO_EVIDENCE, Rows
 from cliquewise.inference.rows import expected_counts
+from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import Factor, FactorSet, margin
 from cliquewise.model.forest import Forest, row_lengths
 from cliquewise.model.record import ModelRecord, Smoothing
@@ -158,19 +157,31 @@ def _with_arrows(model: CompiledModel, network: FactorSet, new: Dataset, rows: f
     return network
 
 
+def _reports(record: ModelRecord, cases: Cases) -> tuple[ColumnReport, ...]:
+    """What was done to each column, with the new states and gaps counted."""
+    reports = {column.name: column for column in record.columns}
+    for variable, codes in zip(cases.variables, cases.codes):
+        if report := reports.get(variable.name):
+            gaps = int((codes >= len(variable.states) - (None in variable.states)).sum())
+            reports[variable.name] = replace(report, states=len(variable.states), gaps=report.gaps + gaps)
+    return tuple(reports.values())
+
+
 def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_size: float | None) -> ModelRecord:
-    record, weights = model.record, options["weights"]
-    options = {
-        **check_survey_options({name: value for name, value in options.items() if name != "weights"}),
-        "weights": weights,
-    }
-    if (rows := record.rows if sample_size is None else positive_number("sample_size", sample_size)) is None:
+    """The record of a model with the same links and cuts that has seen these rows too."""
+    record = model.record
+    survey_options = check_survey_options({name: value for name, value in options.items() if name != "weights"})
+    options = {**survey_options, "weights": options["weights"]}
+    rows = record.rows if sample_size is None else positive_number("sample_size", sample_size)
+    if rows is None:
         raise CliquewiseError("This model does not know how many rows it stands for. Give sample_size.")
+
     reading = reading_of(options)
     source = data if as_sparse(data) is not None else load_cases(data, reading, model_names(model.variables))
     with no_notices():
         before = read_cases(source, model.variables, reading)
-    cases = read_cases(source, _widened(model.variables, before), reading)
+    left_out = {column.name for column in record.columns if not column.states}
+    cases = read_cases(source, _widened(model.variables, before), reading, left_out)
     if not cases.rows:
         return record
     table = cases.weighted(options)
@@ -178,21 +189,15 @@ def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_
     if new.exact:
         raise CliquewiseError("update takes rows, and weights that sum to 1 are an exact distribution.")
     _note_worse_fit(model, before.codes, rows)
+
     if network := model.network.bayesian_network:
-        record = replace(record, distribution=_with_arrows(model, network, new, rows))
+        record = replace(record, distribution=_with_arrows(model, network, new, rows), assess=None)
     else:
-        if len(model.tree.edges()) > len(model.edges):
+        if record.graph is None and len(model.tree.edges()) > len(model.edges):
             notify("The links have cycles without chords, and the updated model has those chords too.")
         forest, smoothing = _forest(model, new, rows)
-        record = replace(record, distribution=forest, smoothing=smoothing)
-    sizes = {
-        each.name: (len(each.states), int((codes >= len(each.states) - (None in each.states)).sum()))
-        for each, codes in zip(new.variables, cases.codes)
-    }
-    columns = [
-        replace(each, states=sizes[each.name][0], gaps=each.gaps + sizes[each.name][1]) if each.name in sizes else each
-        for each in record.columns
-    ]
+        assess = with_new_rows(record, new, partial(_moved, old=model.variables, new=new.variables))
+        record = replace(record, distribution=forest, smoothing=smoothing, assess=assess)
     as_rows = table.row_weights * (new.size / table.row_weights.sum())
     variables = _grown(model, replace(table, weights=as_rows), rows)
-    return replace(record, variables=variables, columns=tuple(columns), rows=rows + new.size, assess=None)
+    return replace(record, variables=variables, columns=_reports(record, cases), rows=rows + new.size)

@@ -36,10 +36,9 @@ class Agent:
         return self._record
 
     def _hold(self, forest: Forest) -> None:
-        self._record, self._planner = (
-            replace(self._record, distribution=forest, smoothing=None),
-            Planner(forest, self._budget),
-        )
+        """Take other tables. What was learned of the old ones no longer holds."""
+        self._record = replace(self._record, distribution=forest, smoothing=None, graph=None, assess=None)
+        self._planner = Planner(forest, self._budget)
         self._priors.clear()
 
     def adopt(self, members: Sequence[int], variables: Sequence[Variable]) -> None:
@@ -54,7 +53,7 @@ class Agent:
             for at, clique in enumerate(forest.tree.cliques)
         ]
         self._record = replace(self._record, variables=tuple(variables))
-        self._hold(replace(forest, log_table=np.concatenate(tables)))
+        self._hold(Forest(forest.cards, forest.tree, np.concatenate(tables)))
 
     def _own(self, members: Sequence[int]) -> list[int]:
         if not self._members:

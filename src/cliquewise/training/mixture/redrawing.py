@@ -1,8 +1,8 @@
 """Multiple imputation: each table is filled by a mixture that differs as the truth might from the one learned.
 
-Each such mixture is fitted afresh with the learned settings, to the table in hand under random weights (Rubin's
-Bayesian bootstrap). Where that table has fewer known cells than training had, rows drawn from the learned mixture make
-up the difference. So the fit rests on as much as the model did, whichever table this is.
+Each such mixture is fitted afresh with the learned settings, to as many rows as training had. They are the table's own
+under random weights (Rubin's Bayesian bootstrap), as far as it is as long and as complete as the training table was.
+Rows drawn from the learned mixture make up the rest. So one rule serves the training table and any other.
 """
 
 from __future__ import annotations
@@ -31,12 +31,13 @@ from cliquewise.training.mixture.train import fitting_rows, known_shares
 _RUNS = 2  # one run's classes are noisier than the rows warrant
 # The setting that predicts best is too smooth for intervals, which need no bias. So there are more classes, less
 # shrinkage and more rounds.
-_MORE_CLASSES = 4
+_MORE_CLASSES = 2
 _ROWS_A_CLASS = 25
 _MOST_CLASSES = 64
 _MOST_SHRINKAGE = 1.0
 _FEWEST_ROUNDS = 50
 _REACH = 2.0  # in normal scores, by which a scale goes on past its ends
+_LEAST_KNOWN = 0.1  # of a variable in an old model, whose gaps were counted without the weights
 _MOST_DRAWN_ROWS = 100_000  # with fewer than training had, intervals are a little wide
 
 
@@ -74,17 +75,26 @@ def _unbiased_setting(classes: Classes, rows: float) -> Setting:
     )
 
 
-def _rows_lacking(model: CompiledModel, classes: Classes, table: EncodedTable, absent: Sequence[int]) -> int:
-    """The most known cells that any of the table's columns has fewer than it had in training."""
-    size = model.record.rows or 2
-    in_training = np.array(classes.fit.known)
-    if not classes.fit.known:  # format version 2 keeps only a count of gaps
-        gaps = {column.name: column.gaps for column in model.record.columns}
-        in_training = (
-            1 - np.array([gaps.get(each.name, 0) * (None not in each.states) for each in model.variables]) / size
-        )
-    lacking = size * in_training - table.row_weights.sum() * known_shares(table)
-    return min(round(np.delete(lacking, list(absent)).max(initial=0)), _MOST_DRAWN_ROWS)
+def _known_in_training(model: CompiledModel, classes: Classes) -> np.ndarray:
+    """For each variable, the share of the training rows that had it."""
+    if classes.fit.known:
+        return np.array(classes.fit.known)
+    gaps = {column.name: column.gaps for column in model.record.columns}  # all that format version 2 keeps
+    unknown = np.array([gaps.get(each.name, 0) * (None not in each.states) for each in model.variables])
+    return np.asarray(1 - unknown / (model.record.rows or 1)).clip(_LEAST_KNOWN, 1)
+
+
+def _rows_to_refit(
+    table: EncodedTable, size: float, known: np.ndarray, absent: Sequence[int], rng: np.random.Generator
+) -> EncodedTable:
+    """Up to `size` of the table's rows, and fewer in proportion as some column is emptier than it was in training.
+
+    Rows that all lack a column could form classes of their own, which would know nothing of it.
+    """
+    table = fitting_rows(table)
+    completeness = np.delete(known_shares(table) / known.clip(1e-9), list(absent)).min(initial=1.0)
+    share = completeness * min(size / table.row_weights.sum(), 1)
+    return table.take(np.sort(rng.permutation(table.rows)[: max(round(share * table.rows), 1)]))
 
 
 def _bootstrap_weights(table: EncodedTable, rng: np.random.Generator) -> np.ndarray:
@@ -95,9 +105,10 @@ def _bootstrap_weights(table: EncodedTable, rng: np.random.Generator) -> np.ndar
     return np.asarray(table.row_weights * rng.exponential(size=clusters.max() + 1)[clusters])
 
 
-def _drawn_table(model: CompiledModel, count: int, rng: np.random.Generator) -> EncodedTable:
-    """So many whole rows that the model draws."""
+def _drawn_table(model: CompiledModel, count: int, known: np.ndarray, rng: np.random.Generator) -> EncodedTable:
+    """So many rows that the model draws, with this share of each variable's cells known."""
     rows = model.engine.draw(count, NO_EVIDENCE, rng)
+    rows = rows.hiding_cells(rng.random(rows.codes.shape) >= known[:, None])
     points = {member: RawPoints(values) for member, values in rows.points.items()}
     return EncodedTable(model.variables, rows.codes, None, raw_points=points)
 
@@ -118,12 +129,10 @@ def proper_completions(
     """So many copies of the table with its gaps drawn. The `absent` variables are those that it has no column for."""
     classes = model.record.distribution
     assert isinstance(classes, Classes)
-    sample = fitting_rows(table)
-    # In a table longer than training's, the rows that are drawn could be too few for EM to hear.
-    most_rows = max(round(sample.rows * (model.record.rows or 2) / sample.row_weights.sum()), 2)
-    if most_rows < sample.rows:
-        sample = sample.take(np.sort(rng.permutation(sample.rows)[:most_rows]))
-    lacking = _rows_lacking(model, classes, sample, absent)
+    size = model.record.rows or 1
+    known = _known_in_training(model, classes)
+    sample = _rows_to_refit(table, size, known, absent, rng)
+    lacking = int(np.clip(round(size - sample.row_weights.sum()), 0, _MOST_DRAWN_ROWS))
 
     classes = replace(classes, scales={at: _extended(scale) for at, scale in classes.scales.items()})
     pairs = [] if classes.fit.setting.apart else telling_products(classes, sample)
@@ -133,7 +142,7 @@ def proper_completions(
     rows = Rows.of(with_products(table))
 
     def complete(stream: np.random.Generator) -> Rows:
-        drawn = with_products(_drawn_table(model, lacking, stream))
+        drawn = with_products(_drawn_table(model, lacking, known, stream))
         engine = MixtureEngine(_refitted(unfitted, sample, drawn, stream), model.budget)
         [filled] = engine.drawn_completions(rows, 1, stream).copies
         return Rows(filled.codes[: len(model.cards)], {member: filled.points[member] for member in classes.scales})
