@@ -85,6 +85,11 @@ def test_an_answer_outside_a_scale_is_a_gap(outside):
     assert outside in variable(cells, types="label").states
 
 
+def test_the_spellings_of_a_step_are_one():
+    found = variable(["Agree", "Agree", "agree", "Neutral", "Disagree"] * 5)
+    assert (found.states, found.index("agree")) == (("Disagree", "Neutral", "Agree"), 2)
+
+
 def test_refusals_leave_a_column_of_few_numbers_numbers(column):
     found, labels, _ = column([1, 2, 3, "Refused"] * 10)
     assert (found.states, labels[:4]) == ((1, 2, 3), [1, 2, 3, "GAP"])

@@ -9,7 +9,7 @@ from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.spelling import as_text, composed, is_non_answer
 from cliquewise.model.variable import Variable
 from cliquewise.tables.schema.draft import Draft, for_column
-from cliquewise.tables.schema.levels import merge_spellings, with_pool
+from cliquewise.tables.schema.levels import Merging, merge_spellings, with_pool
 from cliquewise.tables.schema.scales import evident_order, given_order, outside_scale, possible_order
 
 _FEWEST_STEPS = 3  # beside yes and no, "Don't know" is a third answer
@@ -33,7 +33,7 @@ def from_text(draft: Draft) -> Variable | None:
         order = _order(draft, list(counts))
         return Variable(draft.name, tuple(order or counts), ordered=bool(order))
 
-    merging = merge_spellings(counts, draft.options.get("merge_case"))
+    merging = _merging(counts, draft.options.get("merge_case"))
     draft.notes += merging.notes(draft.name)
     for stray, usual in merging.into.items():
         counts[usual] += counts.pop(stray)
@@ -46,6 +46,16 @@ def from_text(draft: Draft) -> Variable | None:
     by_calendar = draft.values.cells.dtype in (pl.Date, pl.Datetime, pl.Time)  # their text sorts as they do
     variable = Variable(draft.name, tuple(positions), aliases=aliases, ordered=bool(order) or by_calendar)
     return variable if order else with_pool(draft, variable, counts)
+
+
+def _merging(counts: dict[str, float], merge_case: bool | None) -> Merging:
+    """On a scale, Agree and agree are one step, however many rows each has."""
+    merging = merge_spellings(counts, merge_case)
+    if merge_case is None and merging.suspects and len(counts) <= _MOST_STEPS:
+        whole = merge_spellings(counts, True)
+        if evident_order([label for label in counts if label not in whole.into and not is_non_answer(label)]):
+            return whole
+    return merging
 
 
 def _rows_of_labels(draft: Draft) -> np.ndarray:
