@@ -174,7 +174,7 @@ class _Logit:
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """`links` are the pairs that the tables are to fit; any other pair of a clique only closes a cycle.
+    """`links` are the pairs that the tables fit in full. Any other pair of a clique counts for what the rows show.
 
     With None, the cliques are taken to have been paid for by the rows, so those of labels alone need no logit.
     """

@@ -56,4 +56,4 @@ class Smoothing:
     size: float  # of the flat prior, or the scale of the interactions
     # Of the cliques. None where the tables give them back, or where cells outnumber rows, so that counts would be rows.
     counts: np.ndarray | None = None
-    links: frozenset[tuple[int, int]] | None = None  # the pairs that additive tables fit; others only close cycles
+    links: frozenset[tuple[int, int]] | None = None  # the pairs that additive tables fit in full

@@ -7,6 +7,7 @@ from itertools import combinations
 from cliquewise.chordal.cover import Cover
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
+from cliquewise.data.ranks import has_trend
 from cliquewise.fitting.additive import Additive
 from cliquewise.fitting.pair_fit import PairStates, pair_fit
 from cliquewise.fitting.smoothing import Estimator
@@ -47,6 +48,13 @@ def _with_triples(links: Sequence[Edge], triples: Collection[Sequence[int]]) -> 
             together.setdefault(pair, []).extend(pairs)
     ranked = [pair for link in links for pair in (link, *together.get(link, ()))]
     return list(dict.fromkeys([*ranked, *together]))
+
+
+def _firm_links(dataset: Dataset, links: Sequence[Edge], triples: Collection[Sequence[int]]) -> frozenset[Edge]:
+    """Those that the tables fit in full. Past the first few, a link between trends counts for what the rows show."""
+    ordered = [has_trend(variable) for variable in dataset.variables]
+    with_labels = [(a, b) for a, b in links if not (ordered[a] and ordered[b])]
+    return frozenset([*links[: len(ordered)], *with_labels, *_with_triples((), triples)])
 
 
 def _mend(fitter: Fitter, cover: Cover, forest: Forest, deadline: Deadline) -> list[Edge]:
@@ -104,7 +112,8 @@ def fit_graph(
 
     in_tree = set(tree.edges())
     held = [pair for pair in wanted if pair in in_tree]
-    fitter = Fitter(dataset, held, estimator or Additive(dataset.variables, frozenset(wanted)), budget, deadline, seed)
+    logits = Additive(dataset.variables, _firm_links(dataset, wanted, triples))
+    fitter = Fitter(dataset, held, estimator or logits, budget, deadline, seed)
     forest = fitter.fit(tree)
     added = []
     if is_narrow and estimator is None and not deadline.passed():

@@ -22,7 +22,10 @@ from cliquewise.scoring.scores import ADDITIVE, HIERARCHICAL
 
 FLAT = "flat"
 _SHRUNK_ROUNDS = 5  # of exact EM: each shrunk fit is a search of its own, too dear to repeat until EM has settled
-_DRAWN_ROUNDS = 8  # of stochastic EM
+# Stochastic EM has as many rounds as fit so many cells, within these bounds.
+_DRAWN_CELLS = 2_000_000
+_FEWEST_DRAWN_ROUNDS = 3
+_MOST_DRAWN_ROUNDS = 10
 _HIDDEN = 0.08  # the share of a link that the gaps may still hide when EM stops
 _EXACT_VISITS = 3e7  # of cells, in a round of exact EM; past this, gaps are drawn
 
@@ -131,6 +134,7 @@ class Fitter:
             self.counting = Counting(estimator_of(self.counting.smoothing, self.dataset.variables), self._earlier)
             return fit_tree(self.dataset, forest.tree, self.counting, self._budget, self._deadline)
         hidden = 1 - (1 - self._gaps.worst_share) ** 2  # of a link's rows
-        while self._rounds < min(_rounds_to_settle(hidden), _DRAWN_ROUNDS) and not self._deadline.passed():
+        affordable = min(max(_DRAWN_CELLS // forest.log_table.size, _FEWEST_DRAWN_ROUNDS), _MOST_DRAWN_ROUNDS)
+        while self._rounds < min(_rounds_to_settle(hidden), affordable) and not self._deadline.passed():
             forest = self.fit(forest.tree)
         return forest
