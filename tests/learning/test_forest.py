@@ -80,7 +80,7 @@ def test_a_cover_is_chordal_within_its_limits_and_keeps_every_component(count):
     assert set(map(frozenset, nx.connected_components(nx.Graph(tree.edges())))) == set(
         map(frozenset, nx.connected_components(nx.Graph(links)))
     )
-    assert len(set(tree.edges()).intersection(links)) > 1.05 * count
+    assert len(set(tree.edges()).intersection(links)) >= count + 5
 
 
 def test_a_grid_of_six_by_six_numbers_is_held_whole():

@@ -13,7 +13,7 @@ from cliquewise.runtime.clock import Deadline
 # Work is counted in eliminated vertices, so that the result does not depend on the machine.
 _WORK = 1_000_000  # for trying new orders link by link; after that, a link must fit the order that there is
 _WORK_ON_RETRIES = 30_000  # a small graph earns several orders for each link
-_MOST_ATTEMPTS_A_LINK = 8
+_MOST_ATTEMPTS_A_LINK = 40
 _MOST_ATTEMPTS = 200  # on a whole graph
 _ROUNDING = 1e-9  # of a sum of logarithms
 

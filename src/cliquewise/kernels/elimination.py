@@ -11,8 +11,13 @@ from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.rng import scramble, uniform_at
 
 NONE = -1
-_NOISE = 0.5  # after the first attempt, each cost is raised by a random share of up to this
-_TIE_BREAK = 1e-3  # among equal fills, the smaller table goes first
+# After the first attempt, each fill is raised by a random share. The attempts take turns at these bounds on it.
+_NOISE = (2.0, 0.5, 8.0, 0.5)
+_WILD = 2.0  # only more noise than this reorders the vertices of a plain path
+# Among equal fills, a vertex with fewer given links goes first. Cycles are then closed from one end, and each table has
+# one given link, as in a chain; closed at random, some have two and others none, which fits worse.
+_GIVEN_LINK = 0.1
+_TIE_BREAK = 1e-3  # and then the smaller table
 
 
 class Limits(NamedTuple):
@@ -87,11 +92,15 @@ def _add_link(work: Workspace, log_cards: np.ndarray, a: int, b: int, entry: int
 
 
 @helper
-def _cost(work: Workspace, limits: Limits, out: Elimination, vertex: int) -> float:
-    """The weight of the links that eliminating a vertex would add; infinite if it may not go. Lists its neighbours."""
+def _cost(work: Workspace, limits: Limits, out: Elimination, vertex: int, given: int, noise: float) -> float:
+    """The weight of the links that eliminating a vertex would add; infinite if it may not go.
+
+    It lists the vertex's neighbours in `out`. The first `given` entries are the graph's own links.
+    """
     if work.log_cells[vertex] > limits.log_max_cells:
         return np.inf
     size = 0
+    given_links = 0
     entry = work.heads[vertex]
     work.heads[vertex] = NONE
     while entry != NONE:  # the list is made anew, without the neighbours that are gone
@@ -99,6 +108,7 @@ def _cost(work: Workspace, limits: Limits, out: Elimination, vertex: int) -> flo
         if out.turns[work.entries[entry, 0]] == NONE:
             out.later[vertex, size] = work.entries[entry, 0]
             size += 1
+            given_links += entry < given
             work.entries[entry, 1] = work.heads[vertex]
             work.heads[vertex] = entry
         entry = following
@@ -112,7 +122,7 @@ def _cost(work: Workspace, limits: Limits, out: Elimination, vertex: int) -> flo
                 if _is_forbidden(limits.forbidden, a, b):
                     return np.inf
                 fill += limits.log_cards[a] + limits.log_cards[b]
-    return fill + _TIE_BREAK * work.log_cells[vertex]
+    return fill * (1 + noise if size > 2 or noise > _WILD else 1) + _GIVEN_LINK * given_links + _TIE_BREAK * work.log_cells[vertex]
 
 
 @helper
@@ -166,14 +176,15 @@ def eliminate_within(links: np.ndarray, limits: Limits, attempt: int, work: Work
         _add_link(work, limits.log_cards, links[index, 0], links[index, 1], 2 * index)
 
     entry = 2 * len(links)
+    most_noise = _NOISE[attempt % len(_NOISE)] if attempt else 0.0
     stale = count
     cells = 0.0
     for turn in range(count):
         for index in range(stale):
             vertex = work.stale[index]
             work.is_stale[vertex] = False
-            noise = _NOISE * uniform_at(np.uint64(attempt), turn * count + vertex) if attempt else 0.0
-            _set_cost(work, vertex, _cost(work, limits, out, vertex) * (1 + noise))
+            noise = most_noise * uniform_at(np.uint64(attempt), turn * count + vertex)
+            _set_cost(work, vertex, _cost(work, limits, out, vertex, 2 * len(links), noise))
         vertex = work.winners[1]
         if work.costs[vertex] == np.inf:
             return np.inf

@@ -20,7 +20,7 @@ from cliquewise.model.factors import cells_of
 from cliquewise.model.forest import table_ends
 from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.model.record import ModelRecord
-from cliquewise.training.link_effects import link_effects
+from cliquewise.training.link_effects import assess_links
 
 _VARIABLES_AT_ONCE = 32  # whose pairs are checked while the user waits, or where each pair is a request
 _MOST_STATES = 1500  # of the variables whose pairs are checked
@@ -123,7 +123,8 @@ def _state_rows(table: EncodedTable, position: int) -> tuple[float, ...]:
 def _assess(dataset: Dataset, record: ModelRecord, first_check: PairFit | None) -> Assessment:
     model = CompiledModel(record)
     table = dataset.table
-    assessment = Assessment(link_effects(dataset, model))
+    links = assess_links(dataset, model)
+    assessment = Assessment(links.effects, predictability=links.predictability, effect_omissions=links.omissions)
 
     most_variables = _VARIABLES_AT_ONCE if table is None else len(model.cards)
     fit = first_check
