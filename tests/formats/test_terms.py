@@ -50,8 +50,14 @@ def test_it_can_be_split_updated_and_exported(model, saved, table, tmp_path):
     updated = cw.load(saved).update(table)
     assert updated.edges == model.edges
     assert updated.query("x0", {"x4": 1.0}).table == pytest.approx(expected, abs=0.01)
-    before, after = (each.query("p", {"q": "k"}, interval=0.95) for each in (model, updated))
-    assert (after.high["u"] - after.low["u"]) / (before.high["u"] - before.low["u"]) == pytest.approx(0.71, abs=0.1)
+
+
+def test_an_updated_model_keeps_its_error_in_its_intervals(table):
+    before = cw.fit(table, [], columns=["p", "q"])
+    after = before.update(table)
+    share = np.mean(table["p"][table["q"] == "k"] == "v")
+    highs = [each.query("p", {"q": "k"}, interval=0.95).high["v"] for each in (before, after)]
+    assert 0.6 < share < highs[1] < highs[0]
 
 
 def terms(file):

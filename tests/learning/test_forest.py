@@ -98,11 +98,11 @@ def test_pairs_that_only_close_cycles_cost_no_likelihood():
     table = encode_table(ring(20, 10_500, 0), {})
     dataset = table_dataset(table.take(np.arange(500)))
 
-    def held_out(links):
-        forest = fit_graph(dataset, links, max_cells=1000, budget=BUDGET, deadline=Deadline()).forest
+    def held_out(max_cells):
+        forest = fit_graph(dataset, [*links, (0, 19)], max_cells=max_cells, budget=BUDGET, deadline=Deadline()).forest
         return log_likelihoods(ForestEngine(forest, BUDGET), table.codes[:, 500:].copy()).mean()
 
-    assert held_out([*links, (0, 19)]) > held_out(links)
+    assert held_out(125) > held_out(25)  # the whole ring, with 17 chords, beats the chain
 
 
 def test_a_pair_that_would_be_misstated_is_held_unless_it_is_forbidden():

@@ -259,7 +259,7 @@ def insert_links(
     total = 0.0
     for index in range(len(links)):
         added = _carry(graph, limits, links[index, 0], links[index, 1], clique, False)
-        if added <= max(room - total, 0.0):
+        if added < np.inf and added <= max(room - total, 0.0):
             total += _carry(graph, limits, links[index, 0], links[index, 1], clique, True)
             held[index] = True
     return total
