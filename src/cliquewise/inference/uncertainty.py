@@ -164,9 +164,8 @@ class _Question:
             variance = variance * (1 - modelled) ** 2
         return _Error(self._spread(shift, *scope), self._spread(variance, *scope))
 
-    @cached_property
-    def _prior(self) -> np.ndarray:
-        return self._engine.marginals({})
+    def _prior(self, variable: int) -> np.ndarray:
+        return joint_table(self._engine, [variable])
 
     def _with_conditions(self, member: int) -> dict[int, np.ndarray]:
         """For each condition, its probability together with each of the member's states."""
@@ -174,11 +173,11 @@ class _Question:
         if len(self._conditions) <= self._model.cards[member]:  # a pass for each condition, or one for each state
             joints = {}
             for other, kept in self._conditions.items():
-                chance = self._prior[engine.slots(other)] @ kept
+                chance = self._prior(other) @ kept
                 joints[other] = chance * engine.marginals({other: logarithm(kept)})[engine.slots(member)]
             return joints
-        joint = np.zeros((self._model.cards[member], self._prior.size))
-        for state, chance in enumerate(self._prior[engine.slots(member)]):
+        joint = np.zeros((self._model.cards[member], sum(self._model.cards)))
+        for state, chance in enumerate(self._prior(member)):
             if chance > 0:
                 joint[state] = chance * engine.marginals({member: self._only(member, state)})
         return {other: joint[:, engine.slots(other)] @ kept for other, kept in self._conditions.items()}
@@ -209,7 +208,7 @@ class _Question:
         """Of the log-odds, from the two conditions that sway each target most."""
         variance = np.zeros(self._answer.shape)
         for member in self._members if len(self._conditions) > 1 else ():
-            shares = self._prior[self._engine.slots(member)] * self._allowed(member)
+            shares = self._prior(member) * self._allowed(member)
             prior = _log_odds(shares / shares.sum())
             effects = [
                 _log_odds(joint / max(joint.sum(), 1e-300)) - prior for joint in self._given_each[member].values()
@@ -220,7 +219,7 @@ class _Question:
 
     def _shift_inside_bin(self, variable: int, bins: Bins, state: int) -> np.ndarray:
         """How far the trend from this bin to the next would move the log-odds, at the number's place in the bin."""
-        shares = self._prior[self._engine.slots(variable)][: len(bins)]
+        shares = self._prior(variable)[: len(bins)]
         shares = shares / shares.sum()
         low, high = self._evidence.ranges[variable]
         inside = (bins.below(state, low, inclusive=False) + bins.below(state, high, inclusive=True)) / 2

@@ -122,7 +122,9 @@ def _cost(work: Workspace, limits: Limits, out: Elimination, vertex: int, given:
                 if _is_forbidden(limits.forbidden, a, b):
                     return np.inf
                 fill += limits.log_cards[a] + limits.log_cards[b]
-    return fill * (1 + noise if size > 2 or noise > _WILD else 1) + _GIVEN_LINK * given_links + _TIE_BREAK * work.log_cells[vertex]
+    if size > 2 or noise > _WILD:
+        fill *= 1 + noise
+    return fill + _GIVEN_LINK * given_links + _TIE_BREAK * work.log_cells[vertex]
 
 
 @helper
