@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from cliquewise.api.model import Model
 
 ModelPath = Annotated[Path, Parameter(help="A saved model, or a network file.")]
-TablePath = Annotated[str, Parameter(help="A table file, or - for standard input.", allow_leading_hyphen=True)]
+TablePath = Annotated[
+    str, Parameter(help="A table file, a folder or glob of them, or - for standard input.", allow_leading_hyphen=True)
+]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, for scripts.")]
 Raw = Annotated[bool, Parameter(help="In a CSV, leave text that a spreadsheet would run as a formula as it is.")]
 Threads = Annotated[int | None, Parameter(help="How many cores to use; all by default.")]
