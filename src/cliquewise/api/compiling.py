@@ -14,6 +14,7 @@ from cliquewise.errors import no_notices
 from cliquewise.runtime.threads import thread_count
 
 _ROWS = 900
+_EVERY_LABEL: dict[str, Any] = {"min_count": 0, "types": {"e": "label"}}
 _MANY_COLUMNS = 2100  # past which the default search takes other kernels
 _BASKETS = 400_000  # enough for a table to stay sparse
 
@@ -36,16 +37,16 @@ def _table(labels: int) -> dict[str, Any]:
 def _searches(table: dict[str, Any]) -> None:
     from cliquewise.api.learn import learn
 
-    learn(table, time_limit=0.3, min_count=0)
-    for method in ("exact", "anneal"):
-        learn(table, method=method, score="ebic", time_limit=0.3, min_count=0)
-    learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), min_count=0)
+    learn(table, **_EVERY_LABEL)
+    learn(table, method="exact", **_EVERY_LABEL)
+    learn(table, method="anneal", time_limit=0.3, **_EVERY_LABEL)
+    learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), **_EVERY_LABEL)
 
 
 def _questions(table: dict[str, Any]) -> None:
     from cliquewise.api.fit import fit
 
-    network = fit(table, [("a", "b"), ("b", "c"), ("d", "e")], smoothing="hierarchical", min_count=0)
+    network = fit(table, [("a", "b"), ("b", "c"), ("d", "e")], smoothing="hierarchical", **_EVERY_LABEL)
     network.query(["a", "c"], {"d": True})
     network.most_likely()
     network.sample(1)
@@ -74,8 +75,9 @@ def _others(_: dict[str, Any]) -> None:
         learn(sold, method="greedy")
     learn(rng.random((200, _MANY_COLUMNS)) < 0.3, time_limit=0.3)
     learn(sold[:50_000, :100], method="greedy")
-    for method in ("anneal", "exact"):
-        learn(from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))]), method=method, time_limit=0.1)
+    network = from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))])
+    learn(network, method="anneal", time_limit=0.1)
+    learn(network, method="exact")
 
 
 def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
@@ -83,8 +85,10 @@ def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
         job(_table(labels))
 
 
+_JOBS = ((_searches, 3), (_mixtures, 3), (_questions, 3), (_others, 3), (_searches, 300), (_questions, 300))
+
+
 def compile_ahead() -> None:
     """Leave the kernels of the usual jobs in the cache."""
-    jobs = [(_searches, 3), (_mixtures, 3), (_questions, 3), (_others, 3), (_searches, 300), (_questions, 300)]
-    with ProcessPoolExecutor(min(thread_count(), len(jobs)), multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(_run, *zip(*jobs)))
+    with ProcessPoolExecutor(min(thread_count(), len(_JOBS)), multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_run, *zip(*_JOBS)))
