@@ -47,7 +47,8 @@ def clutter(centres: np.ndarray, sizes: np.ndarray, ends: np.ndarray) -> int:
 
 def _longest_route(ends: np.ndarray, count: int) -> list[int]:
     """The boxes along the shortest route between the two that are furthest apart."""
-    links = coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(count, count))
+    rows, columns = ends.T.astype(np.int32)  # scipy 1.13 takes no wider index here
+    links = coo_array((np.ones(len(ends)), (rows, columns)), shape=(count, count))
     steps, before = shortest_path(links.tocsr(), directed=False, return_predecessors=True)
     start, stop = np.unravel_index(np.where(np.isfinite(steps), steps, 0).argmax(), steps.shape)
     route = [int(stop)]
