@@ -1,5 +1,7 @@
 import errno
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -83,3 +85,19 @@ def test_a_users_function_without_a_module_compiles_on_the_clock(monkeypatch):
 
     successor.__module__ = None
     assert numba.njit(successor)(1) == 2
+
+
+def test_compiling_ahead_reaches_every_kernel_of_the_usual_jobs():
+    """In a process of its own, which no other test has loaded kernels into."""
+    code = """
+import pkgutil, cliquewise.kernels
+from cliquewise.api import compiling
+for job, labels in compiling._JOBS:
+    compiling._run(job, labels)
+for module in pkgutil.iter_modules(cliquewise.kernels.__path__):
+    for name, each in vars(pkgutil.resolve_name(f"cliquewise.kernels.{module.name}")).items():
+        if type(getattr(each, "_cache", None)).__name__ == "_Cache" and not each.signatures:
+            print(name)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (set(done.stdout.split()), done.returncode) == ({"complete_sets"}, 0), done.stderr  # which is for lookahead

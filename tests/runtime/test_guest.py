@@ -1,13 +1,16 @@
 """The process is the user's: its signals, its forks and its path."""
 
+import io
 import os
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pytest
 
 from cliquewise.runtime.files import replacing
+from cliquewise.tables.frames.write import write_blocks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 
@@ -89,3 +92,21 @@ def test_a_programs_own_handler_of_sigterm_is_left_alone(tmp_path):
         pass
     assert (caught, signal.getsignal(signal.SIGTERM)) == ([1], usual)
     assert sorted(os.listdir(tmp_path)) == ["a.txt", "b.txt"]
+
+
+def test_a_path_object_in_sys_path_is_no_error_when_a_kernel_compiles(tmp_path):
+    code = """
+import pathlib, sys, cliquewise as cw
+from cliquewise.kernels.counting import count_sets
+sys.path.insert(0, pathlib.Path("lib"))
+count_sets._cache.load_overload = lambda *_: None
+print(cw.learn({"a": ["x", "y"] * 30, "b": ["x", "y"] * 30}, method="chow-liu").edges)
+"""
+    done = python(code, tmp_path)
+    assert (done.stdout, done.stderr.partition(";")[0]) == ("[('a', 'b')]\n", "Compiling for this processor")
+
+
+def test_a_table_is_written_where_standard_output_takes_only_text(tmp_path):
+    with redirect_stdout(io.StringIO()):  # as in a notebook
+        write_blocks([{"a": [1]}, {"a": [2]}], tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "a\n1\n2\n"

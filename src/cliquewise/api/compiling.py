@@ -38,6 +38,7 @@ def _searches(table: dict[str, Any]) -> None:
     from cliquewise.api.learn import learn
 
     learn(table, **_EVERY_LABEL)
+    learn(table, max_cells=20, **_EVERY_LABEL)  # the forest cannot hold every link
     learn(table, method="exact", **_EVERY_LABEL)
     learn(table, method="anneal", time_limit=0.3, **_EVERY_LABEL)
     learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), **_EVERY_LABEL)
@@ -59,6 +60,7 @@ def _mixtures(table: dict[str, Any]) -> None:
     mixture = learn_mixture(table, classes=2, treewidth=1, time_limit=0.3)
     mixture.sample(1)
     mixture.impute(table)
+    mixture.surprise(table)
 
 
 def _others(_: dict[str, Any]) -> None:

@@ -86,8 +86,10 @@ def write_blocks(frames: Iterable[Any], path: PathLike | None, raw: bool = False
         write_table(pl.concat(parts, how="vertical_relaxed"), path, raw)
     else:
         with ExitStack() as stack:
-            file: Any = sys.stdout.buffer
-            if path is not None and path != "-":
+            file: Any
+            if path is None or path == "-":
+                file = sys.stdout.buffer
+            else:
                 scratch = stack.enter_context(replacing(path))
                 file = stack.enter_context(_opened(scratch, extension))
             for at, part in enumerate(parts):
