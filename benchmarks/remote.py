@@ -67,8 +67,8 @@ def _round_trips(client: Client, databases: list[Scratch], folder: Path) -> None
 
 
 def _predicting(databases: list[Scratch]) -> None:
-    model = cw.load(DATA / "networks" / "alarm.bif")
-    target = "HYPOVOLEMIA"
+    model = cw.load(DATA / "networks" / sized("alarm.bif", "asia.bif"))
+    target = sized("HYPOVOLEMIA", "lung")
     tables = {"gapped": with_gaps(model, CASES).cast(pl.String), "whole": model.sample(CASES, seed=0).cast(pl.String)}
     table(f"predict {CASES:,} rows of alarm", "rows a second, with 30% gaps", "with none")
     row("the library", *(CASES / best_seconds(partial(model.predict, cases, target))[0] for cases in tables.values()))

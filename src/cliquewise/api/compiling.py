@@ -38,7 +38,6 @@ def _searches(table: dict[str, Any]) -> None:
     from cliquewise.api.learn import learn
 
     learn(table, **_EVERY_LABEL)
-    learn(table, max_cells=20, **_EVERY_LABEL)  # the forest cannot hold every link
     learn(table, method="exact", **_EVERY_LABEL)
     learn(table, method="anneal", time_limit=0.3, **_EVERY_LABEL)
     learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), **_EVERY_LABEL)
@@ -63,12 +62,13 @@ def _mixtures(table: dict[str, Any]) -> None:
     mixture.surprise(table)
 
 
-def _others(_: dict[str, Any]) -> None:
+def _others(table: dict[str, Any]) -> None:
     from scipy import sparse
 
     from cliquewise.api.building import from_factors
     from cliquewise.api.learn import learn
 
+    learn(table, max_cells=20, **_EVERY_LABEL)  # the forest cannot hold every link
     rng = np.random.default_rng(0)
     entries = rng.integers(_BASKETS, size=_BASKETS // 10), rng.integers(100, size=_BASKETS // 10)
     for items in (100, 101):  # an item in no basket takes another kernel
