@@ -100,4 +100,5 @@ for module in pkgutil.iter_modules(cliquewise.kernels.__path__):
             print(name)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (set(done.stdout.split()), done.returncode) == ({"complete_sets"}, 0), done.stderr  # which is for lookahead
+    assert done.returncode == 0, done.stderr
+    assert set(done.stdout.split()) == {"complete_sets", "grow_cluster"}  # for lookahead and the integer programme

@@ -62,14 +62,14 @@ def _mixtures(table: dict[str, Any]) -> None:
     mixture.surprise(table)
 
 
-def _others(table: dict[str, Any]) -> None:
+def _others(_: dict[str, Any]) -> None:
     from scipy import sparse
 
     from cliquewise.api.building import from_factors
     from cliquewise.api.learn import learn
 
-    learn(table, max_cells=20, **_EVERY_LABEL)  # the forest cannot hold every link
     rng = np.random.default_rng(0)
+    learn(rng.normal(size=(_ROWS, 1)) + rng.normal(size=(_ROWS, 3)), max_cells=30)  # a triangle that does not fit
     entries = rng.integers(_BASKETS, size=_BASKETS // 10), rng.integers(100, size=_BASKETS // 10)
     for items in (100, 101):  # an item in no basket takes another kernel
         sold = sparse.csr_array((np.ones(entries[0].size, bool), entries), (_BASKETS, items))
