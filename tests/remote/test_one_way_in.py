@@ -30,6 +30,7 @@ def _frame():
             "town": np.where(np.arange(ROWS) % 90, np.array(["Oslo", "Rome"])[side], "Bonn"),
             "travel": np.array(["bus", "bus;car", "walk;car", "walk"])[2 * side + rng.integers(2, size=ROWS)],
             "reply": np.array(["yes", "YES", "no", "n.k."])[2 * side + rng.integers(2, size=ROWS)],
+            "region": np.array(["NA", "EMEA"])[side],
             "price": np.array(["1,250", "2,500"])[side],
             "day": np.array(["01/02/2024", "03/04/2024", "05/06/2024"])[side + rng.integers(2, size=ROWS)],
         }
@@ -241,3 +242,13 @@ def test_the_default_finds_the_same_graph_in_rows_that_are_counted_in_place(pair
     found, expected = (cw.learn(each, **options).links(0.1) for each in (data, frame))
     assert [*zip(found["a"], found["b"])] == [*zip(expected["a"], expected["b"])] != []
     assert list(found["probability"]) == pytest.approx(list(expected["probability"]))
+
+
+def test_every_caller_keeps_na_as_a_label(pair):
+    frame = FRAME[["side", "region"]]
+    for data in (pair("csv")[0], pair("sqlite")[0]):
+        for model in (cw.learn(data, columns=[*frame]), cw.learn_mixture(data, classes=2, columns=[*frame])):
+            assert set(model.states["region"]) == {"NA", "EMEA"}
+            assert list(model.impute(data)["region"]) == list(frame["region"])
+        assert set(cw.synthesize(data, columns=[*frame], time_limit=0.05)["region"]) == {"NA", "EMEA"}
+        assert cw.independence_test(data, "side", "region").rows == ROWS
