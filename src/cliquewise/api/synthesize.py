@@ -3,82 +3,107 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.mixture import Mixture
+from cliquewise.api.overwriting import refuse_overwriting
 from cliquewise.api.typed_evidence import parse_given
-from cliquewise.errors import CliquewiseError, no_notices, notify
-from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.mixture import Classes
+from cliquewise.errors import CliquewiseError, not_found
+from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.runtime.clock import supervised
 from cliquewise.runtime.files import PathLike, check_folder
-from cliquewise.runtime.memory import MemoryLimit, memory_budget, require_memory
+from cliquewise.runtime.memory import MemoryLimit, require_memory
 from cliquewise.runtime.options import generator, whole_number
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.synthesis.frames import Frames
-from cliquewise.synthesis.rules import read_rules
-from cliquewise.synthesis.synthesiser import Synthesiser, real_draft
-from cliquewise.tables.encode import encode_table
+from cliquewise.synthesis.real import RealTable, read_real
+from cliquewise.synthesis.regularities.finding import find_regularities
+from cliquewise.synthesis.regularities.plan import Plan
+from cliquewise.synthesis.rules import apply_rules
+from cliquewise.synthesis.synthesiser import Synthesiser
+from cliquewise.tables.encode import LoadedTable, load_table
 from cliquewise.tables.frames.joined import joined
 from cliquewise.tables.frames.write import table_format, write_blocks
-from cliquewise.tables.inputs import open_table
-from cliquewise.tables.options import TableOptions, check_option_names, check_table_options
-from cliquewise.training.mixture.train import fitting_rows, train_mixture_on
-from cliquewise.training.remote import sampled_to_fit
-from cliquewise.training.resolution import auto_columns
+from cliquewise.tables.options import TableOptions, check_option_names
 from cliquewise.training.settings import MixtureSettings
 
 _BYTES_A_CELL = 120
-_CARE = 4.0  # times a mixture's usual effort: a classifier finds faults that hardly move a prediction
+_BYTES_A_FINISHED_CELL = 16
+_FEWEST_TO_HIDE_IN = 4 * FEWEST_SUBJECTS  # with fewer subjects, even a column of three labels has a rare one
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the rows are to be like."""
+
+    n: int | None = None
+    subject: str | None = None
+    rules: str | Iterable[str] = ()
+    given: Given | list[str] = None  # a list is as it is typed after --given
+
+
+def _given_names(given: Given | list[str], names: Iterable[str]) -> set[str]:
+    if isinstance(given, list):
+        starts = [[name for name in names if text.startswith(f"{name}=")] for text in given]
+        return {max(each, key=len) for each in starts if each}
+    return {str(name) for name in given} if hasattr(given, "items") else set()  # type: ignore[union-attr]
+
+
+def _refuse_small(real: RealTable) -> None:
+    count = real.subjects.repeats.sum()
+    if count >= _FEWEST_TO_HIDE_IN:
+        return
+    problem = f"rows belong to {count:,.0f} subjects, by {real.subjects.name!r}" if real.subjects.name else ""
+    raise CliquewiseError(
+        f"The {problem or f'table has {count:,.0f} rows'}: too few to hide anyone. "
+        f"Synthesis needs {_FEWEST_TO_HIDE_IN} or more."
+    )
+
+
+def _row_count(n: int | None, loaded: LoadedTable, real: RealTable) -> int:
+    if n is not None:
+        return whole_number("n", n, 0)
+    if loaded.sampled_from:
+        return loaded.sampled_from
+    return round(real.table.row_weights.sum()) if real.table.design is None else real.table.rows
 
 
 def synthetic_blocks(
-    data: Any,
-    n: int | None,
-    rules: Any,
-    given: Given | list[str],
-    settings: MixtureSettings,
-    options: TableOptions,
-    whole: bool,
+    data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
 ) -> Iterator[Any]:
-    """`given` may be as it is typed after --given. With `whole`, the blocks must fit in memory together."""
-    budget, rng = memory_budget(settings.memory_limit), generator(settings.seed)
+    """Frames that make up the synthetic table. With `whole`, they must fit in memory together."""
+    rng = generator(settings.seed)
     with supervised(settings.time_limit) as deadline, thread_limit(settings.threads):
-        options = check_table_options({**auto_columns(options)[1], "missing": "state"})
-        data, options, rows = sampled_to_fit(data, options, budget, budget // _BYTES_A_CELL, rng)
-        source = open_table(data, options, None)
-        if rows:
-            notify(f"The {rows:,} rows do not fit in memory_limit, so {source.rows:,} were taken at random.")
-        with no_notices(about="Left out"):
-            table = encode_table(source, options)
-        repeats = table.design is None and table.weights is not None
-        count = (
-            whole_number("n", n, 0)
-            if n is not None
-            else rows or round(table.row_weights.sum() if repeats else table.rows)
-        )
+        loaded = load_table(data, options, settings.memory_limit, bytes_a_cell=_BYTES_A_CELL, seed=settings.seed)
+        given_names = _given_names(request.given, loaded.table.names)
+        real = read_real(loaded, request.subject, given_names)
+        _refuse_small(real)
+        count = _row_count(request.n, loaded, real)
         if whole:
-            require_memory(16 * count * len(source.names), budget, f"A table of {count:,} rows", "Give output a file.")
-        frames = Frames(source, table)
-        rules = read_rules(rules, frames.typed(real_draft(table)), {each.name: each.bins for each in table.variables})
-        model = CompiledModel(
-            train_mixture_on(fitting_rows(table), settings, deadline, care=_CARE), settings.memory_limit
-        )
-        classes = model.record.distribution
-        assert isinstance(classes, Classes)
-        synthesiser = Synthesiser(table, frames, classes, rules, rng)
-    with (
-        thread_limit(settings.threads),
-        evidence_from(model, parse_given(Mixture(model), given) if isinstance(given, list) else given) as evidence,
-    ):
-        yield from synthesiser.blocks(count, evidence)
+            needed = _BYTES_A_FINISHED_CELL * count * len(real.source.names)
+            require_memory(needed, loaded.budget, f"A table of {count:,} rows", "Give output a file.")
+        columns = {column.name: column for column in real.columns if column not in real.codes}
+        for name in sorted(given_names - columns.keys()):
+            raise not_found("given names no column that keeps its values:", name, columns)
+        plan = Plan(real.columns, real.subjects, real.codes, {columns[name] for name in given_names})
+        apply_rules(plan, request.rules)
+        find_regularities(plan)
+        frames = Frames(real, plan, count, rng)
+        synthesiser = Synthesiser(plan, real.table, settings, deadline, rng)
+    given = request.given
+    if isinstance(given, list):
+        given = parse_given(Mixture(synthesiser.model), given)
+    with thread_limit(settings.threads), evidence_from(synthesiser.model, given) as evidence:
+        yield from map(frames.frame, synthesiser.blocks(count, evidence))
 
 
 def synthesize(
     data: Any,
     n: int | None = None,
     *,
+    subject: str | None = None,
     rules: str | Iterable[str] = (),
     given: Given = None,
     output: PathLike | None = None,
@@ -88,13 +113,17 @@ def synthesize(
     threads: int | None = None,
     **table_options: Unpack[TableOptions],
 ) -> Any:
-    """A table like `data`, and as long unless `n` is given. It is no guarantee of privacy.
+    """A table like `data`, and as long unless `n` is given, with new identifiers and no one's own values.
+
+    What always holds in the real rows is found and kept. This is no formal guarantee of privacy: `audit` checks it.
 
     Parameters
     ----------
+    subject
+        The column that says whose row it is, where one person or firm has several. By default it is found, if plain.
     rules
-        SQL expressions that must hold in every row, such as "departure >= arrival". One such as "total = net + tax"
-        defines its column.
+        SQL expressions that must hold in every row, such as "departure - arrival <= 30". One such as
+        "total = net + tax" defines its column.
     given
         Evidence that every row has, as in `query`.
     output
@@ -106,10 +135,11 @@ def synthesize(
     if isinstance(given, list):
         raise CliquewiseError(f"given must map names to values, such as {{'age': 39}}, not {given!r}.")
     settings = MixtureSettings(None, None, time_limit, seed, memory_limit, threads)
-    blocks = synthetic_blocks(data, n, rules, given, settings, table_options, whole=output is None)
+    blocks = synthetic_blocks(data, Request(n, subject, rules, given), settings, table_options, whole=output is None)
     if output is None:
         return joined(list(blocks), renumber=True)
     table_format(output)
     check_folder(output)
+    refuse_overwriting(output, [data])
     write_blocks(blocks, output)
     return None

@@ -1,78 +1,110 @@
-"""A synthetic cell is the cell of a real row, its donor, so that it has the column's own type and spelling.
-
-A number's donor is the row of the same rank, which gives the column its own shape: its tails and its shared values.
-"""
+"""A real column as synthesis and the audit see it: one float a row, whatever its type."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from cliquewise.data.encoded import EncodedTable
-from cliquewise.inference.mixture.cases import Scored
-from cliquewise.model.mixture import ORDINARY, Classes
+from cliquewise.model.bins import DAY
+from cliquewise.model.variable import Variable
+from cliquewise.tables.frames.decode import points_series
+from cliquewise.tables.limits import are_few_numbers
+from cliquewise.tables.schema.profiles import column_grain
+
+LABEL = "label"
+MOMENTS = ("date", "datetime")
+EXACT_INTEGERS = 2**53  # that a float holds
 
 
-@dataclass(eq=False)
-class Draft:
-    """Synthetic rows, before they are a frame."""
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    values: np.ndarray  # each row's point on the line, or the position of its label; NaN for a gap
+    kind: str = "number"  # a kind of bins, or LABEL
+    labels: pl.Series | None = None  # None for a number, and for labels that only a regularity uses
+    variable: Variable | None = None  # as the table was read; None for a column that is not the table's own
+    as_digits: bool = False  # dates that are written as 20210131
 
-    donors: np.ndarray  # (variables, rows)
-    points: dict[int, np.ndarray]
-    defined: dict[str, pl.Series] = field(default_factory=dict)  # by a rule; null where the drawn cell stays
+    @property
+    def is_label(self) -> bool:
+        return self.kind == LABEL
 
-    def __len__(self) -> int:
-        return int(self.donors.shape[1])
+    @cached_property
+    def known(self) -> np.ndarray:
+        return np.asarray(~np.isnan(self.values))
 
-    def take(self, rows: np.ndarray) -> Draft:
-        points, defined = (
-            {at: own[rows] for at, own in self.points.items()},
-            {name: own[rows] for name, own in self.defined.items()},
-        )
-        return Draft(self.donors[:, rows], points, defined)
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        """The values that occur, in order."""
+        return np.unique(self.values[self.known])
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each row's position among the distinct values. A gap comes after them all."""
+        return np.searchsorted(self.distinct, self.values)
+
+    @cached_property
+    def grain(self) -> float:
+        """The step of which every value is a multiple, or 0."""
+        finite = self.distinct[np.isfinite(self.distinct)]
+        return column_grain(finite, self.kind) if finite.size else 0.0
+
+    @cached_property
+    def is_discrete(self) -> bool:
+        """Whether a model takes its values as states: labels, and numbers with few values."""
+        if self.is_label or np.count_nonzero(np.isfinite(self.distinct)) < 2:
+            return True
+        if self.variable is not None and not self.as_digits:
+            return self.variable.bins is None
+        return are_few_numbers(self.distinct.size, self.values.size)
+
+    @cached_property
+    def is_quantity(self) -> bool:
+        """Whether arithmetic on it has a meaning."""
+        return not self.is_label and self.distinct.size > 1 and bool(np.isfinite(self.distinct).all())
+
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """As `codes`, for any values: the position of the nearest distinct one."""
+        return np.where(np.isnan(values), self.distinct.size, nearest(self.distinct, values))
+
+    def series(self, values: np.ndarray) -> pl.Series:
+        """These values as the labels, numbers or moments that they stand for."""
+        if self.labels is not None:
+            return self.labels.gather(pl.Series(values, nan_to_null=True).cast(pl.UInt32))
+        return points_series(values, self.kind, self._is_whole and not (np.floor(values) < values).any())
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        small = (np.abs(self.distinct) < EXACT_INTEGERS).all()
+        return bool(small and (np.floor(self.distinct) == self.distinct).all())
 
 
-class Donors:
-    def __init__(self, table: EncodedTable, classes: Classes, real: Scored, pilot: Scored) -> None:
-        """`pilot` is a large draw, from which the rank of a drawn score is read."""
-        self._classes, self.real_points = classes, {position: table.points[position] for position in classes.scales}
-        self._orders, self._reached, self._bounds, self._pilot, self._room = [], [], [], {}, {}
-        for position, (levels, count) in enumerate(zip(real.levels.T, classes.levels)):
-            order = np.lexsort((self.real_points.get(position, levels), levels))
-            reached = np.cumsum([0, *table.row_weights[order]])
-            self._orders.append(order)
-            self._reached.append(reached)
-            self._bounds.append(reached[np.searchsorted(levels[order], np.arange(count + 1))])
-        for number, (position, points) in enumerate(self.real_points.items()):
-            self._pilot[position] = np.sort(pilot.scores[pilot.levels[:, position] == ORDINARY, number])
-            values, places, counts = np.unique(points, return_inverse=True, return_counts=True)
-            with np.errstate(invalid="ignore"):
-                gaps = np.nan_to_num(np.diff(values), posinf=0)
-            # A value that only one row has is moved a little, unless such values are themselves the exception.
-            room = np.minimum(np.append(gaps, 0), np.append(0, gaps)) * (counts == 1)
-            self._room[position] = (room * ((counts == 1).sum() > 0.05 * points.size))[places]
+Cells = dict[Column, np.ndarray]  # rows that were drawn, as the `values` of each column
 
-    def nearest(self, position: int, point: float) -> int:
-        return int(np.nanargmin(np.abs(self.real_points[position] - point)))
 
-    def draft(self, rows: Scored, unmoved: set[int], rng: np.random.Generator) -> tuple[Draft, np.ndarray]:
-        """Also which rows have a donor for every cell: a declared level that no row has gives none."""
-        donors, points, whole = np.empty(rows.levels.T.shape, np.int64), {}, np.ones(len(rows), bool)
-        numbers = {position: number for number, position in enumerate(self._classes.scales)}
-        for position, (levels, bounds) in enumerate(zip(rows.levels.T, self._bounds)):
-            shares = rng.random(len(rows))
-            if position in numbers:
-                ranks = (np.searchsorted(self._pilot[position], rows.scores[:, numbers[position]]) + shares) / (
-                    self._pilot[position].size + 1
-                )
-                shares = np.where(levels == ORDINARY, ranks, shares)
-            low, high = bounds[levels], bounds[levels + 1]
-            places = np.searchsorted(self._reached[position], low + shares * (high - low), "right") - 1
-            donors[position], whole = self._orders[position].take(places, mode="clip"), whole & (low < high)
-            if position in numbers:
-                values, room = self.real_points[position][donors[position]], self._room[position][donors[position]]
-                moved = self._classes.scales[position].bins.rounded(values + room * (rng.random(len(rows)) - 0.5))
-                points[position] = values if position in unmoved else np.where(room > 0, moved, values)
-        return Draft(donors, points), whole
+def taken(cells: Cells, rows: np.ndarray) -> Cells:
+    return {column: values[rows] for column, values in cells.items()}
+
+
+def nearest(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each value, the position of the nearest of some points that are in order."""
+    if points.size < 2:
+        return np.zeros(len(values), np.int64)
+    above = np.searchsorted(points, values).clip(1, points.size - 1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return above - ((values - points[above - 1] <= points[above] - values) | (values == points[above - 1]))
+
+
+def dates_of_digits(numbers: np.ndarray) -> np.ndarray:
+    """The points of dates such as 20210131. NaN for a number that is no date."""
+    plausible = (numbers >= 15_000_101) & (numbers <= 99_991_231) & (np.floor(numbers) == numbers)
+    texts = pl.Series(np.where(plausible, numbers, 0).astype(np.int64)).cast(pl.String)
+    days = texts.str.to_date("%Y%m%d", strict=False).to_physical()
+    return days.cast(pl.Float64).to_numpy() * DAY
+
+
+def digits_of_dates(dates: pl.Series) -> pl.Series:
+    return dates.dt.to_string("%Y%m%d").cast(pl.Int64)

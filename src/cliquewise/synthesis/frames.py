@@ -1,124 +1,138 @@
-"""From a draft to a frame with the real table's columns, order and types."""
+"""From drawn cells to a frame with the real table's columns, order and types, and with none of its rare labels."""
 
 from __future__ import annotations
 
-import os.path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import listing, notify
-from cliquewise.model.columns import ColumnReport
-from cliquewise.synthesis.columns import Draft
-from cliquewise.tables.frames.decode import frame_of, points_series, state_labels
-from cliquewise.tables.frames.fill import Fill, Repair
-from cliquewise.tables.schema.draft import IDENTIFIER
-from cliquewise.tables.table import Table, nameless_columns
-
-_LONGEST_IDENTIFIER = 64
+from cliquewise.model.rarity import FEWEST_SUBJECTS
+from cliquewise.synthesis.columns import Cells, Column
+from cliquewise.synthesis.invention import Numbering, numbering
+from cliquewise.synthesis.native import NativeColumn
+from cliquewise.synthesis.real import RealTable, cells_of
+from cliquewise.synthesis.regularities.plan import Plan
+from cliquewise.synthesis.synthesiser import Block
+from cliquewise.synthesis.writing import as_written
+from cliquewise.tables.frames.decode import frame_of
 
 
 class Frames:
-    def __init__(self, source: Table, table: EncodedTable) -> None:
-        self._source, self._variables = source, table.variables
-        self._cells = dict(zip(source.names, nameless_columns(source.to_polars()).values()))
-        self._labels = {
-            at: self._typed_labels(table, at) for at, each in enumerate(table.variables) if each.bins is None
-        }
-        spare = [column for column in table.columns if not column.states and column.kind != "unread"]
-        self._identifiers = [column.name for column in spare if self._is_identifier(column)]
-        self._empty = [column.name for column in spare if column.treatment.endswith("no values")]
-        if lost := [
-            each.name
-            for each in spare
-            if each.treatment.startswith("left out") and each.name not in self._identifiers + self._empty
-        ]:
+    def __init__(self, real: RealTable, plan: Plan, count: int, rng: np.random.Generator) -> None:
+        """For `count` rows in all."""
+        self._real = real
+        self._plan = plan
+        self._columns = {column.name: column for column in real.columns}
+        self._subject_keys = {key.name: _numbering(key, count) for key in real.subject_keys}
+        self._row_keys = {key.name: _numbering(key, count) for key in real.row_keys}
+        self._labels = {column: self._new_labels(column, rng) for column in real.columns if column.labels is not None}
+        self._empty = [report.name for report in real.table.columns if report.treatment.endswith("no values")]
+        self._answers: dict[str, list[Column]] = {}  # for each column that holds several
+        for column in real.columns:
+            if column.variable is not None and column.variable.spelling.answer:
+                self._answers.setdefault(column.variable.spelling.answer[0], []).append(column)
+        wanted = {*self._columns, *self._subject_keys, *self._row_keys, *self._empty, *self._answers}
+        self._names = [name for name in real.source.names if name in wanted]
+        self._natives = {} if real.source.untyped else {name: self._native(name) for name in self._names}
+        self._notify()
+
+    def _notify(self) -> None:
+        real = self._real
+        made = {*self._names, *(column.name for column in real.columns)}
+        reports = [each for each in real.table.columns if each.name not in made and each.kind != "unread"]
+        if lost := [each.name for each in reports if each.treatment.startswith("left out")]:
             notify(f"Left out {listing(lost)}: free text cannot be synthesised.")
-        if self._identifiers:
-            notify(f"Made new identifiers for {listing(self._identifiers)}.")
+        if real.subjects.have_several_rows:
+            notify(f"The rows belong to {real.subjects.sizes.size:,} subjects, by {real.subjects.name!r}.")
+        if keys := [*self._subject_keys, *self._row_keys]:
+            notify(f"Made new identifiers for {listing(keys)}.")
+        if codes := [column.name for column in real.columns if column in real.codes]:
+            notify(
+                f"Made new codes for {listing(codes)}, which could name people. If they do not, --type NAME=label "
+                "(types= in Python) keeps those that many share."
+            )
+        if rare := [each.name for each in self._labels if each not in real.codes and self._renamed(each).size]:
+            notify(f"In {listing(rare)}, invented labels replace those of fewer than {FEWEST_SUBJECTS} subjects.")
 
-    def _typed_labels(self, table: EncodedTable, position: int) -> pl.Series:
-        """Each real row's label. A rare one stays itself."""
-        variable, codes = table.variables[position], table.codes[position]
-        labels = state_labels(variable).extend_constant(None, 1).gather(np.minimum(codes, len(variable.states)))
-        if variable.aliases and labels.dtype == pl.String:
-            labels = self._cells[variable.name].cast(pl.String).str.strip_chars().zip_with(labels.is_not_null(), labels)
-        return labels
+    def _renamed(self, column: Column) -> np.ndarray:
+        """The positions of its labels that get new names."""
+        return column.distinct[self._plan.margin(column).renamed].astype(np.int64)
 
-    def labels(self, position: int) -> pl.Series:
-        return self._labels[position]
+    def _new_labels(self, column: Column, rng: np.random.Generator) -> pl.Series:
+        """The column's labels, with the new names dealt out at random."""
+        assert column.labels is not None
+        renamed = self._renamed(column)
+        if not renamed.size:
+            return column.labels
+        invented = _numbering(column, renamed.size).labels(rng.permutation(renamed.size))
+        labels = column.labels if column.labels.dtype.is_numeric() and invented.dtype.is_numeric() else None
+        labels = column.labels.cast(pl.String) if labels is None else labels
+        places = np.arange(len(labels))
+        places[renamed] = len(labels) + np.arange(renamed.size)
+        # By way of a list, since a series keeps the text of the cells that it has dropped.
+        return pl.Series(pl.concat([labels, invented.cast(labels.dtype)]).gather(places).to_list(), dtype=labels.dtype)
 
-    def _is_identifier(self, column: ColumnReport) -> bool:
-        cells = self._cells[column.name].drop_nulls()
-        if not column.treatment.endswith(IDENTIFIER) or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
-            return False
-        texts = cells.cast(pl.String).str.strip_chars()
-        return not (texts.str.contains(" ") | (texts.str.len_chars() > _LONGEST_IDENTIFIER)).any()
+    def _native(self, name: str) -> NativeColumn:
+        source = self._real.source
+        column = self._columns.get(name)
+        if column is None:
+            known = cells_of(source, name).is_not_null().to_numpy()
+            return NativeColumn.of(source, name, np.empty(0, np.int64), ~known, known, all_new=True)
+        margin = self._plan.margin(column)
+        secret = np.append(margin.traceable | margin.renamed, False)[column.codes]
+        holders = np.unique(column.codes, return_index=True)[1][: column.distinct.size * column.is_label]
+        return NativeColumn.of(source, name, holders, ~column.known, secret, all_new=column in self._real.codes)
 
-    def _new_identifiers(self, name: str, start: int, count: int) -> pl.Series:
-        """None of them is a real one."""
-        texts = self._cells[name].drop_nulls().cast(pl.String).str.strip_chars()
-        digits = texts.str.extract(r"(\d{1,18})(?:\.0)?$").cast(pl.Int64)
-        fresh = pl.int_range(count, eager=True) + (int(digits.max() or 0) + 1 + start)  # type: ignore[arg-type]
-        if texts.str.contains(r"^-?[1-9]\d{0,17}(\.0)?$|^0$").all():
-            return fresh
-        prefix = os.path.commonprefix(texts.to_list()).rstrip("0123456789")  # noqa: RUF071 - these are no paths
-        return prefix + fresh.cast(pl.String).str.zfill(
-            max(min(texts.str.len_chars().to_list()) - len(prefix), 0) if digits.null_count() == 0 else 0
-        )
+    def _series(self, name: str, block: Block) -> pl.Series:
+        """A column of the block, typed."""
+        count = block.subjects.size
+        if name in self._subject_keys:
+            return self._subject_keys[name].labels(block.subjects)
+        if name in self._row_keys:
+            return self._row_keys[name].labels(block.start + np.arange(count))
+        if name in self._answers:
+            return _joined_answers(self._answers[name], block.cells)
+        if name in self._empty:
+            return pl.Series([None] * count, dtype=pl.String)
+        column = self._columns[name]
+        if column in self._labels:
+            return self._labels[column].gather(pl.Series(block.cells[column], nan_to_null=True).cast(pl.UInt32))
+        return as_written(column, block.cells[column], self._real.source)
 
-    def typed(self, draft: Draft) -> pl.DataFrame:
-        """The variables, with numbers and dates as such."""
-        columns = {}
-        for at, variable in enumerate(self._variables):
-            if variable.bins is None:
-                cells = self._labels[at].gather(draft.donors[at])
-            else:
-                points = draft.points[at]
-                whole = variable.bins.whole and not (np.isinf(points) | (np.floor(points) < points)).any()
-                cells = points_series(points, variable.bins.kind, whole)
-            if (defined := draft.defined.get(variable.name)) is not None:
-                cells = defined.cast(cells.dtype, strict=False).zip_with(
-                    defined.is_not_null() & cells.is_not_null(), cells
-                )
-            columns[variable.name] = cells
-        return pl.DataFrame(columns)
+    def _like_the_source(self, name: str, block: Block) -> Any:
+        column = self._columns.get(name)
+        kept = np.full(block.subjects.size, -1)
+        if column is not None and column.is_label:
+            places = column.places(block.cells[column])
+            kept = np.where(np.append(self._plan.margin(column).renamed, True)[places], -1, places)
+        return self._natives[name].cells(self._series(name, block), kept)
 
-    def _like_the_source(self, name: str, donors: np.ndarray, values: pl.Series | None) -> Any:
-        source, place = self._source, self._source.names.index(name)
-        if source.library == "pandas":
-            cells = source.native.iloc[:, place].take(donors).reset_index(drop=True)
-        elif source.library == "numpy":
-            cells = source.native[donors, place]
-        else:
-            whole = source.native.column(place) if source.library == "pyarrow" else self._cells[name]
-            cells = Repair(donors, None)(whole, source.library)
-        if values is None or not (rows := values.is_not_null().arg_true().to_numpy()).size:
-            return cells
-        return Repair(None, Fill(rows, values.drop_nulls(), np.arange(rows.size), "."))(cells, source.library)
-
-    def frame(self, draft: Draft, start: int) -> Any:
-        """`start` rows have gone before. A table that was read from text comes back typed."""
-        typed, source, columns = self.typed(draft), self._source, dict[str, Any]()
-        positions = {variable.name: at for at, variable in enumerate(self._variables)}
-        for name in source.names:
-            if name in positions:
-                at, donors = positions[name], draft.donors[positions[name]]
-                values = typed[name] if at in draft.points or name in draft.defined or source.untyped else None
-            elif name in self._identifiers or name in self._empty:
-                donors = np.zeros(len(draft), np.int64)
-                values = (
-                    self._new_identifiers(name, start, len(draft))
-                    if name in self._identifiers
-                    else pl.Series([None] * len(draft), dtype=pl.String)
-                )
-            else:
-                continue
-            columns[name] = values if source.untyped else self._like_the_source(name, donors, values)
+    def frame(self, block: Block) -> Any:
+        """A table that was read from text comes back typed."""
+        source = self._real.source
+        make = self._series if source.untyped else self._like_the_source
+        columns = {name: make(name, block) for name in self._names}
         if source.library == "numpy":
-            return np.column_stack(list(columns.values())) if columns else np.empty((0, 0))
+            return np.column_stack(list(columns.values()))
         frame = frame_of(columns, source.library)
-        kept = [at for at, name in enumerate(source.names) if name in columns]
-        return frame.set_axis(source.native.columns[kept], axis=1) if source.library == "pandas" else frame
+        if source.library == "pandas":
+            return frame.set_axis(source.native.columns[[source.names.index(name) for name in columns]], axis=1)
+        return frame
+
+
+def _numbering(column: Column, count: int) -> Numbering:
+    assert column.labels is not None
+    return numbering(column.name, column.labels, count)
+
+
+def _joined_answers(answers: list[Column], cells: Cells) -> pl.Series:
+    """Cells that list the answers which are ticked."""
+    texts = []
+    for column in answers:
+        assert column.variable is not None and column.variable.spelling.answer is not None
+        _, separator, answer = column.variable.spelling.answer
+        texts.append(pl.when(column.series(cells[column])).then(pl.lit(answer)))
+    joined = pl.select(pl.concat_str(texts, separator=separator, ignore_nulls=True)).to_series()
+    return joined.set(joined == "", None)

@@ -1,123 +1,216 @@
-"""Draw rows from a mixture, give them real cells, and keep those that break nothing."""
+"""Draw rows or whole subjects, work out what follows from them, and keep those that break and reveal nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from cliquewise.data.design import Design
 from cliquewise.data.encoded import EncodedTable
-from cliquewise.errors import CliquewiseError, no_notices, notify
-from cliquewise.inference.mixture.batches import Batches
-from cliquewise.inference.mixture.cases import scored
-from cliquewise.inference.mixture.question import Question
-from cliquewise.inference.protocol import NO_EVIDENCE, Evidence, Rows
-from cliquewise.model.mixture import Classes
-from cliquewise.synthesis.columns import Donors, Draft
-from cliquewise.synthesis.frames import Frames
-from cliquewise.synthesis.regularities import determinants, find_absences
-from cliquewise.synthesis.rules import Rule
+from cliquewise.errors import CliquewiseError
+from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.protocol import Evidence
+from cliquewise.model.rarity import FEWEST_SUBJECTS, is_rare
+from cliquewise.runtime.clock import Deadline
+from cliquewise.synthesis.columns import Cells, Column, taken
+from cliquewise.synthesis.drawing import Drawer, TrainingRows
+from cliquewise.synthesis.regularities.plan import Plan
+from cliquewise.synthesis.subjects import Subjects
+from cliquewise.training.settings import MixtureSettings
 
-_PILOT_CELLS, _FEWEST_IN_A_PILOT, _MOST_IN_A_PILOT = 1_000_000, 5000, 60_000
 _CELLS_A_BLOCK = 2_000_000
 _ROWS_TO_GIVE_UP, _LEAST_KEPT = 20_000, 1e-3
-_SHOWN = 5
+_SHAKES = (0.02, 0.04, 0.08, 0.16)  # of a row's scores, in turn, to move it off a traceable value
+_TRIES_A_ROW = 12  # of a subject
+_TIME_FOR_SUBJECTS = 0.25  # of the time limit
+_LEAST_AGREEMENT = 0.25  # between the rows of one subject, for its average to be drawn
+_MOST_AVERAGES = 10
+_TRACEABLE = "the real rows' rare values"
 
 
-def real_draft(table: EncodedTable) -> Draft:
-    points = {at: table.points[at] for at, variable in enumerate(table.variables) if variable.bins}
-    return Draft(np.broadcast_to(np.arange(table.rows), table.codes.shape), points)
-
-
-def _listed(phrases: Sequence[str]) -> str:
-    return "; ".join(phrases[:_SHOWN]) + f"; and {len(phrases) - _SHOWN:,} more" * (len(phrases) > _SHOWN)
+@dataclass(frozen=True, eq=False)
+class Block:
+    cells: Cells
+    subjects: np.ndarray  # each row's, rising, and numbered from 0 across all blocks
+    start: int  # the rows that have gone before
 
 
 class Synthesiser:
+    """A subject's constant columns come from a mixture of subjects, and then its rows from a mixture of rows."""
+
     def __init__(
-        self, table: EncodedTable, frames: Frames, classes: Classes, rules: Sequence[Rule], rng: np.random.Generator
+        self, plan: Plan, table: EncodedTable, settings: MixtureSettings, deadline: Deadline, rng: np.random.Generator
     ) -> None:
-        self._table, self._frames, self._classes, self._rules, self._rng = table, frames, classes, rules, rng
-        self._batches, count = Batches(classes), len(table.variables)
-        self._real, points = scored(classes, Rows(table.codes, table.points))[0], real_draft(table).points
-        pilot = Question(self._batches, NO_EVIDENCE).draw(
-            int(np.clip(_PILOT_CELLS // count, _FEWEST_IN_A_PILOT, _MOST_IN_A_PILOT)), rng
-        )
-        self._donors, names = Donors(table, classes, self._real, pilot), [variable.name for variable in table.variables]
-        values = [
-            np.unique(points[at], return_inverse=True)[1]
-            if at in points
-            else frames.labels(at).rank("dense").fill_null(0).to_numpy().astype(np.int64)
-            for at in range(count)
-        ]
-        self._defined = {names.index(rule.column) for rule in rules if rule.column}
-        self._causes = determinants(values, [at in points for at in range(count)])
-        self._causes = {
-            effect: cause for effect, cause in self._causes.items() if self._defined.isdisjoint((effect, cause))
-        }
-        self._absences = find_absences(
-            table.variables, classes, self._real.levels.T, points, {*self._causes, *self._defined}
-        )
-        if phrases := [f"{names[effect]} follows from {names[cause]}" for effect, cause in self._causes.items()]:
-            notify(f"Kept as in the real rows: {_listed(phrases)}.")
-        if self._absences.phrases:
-            notify(
-                f"Absent from the real rows far beyond chance, and so from these: {_listed(self._absences.phrases)}."
-            )
+        self._plan = plan
+        self._misses: Counter[str] = Counter()
+        self._tried = 0
+        subjects = plan.subjects
+        columns = plan.free
+        training = TrainingRows(np.arange(table.rows), table.weights, table.design)
+        self._sizes: Column | None = None
+        self._counters = [column for column in columns if _counts_rows(column, subjects)]
+        if subjects.have_several_rows:
+            self._sizes = Column("the rows of a subject", subjects.sizes[subjects.of_rows].astype(float))
+            columns += [self._sizes, *_averages([each for each in columns if each not in self._counters], subjects)]
+            fixed = {self._sizes, *plan.given}
+            constants = [each for each in columns if each in fixed or subjects.is_constant(each)]
+            one_each = _one_row_each(subjects, table, rng)
+            self._heads = Drawer(plan, constants, one_each, settings, deadline.share(_TIME_FOR_SUBJECTS), rng)
+            by_subject = Design(subjects.of_rows, np.zeros(subjects.sizes.size, np.int64), True)
+            training = TrainingRows(training.rows, table.row_weights, by_subject)
+        self._rows = Drawer(plan, columns, training, settings, deadline, rng)
+        if self._sizes is None:
+            self._heads = self._rows
+        self.model = self._heads.model  # that evidence is put to
 
-    def _held_to(self, draft: Draft, evidence: Evidence) -> np.ndarray:
-        """Set the columns that follow from others, and return the rows that still agree with the evidence."""
-        fits = np.ones(len(draft), bool)
-        for member, (low, _) in evidence.ranges.items():
-            if member in evidence.exact:
-                draft.points[member][:], draft.donors[member] = low, self._donors.nearest(member, low)
-        for effect, cause in self._causes.items():
-            if effect not in evidence.exact:
-                draft.donors[effect] = draft.donors[cause]
-                if effect in draft.points:
-                    draft.points[effect] = self._donors.real_points[effect][draft.donors[cause]]
-            else:
-                fits &= self._donors.real_points[effect][draft.donors[cause]] == draft.points[effect]
-        for member, logs in evidence.likelihoods.items():
-            if ends := evidence.ranges.get(member):
-                fits &= (ends[0] <= draft.points[member]) & (draft.points[member] <= ends[1])
-            else:
-                fits &= np.isfinite(logs).take(self._table.codes[member, draft.donors[member]], mode="clip")
-        return fits
-
-    def _candidates(self, question: Question, evidence: Evidence, count: int, misses: dict[str, int]) -> Draft:
-        draft, kept = self._donors.draft(question.draw(count, self._rng), set(self._causes.values()), self._rng)
-        failing = {"the given values": ~self._held_to(draft, evidence)}
-        rows = self._frames.typed(draft if self._rules else draft.take(np.arange(0)))
-        for rule in self._rules:
-            if rule.column and rows.columns.index(rule.column) not in evidence.likelihoods:
-                draft.defined[rule.column] = values = rule.values(rows)
-                rows = self._frames.typed(draft)
-                if rule.bins and values.dtype.is_numeric():
-                    kept &= values.is_between(rule.bins.lows[0], rule.bins.highs[-1]).fill_null(True).to_numpy()
-        failing |= {f"the rule {rule.text!r}": rule.broken(rows) for rule in self._rules}
-        levels = np.take_along_axis(self._real.levels.T, draft.donors, axis=1)
-        failing["what is absent from the real rows"] = self._absences.broken(levels, draft.points)
-        for name, broken in failing.items():
-            kept, misses[name] = kept & ~broken, misses.get(name, 0) + int(broken.sum())
-        return draft.take(np.flatnonzero(kept))
-
-    def blocks(self, count: int, evidence: Evidence) -> Iterator[Any]:
-        """Frames that come to so many rows. There is always one."""
-        with no_notices():
-            question = Question(self._batches, evidence)
-        done, tried, misses, most = 0, 0, dict[str, int](), max(_CELLS_A_BLOCK // len(self._table.variables), 1000)
+    def blocks(self, count: int, evidence: Evidence) -> Iterator[Block]:
+        """Blocks that come to so many rows. There is always one."""
+        self._refuse_rare(evidence)
+        most = max(_CELLS_A_BLOCK // len(self._plan.columns), 1000)
+        done = 0
+        subjects_done = 0
+        asked = 0
         while True:
-            size = int(min((count - done) * 1.1 * (tried + 1) / (done + 1) + 100, most))
-            draft, tried = self._candidates(question, evidence, size, misses), tried + size
-            draft = draft.take(np.arange(min(len(draft), count - done)))
-            if len(draft) or not count:
-                yield self._frames.frame(draft, done)
-            if (done := done + len(draft)) == count:
+            size = int(min((count - done) * 1.1 * (asked + 1) / (done + 1) + 100, most))
+            asked += size
+            cells, subjects = self._some_subjects(size, evidence) if self._sizes else self._some_rows(size, evidence)
+            wanted = np.arange(min(subjects.size, count - done))
+            if wanted.size or not count:
+                yield Block(taken(cells, wanted), subjects_done + subjects[wanted], done)
+            done += wanted.size
+            subjects_done += int(subjects.max(initial=-1)) + 1
+            if done == count:
                 return
-            if tried >= _ROWS_TO_GIVE_UP and done < _LEAST_KEPT * tried:
-                worst = max(misses, key=misses.__getitem__)
+            if self._tried >= _ROWS_TO_GIVE_UP and done < _LEAST_KEPT * self._tried:
+                [(worst, misses)] = self._misses.most_common(1)
                 raise CliquewiseError(
-                    f"Too few rows can be made: {misses[worst]:,} of {tried:,} that were drawn go against {worst}."
+                    f"Too few rows can be made: {misses:,} of {self._tried:,} that were drawn go against {worst}."
                 )
+
+    def _refuse_rare(self, evidence: Evidence) -> None:
+        for at, logs in evidence.likelihoods.items():
+            column = self._heads.columns[at]
+            if column.is_label and is_rare(self._plan.subjects.count(self._heads.allows(at, logs, column.values))):
+                raise CliquewiseError(
+                    f"Fewer than {FEWEST_SUBJECTS} subjects have the given {column.name}, so rows like theirs would "
+                    "describe them."
+                )
+
+    def _given(self, cells: Cells, evidence: Evidence) -> np.ndarray:
+        """Set the numbers that were given exactly. Returns which rows go against the evidence."""
+        broken = np.zeros(len(cells[self._heads.columns[0]]), bool)
+        for at, logs in evidence.likelihoods.items():
+            values = cells[self._heads.columns[at]]
+            if at in evidence.exact:
+                values[:] = evidence.ranges[at][0]
+            elif at in evidence.ranges:
+                low, high = evidence.ranges[at]
+                broken |= ~((low <= values) & (values <= high))
+            else:
+                broken |= ~self._heads.allows(at, logs, values)
+        self._misses["the given values"] += int(broken.sum())
+        return broken
+
+    def _some_rows(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:
+        drawn = self._rows.draw(count, evidence)
+        cells = self._rows.cells(drawn)
+        broken = self._given(cells, evidence)
+        cells, kept = self._finished(drawn, cells, {column: cells[column] for column in self._plan.given})
+        rows = np.flatnonzero(kept & ~broken)
+        return taken(cells, rows), np.arange(rows.size)
+
+    def _some_subjects(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:
+        """About so many rows, and each one's subject. A row that cannot be drawn in a few tries is left out."""
+        assert self._sizes is not None
+        heads = self._heads.cells(self._heads.draw(int(count / self._plan.subjects.sizes.mean()) + 1, evidence))
+        sizes = heads[self._sizes].astype(np.int64) * ~self._given(heads, evidence)
+        self._tried += int(np.count_nonzero(sizes == 0))
+        subjects = np.repeat(np.arange(sizes.size), sizes)
+        fixed = taken(heads, subjects)
+        for counter in (each for each in self._counters if each not in fixed):
+            fixed[counter] = counter.distinct[0] + np.arange(subjects.size) - (np.cumsum(sizes) - sizes)[subjects]
+        cells = {column: np.empty(subjects.size) for column in self._plan.columns}
+        waiting = np.arange(subjects.size)
+        for _ in range(_TRIES_A_ROW):
+            if not waiting.size:
+                break
+            known = taken(fixed, waiting)
+            drawn = self._rows.complete(known)
+            tried, kept = self._finished(drawn, self._rows.cells(drawn) | known, known)
+            for column, values in cells.items():
+                values[waiting] = tried[column]
+            waiting = waiting[~kept]
+        rows = np.setdiff1d(np.arange(subjects.size), waiting)
+        return taken(cells, rows), np.unique(subjects[rows], return_inverse=True)[1]
+
+    def _finished(self, drawn: Scored, cells: Cells, fixed: Cells) -> tuple[Cells, np.ndarray]:
+        """With the derived columns too, and which rows may be kept. Only the `fixed` cells stay if a row is shaken."""
+        cells = self._plan.completed(cells)
+        revealing = self._revealing(cells)
+        for shake in _SHAKES:
+            rows = np.flatnonzero(revealing)
+            again = self._plan.completed(self._rows.cells(drawn.take(rows), shake) | taken(fixed, rows))
+            revealing[rows] = self._revealing(again)
+            for column in again.keys() - fixed.keys():
+                cells[column][rows] = again[column]
+        failing = [(_TRACEABLE, revealing), ("the ranges of the real columns", self._outside(cells))]
+        failing += [(condition.phrase, condition.broken(cells)) for condition in self._plan.conditions]
+        self._tried += len(drawn)
+        for phrase, broken in failing:
+            self._misses[phrase] += int(broken.sum())
+        return cells, ~np.any([broken for _, broken in failing], axis=0)
+
+    def _guarded(self) -> list[Column]:
+        """The table's own columns, but for those that the caller or a count sets."""
+        exempt = {*self._plan.given, *self._counters}
+        return [column for column in self._plan.columns if column.variable is not None and column not in exempt]
+
+    def _revealing(self, cells: Cells) -> np.ndarray:
+        revealing = np.zeros(len(cells[self._plan.columns[0]]), bool)
+        for column in self._guarded():
+            revealing |= self._plan.margin(column).reveals(cells[column])
+        return revealing
+
+    def _outside(self, cells: Cells) -> np.ndarray:
+        outside = np.zeros(len(cells[self._plan.columns[0]]), bool)
+        for column in self._guarded():
+            derived = column in self._plan.derivations and column.is_quantity
+            if derived and self._plan.sources(column).isdisjoint(self._plan.given):
+                outside |= self._plan.margin(column).outside(cells[column])
+        return outside
+
+
+def _one_row_each(subjects: Subjects, table: EncodedTable, rng: np.random.Generator) -> TrainingRows:
+    order = rng.permutation(table.rows)
+    rows = order[np.unique(subjects.of_rows[order], return_index=True)[1]]
+    if table.design is None:
+        return TrainingRows(rows, None, None)
+    return TrainingRows(rows, table.row_weights[rows], table.design.take(rows))
+
+
+def _counts_rows(column: Column, subjects: Subjects) -> bool:
+    """Whether it numbers each subject's rows, as a visit's number does."""
+    if not (subjects.have_several_rows and column.is_quantity and column.known.all()):
+        return False
+    order = np.lexsort((column.values, subjects.of_rows))
+    starts = np.cumsum(subjects.sizes) - subjects.sizes
+    return bool((column.values[order] - column.distinct[0] == np.arange(order.size) - starts.repeat(subjects.sizes)).all())
+
+
+def _averages(columns: list[Column], subjects: Subjects) -> list[Column]:
+    """Each subject's mean rank in the numbers on which its rows agree most. Drawn with it, they make its rows agree."""
+    found = []
+    for column in columns:
+        if column.is_quantity and not subjects.is_constant(column):
+            ranks = np.searchsorted(np.sort(column.values), column.values[column.known]).astype(float)
+            owners = subjects.of_rows[column.known]
+            counts = np.bincount(owners, minlength=subjects.sizes.size)
+            means = np.where(counts, np.bincount(owners, ranks, counts.size) / counts.clip(1), np.nan)
+            degrees = ranks.size - np.count_nonzero(counts)
+            agreement = 1 - np.sum((ranks - means[owners]) ** 2) / max(degrees, 1) / ranks.var()
+            if degrees and agreement > _LEAST_AGREEMENT:
+                found.append((agreement, Column(f"the average of {column.name}", means[subjects.of_rows])))
+    return [average for _, average in sorted(found, key=lambda each: -each[0])[:_MOST_AVERAGES]]

@@ -12,6 +12,7 @@ def synthesize(
     /,
     rows: Annotated[int | None, Parameter(name=["--rows", "-n"])] = None,
     *,
+    subject: str | None = None,
     rules: Annotated[list[str] | None, Parameter(name=["--rules", "--rule"], consume_multiple=True)] = None,
     given: GivenTexts = None,
     output: TableOutput = None,
@@ -22,12 +23,14 @@ def synthesize(
     memory_limit: Memory = None,
     table_flags: TableFlags | None = None,
 ) -> None:
-    """Make a table like this one. It is no guarantee of privacy.
+    """Make a table like this one, with new identifiers and no one's own values.
 
     Parameters
     ----------
     rows
         How many; by default as many as the table has.
+    subject
+        The column that says whose row it is, where one person has several. By default it is found, if plain.
     rules
         SQL that must hold in every row, such as 'departure >= arrival' or 'total = net + tax'.
     seed
@@ -35,11 +38,10 @@ def synthesize(
     time_limit
         Seconds for learning.
     """
-    from cliquewise.api.synthesize import MixtureSettings, synthetic_blocks, write_blocks
+    from cliquewise.api.synthesize import MixtureSettings, Request, synthetic_blocks, write_blocks
 
     writes_text(output, False)
-    settings, options = (
-        MixtureSettings(None, None, time_limit, seed, memory_limit, threads),
-        (table_flags or TableFlags()).options(),
-    )
-    write_blocks(synthetic_blocks(data, rows, rules or (), given or [], settings, options, whole=False), output, raw)
+    request = Request(rows, subject, rules or (), given or [])
+    settings = MixtureSettings(None, None, time_limit, seed, memory_limit, threads)
+    options = (table_flags or TableFlags()).options()
+    write_blocks(synthetic_blocks(data, request, settings, options, whole=False), output, raw)

@@ -1,0 +1,102 @@
+"""Which columns could name people, and which of them says whose row it is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from cliquewise.synthesis.columns import Column
+from cliquewise.synthesis.subjects import Subjects
+from cliquewise.tables.limits import FEW_VALUES
+from cliquewise.tables.schema.identifiers import (
+    are_years,
+    has_code_name,
+    has_quantity_name,
+    has_subject_name,
+)
+
+_CODE = r"^\S*[0-9@]\S*$|^\p{L}+[ #]+[0-9]+$"  # P0017, ann@example.org, Patient 17
+_PERSON = r"^\p{Lu}[\p{L}.'’-]*,?(?: [\p{L}.'’-]+){0,2} \p{Lu}[\p{L}.'’-]*$"  # Ann Lee; Lee, Ann; Ann van Lee
+_PERSON_NAME = re.compile(r"(?i)name$|doctor|nurse|physician|teacher|driver|agent|manager|owner|author")
+_THING_NAME = re.compile(
+    r"(?i)product|item|sku|article|model|brand|store|shop|town|city|country|county|state|region|zip|postcode|icd|diag"
+)
+_MOST_LABELS = 90  # in percent: of the labels that must have such a form
+_MOST_WORDS = 250  # more different labels than there are countries could be anything
+_FEWEST_NAMED = 8  # values of a column with a subject's name; fewer are kinds, such as those of a card
+_LARGEST_SUBJECT = 0.1  # of the rows, unless the column's name vouches for it
+_CHANGES_BY_CHANCE = 20  # that a column must be spared to count as constant beyond doubt
+_MOST_DISTINCT = 0.9  # of the rows: a column with more values names rows, a few of which were entered twice
+
+
+def repeats(column: Column) -> bool:
+    return column.distinct.size <= _MOST_DISTINCT * np.count_nonzero(column.known)
+
+
+def _mostly(column: Column, pattern: str) -> bool:
+    if column.labels is None:
+        return False
+    texts = column.labels.gather(column.distinct.astype(np.int64)).cast(pl.String)
+    return 100 * texts.str.contains(pattern).sum() >= _MOST_LABELS * len(texts)
+
+
+def _is_whole(column: Column) -> bool:
+    return column.kind == "number" and column.is_quantity and column.grain >= 1
+
+
+def could_be_people(column: Column) -> bool:
+    """Whether a column that learning would keep holds many codes or names, which may as well be people as products."""
+    count = column.distinct.size
+    coded = _mostly(column, _CODE) or _is_whole(column)
+    if has_subject_name(column.name) and count >= _FEWEST_NAMED and (coded or _mostly(column, _PERSON)):
+        return True
+    if count <= FEW_VALUES:
+        return False
+    if not column.is_label:
+        return coded and has_code_name(column.name)
+    named = has_code_name(column.name) or _PERSON_NAME.search(column.name) is not None
+    return coded or named or _mostly(column, _PERSON) or count > _MOST_WORDS
+
+
+def _constants(key: Column, columns: Sequence[Column]) -> list[Column]:
+    subjects = Subjects.named_by(key)
+    others = (column for column in columns if column is not key)
+    return [column for column in others if subjects.surprise_of_constancy(column) > _CHANGES_BY_CHANCE]
+
+
+def is_numbered_key(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether whole numbers that repeat are codes: other columns follow from them, and not from their size."""
+    if not _is_whole(column) or column.distinct.size <= FEW_VALUES or not repeats(column):
+        return False
+    if has_quantity_name(column.name) or are_years(column.distinct):
+        return False
+    firsts = np.unique(column.codes, return_index=True)[1]
+    scattered = 0
+    for other in _constants(column, columns):
+        if other.is_label and other.distinct.size >= column.distinct.size:
+            return False  # it is a fact about those labels, such as a product's weight
+        steps = np.diff(other.codes[firsts])
+        monotone = (steps >= 0).all() or (steps <= 0).all()
+        scattered += not monotone and np.count_nonzero(steps) > 2 * other.distinct.size / 3 + FEW_VALUES / 2
+    dense = np.ptp(column.distinct) < 2 * column.distinct.size
+    return scattered >= 2 - dense
+
+
+def find_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
+    """The column of codes that plainly says whose row it is: by its name, or by the columns that it holds constant."""
+    ranked = []
+    for candidate in filter(repeats, candidates):
+        named = has_subject_name(candidate.name)
+        constants = len(_constants(candidate, columns))
+        largest = np.bincount(candidate.codes[candidate.known]).max() / candidate.codes.size
+        if named or (constants and largest <= _LARGEST_SUBJECT and not _THING_NAME.search(candidate.name)):
+            ranked.append((named, constants, candidate.distinct.size, -len(ranked), candidate))
+    return max(ranked)[-1] if ranked else None
+
+
+def names_the_same(column: Column, subjects: Subjects) -> bool:
+    """Whether each subject has one value of the column, and nearly each another: a second name for it."""
+    return subjects.is_constant(column) and column.distinct.size >= _MOST_DISTINCT * subjects.sizes.size
