@@ -73,7 +73,7 @@ def _row_count(n: int | None, loaded: LoadedTable, real: RealTable) -> int:
 def synthetic_blocks(
     data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
 ) -> Iterator[Any]:
-    """Frames that make up the synthetic table. With `whole`, they must fit in memory together."""
+    """The synthetic table in parts. With `whole`, they must fit in memory together; otherwise a file takes them."""
     rng = generator(settings.seed)
     with supervised(settings.time_limit) as deadline, thread_limit(settings.threads):
         loaded = load_table(data, options, settings.memory_limit, bytes_a_cell=_BYTES_A_CELL, seed=settings.seed)
@@ -90,7 +90,7 @@ def synthetic_blocks(
         plan = Plan(real.columns, real.subjects, real.codes, {columns[name] for name in given_names})
         apply_rules(plan, request.rules)
         find_regularities(plan)
-        frames = Frames(real, plan, count, rng)
+        frames = Frames(real, plan, count, not whole, rng)
         synthesiser = Synthesiser(plan, real.table, settings, deadline, rng)
     given = request.given
     if isinstance(given, list):

@@ -20,8 +20,9 @@ from cliquewise.tables.frames.decode import frame_of
 
 
 class Frames:
-    def __init__(self, real: RealTable, plan: Plan, count: int, rng: np.random.Generator) -> None:
-        """For `count` rows in all."""
+    def __init__(self, real: RealTable, plan: Plan, count: int, for_a_file: bool, rng: np.random.Generator) -> None:
+        """For `count` rows in all. Those for a file are polars frames, as are those of a table read from text."""
+        self._as_source = not (real.source.untyped or (for_a_file and real.source.library != "polars"))
         self._real = real
         self._plan = plan
         self._columns = {column.name: column for column in real.columns}
@@ -35,7 +36,7 @@ class Frames:
                 self._answers.setdefault(column.variable.spelling.answer[0], []).append(column)
         wanted = {*self._columns, *self._subject_keys, *self._row_keys, *self._empty, *self._answers}
         self._names = [name for name in real.source.names if name in wanted]
-        self._natives = {} if real.source.untyped else {name: self._native(name) for name in self._names}
+        self._natives = {name: self._native(name) for name in self._names if self._as_source}
         self._notify()
 
     def _notify(self) -> None:
@@ -110,10 +111,10 @@ class Frames:
         return self._natives[name].cells(self._series(name, block), kept)
 
     def frame(self, block: Block) -> Any:
-        """A table that was read from text comes back typed."""
+        if not self._as_source:
+            return pl.DataFrame({name: self._series(name, block) for name in self._names})
         source = self._real.source
-        make = self._series if source.untyped else self._like_the_source
-        columns = {name: make(name, block) for name in self._names}
+        columns = {name: self._like_the_source(name, block) for name in self._names}
         if source.library == "numpy":
             return np.column_stack(list(columns.values()))
         frame = frame_of(columns, source.library)

@@ -37,6 +37,11 @@ class RealTable:
     row_keys: list[Column]  # each names the rows
     free_text: list[Column]
 
+    @property
+    def keys(self) -> list[Column]:
+        """All the columns that are not modelled, since they name rows or subjects."""
+        return [*self.subject_keys, *self.row_keys, *self.free_text]
+
 
 def cells_of(source: Table, name: str) -> pl.Series:
     [column] = source.columns([source.names.index(name)])
@@ -50,7 +55,7 @@ def texts_of(source: Table, name: str) -> pl.Series:
     return texts.set(texts.is_in(["", "NaN", *GAP_SPELLINGS]).fill_null(False), None)
 
 
-def _labelled(name: str, cells: pl.Series) -> Column:
+def labelled(name: str, cells: pl.Series) -> Column:
     positions = cells.rank("dense").cast(pl.Float64).to_numpy() - 1
     return Column(name, positions, LABEL, cells.drop_nulls().unique().sort())
 
@@ -68,7 +73,7 @@ def _column(source: Table, table: EncodedTable, position: int) -> Column:
         pool = dict(variable.aliases)[variable.pooled[0][0]]
         cells = labels.extend_constant(None, 1).gather(codes)
         cells = texts_of(source, variable.name).zip_with(pl.Series(codes == pool), cells.cast(pl.String))
-        return replace(_labelled(variable.name, cells), variable=variable)
+        return replace(labelled(variable.name, cells), variable=variable)
     return Column(variable.name, np.where(codes < len(states), codes, np.nan), LABEL, labels, variable)
 
 
@@ -107,18 +112,18 @@ def read_real(loaded: LoadedTable, subject: str | None, kept: Collection[str] = 
         raise not_found("subject names a column that is not in the table:", subject, source.names)
     columns = [_with_dates(_column(source, table, at)) for at in range(len(table.variables))]
     left_out = [report.name for report in table.columns if report.treatment.endswith(IDENTIFIER)]
-    identifiers = [_labelled(name, texts_of(source, name)) for name in left_out]
+    identifiers = [labelled(name, texts_of(source, name)) for name in left_out]
     free_text = [column for column in identifiers if column.name != subject and _is_free_text(column)]
     codes = [column for column in identifiers if column not in free_text]
     for at, column in enumerate(columns):
         if column.name in kept or for_column(loaded.options.get("types"), column.name):
             continue
         if identities.could_be_people(column) or identities.is_numbered_key(column, columns):
-            columns[at] = column if column.is_label else _labelled(column.name, texts_of(source, column.name))
+            columns[at] = column if column.is_label else labelled(column.name, texts_of(source, column.name))
             codes.append(columns[at])
     columns += [column for column in codes if column not in columns]
 
-    key = identities.find_subject(codes, columns) if subject is None else _labelled(subject, texts_of(source, subject))
+    key = identities.find_subject(codes, columns) if subject is None else labelled(subject, texts_of(source, subject))
     if key is None:
         subjects = Subjects.one_a_row(table.row_weights if table.design is None else np.ones(table.rows))
     else:

@@ -7,6 +7,7 @@ import polars as pl
 
 from cliquewise.synthesis.columns import Column, digits_of_dates, nearest
 from cliquewise.synthesis.real import cells_of
+from cliquewise.tables.frames.decode import points_series
 from cliquewise.tables.table import Table
 
 _OFFSET = r":[0-9]{2}(?:\.[0-9]+)? ?(Z|[+-][0-9]{2}(?::?[0-9]{2})?)$"
@@ -21,7 +22,7 @@ def as_written(column: Column, values: np.ndarray, source: Table) -> pl.Series:
         return series
     cells = cells_of(source, column.name)
     if cells.dtype != pl.String:
-        return series
+        return points_series(values, column.kind, zone=bins.zone) if bins.zone else series
     # For each value, a real row that has the nearest one.
     rows = np.unique(column.codes, return_index=True)[1][nearest(column.distinct, np.nan_to_num(values))]
     if column.kind == "datetime":

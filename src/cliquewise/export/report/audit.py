@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.bars import percent
@@ -13,26 +13,22 @@ from cliquewise.export.report.webpage import results_page
 from cliquewise.model.record import Link
 from cliquewise.runtime.files import PathLike, check_folder, replacing
 from cliquewise.runtime.text import printable
+from cliquewise.synthesis.auditing import leaks
+from cliquewise.synthesis.auditing.leaks import Check
+from cliquewise.synthesis.auditing.shares import ColumnGap, PairGap
 
 _MOST_PLOTS = 24
-Shares = tuple[float, ...]
-
-
-@dataclass(frozen=True)
-class ColumnGap:
-    name: str
-    distance: float  # total variation: the share of rows that would have to change state
-    states: tuple[str, ...] = field(repr=False)
-    real: Shares = field(repr=False)
-    synthetic: Shares = field(repr=False)
-
-
-@dataclass(frozen=True)
-class PairGap:
-    pair: Link
-    distance: float
-    real: tuple[Shares, ...] = field(repr=False)
-    synthetic: tuple[Shares, ...] = field(repr=False)
+_MOST_FINDINGS_SAID = 5
+_LIKENESSES = ((0.6, "hard to tell from"), (0.75, "fairly like"), (0.9, "only roughly like"), (math.inf, "unlike"))
+_PREDICATES = {
+    leaks.IDENTIFIERS: "have a real identifier in {column}",
+    leaks.VALUES: "have a value of {column} that only a few real subjects have",
+    leaks.COPIES: "are exact copies of a rare real row",
+    leaks.NEAR_COPIES: "are near copies of one real row",
+    leaks.PARTS: "share a telling part of one real row",
+    leaks.SUBJECTS: "have one real subject's constant columns",
+    leaks.SECRET: "have their {column} rightly guessed from the synthetic rows",
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +39,13 @@ class BrokenOrder:
 
 @dataclass(frozen=True, repr=False)
 class Audit(Finding):
-    """Synthetic rows beside real ones. For `detection` and `closeness`, 0.5 is best."""
+    """A verdict on the safety of synthetic rows, and their fidelity. For `detection` and `closeness`, 0.5 is best."""
 
+    passed: bool
+    findings: tuple[Check, ...]  # the checks that failed
+    checks: tuple[Check, ...]  # those, and the nearest to failing of every other kind
+    unchecked: tuple[str, ...]  # what could not be checked, and why
+    subject: str | None  # the column that said whose rows they are
     detection: float
     closeness: float
     copies: float  # the share of synthetic rows that equal a real one
@@ -62,63 +63,76 @@ class Audit(Finding):
         if not str(path).lower().endswith(".html"):
             raise CliquewiseError(f"Cannot write {path}: a report's name must end in .html.")
         check_folder(path)
+        facts = [f"{len(self.findings)} of {len(self.checks)} checks failed"]
+        page = results_page("Synthetic rows beside real ones", "An audit", facts, self._sections())
         with replacing(path) as scratch:
-            scratch.write_bytes(
-                results_page("Synthetic rows beside real ones", "An audit", [], self._sections()).encode()
-            )
+            scratch.write_bytes(page.encode())
 
     def _sections(self) -> list[Section]:
+        sections = [self._verdict(), self._fidelity(), self._each_column(), self._worst_pairs(), self._orders()]
+        return [section for section in sections if section.rows]
+
+    def _sentence(self, check: Check) -> str:
+        whose = "real" if check.kind == leaks.SECRET else "synthetic"
+        predicate = _PREDICATES[check.kind].format(column=isolated(check.column or ""))
+        unit = "subjects" if self.subject else "rows"
+        return f"{percent(check.found)} of the {whose} {unit} {predicate}, where chance gives {percent(check.chance)}."
+
+    def _verdict(self) -> Section:
+        if self.passed:
+            headline = "Passed: no check finds more of the real rows in these than fresh real rows would show."
+        else:
+            headline = "Failed: these rows give away real ones. Do not hand them over."
+        sentences = [headline, *map(self._sentence, self.findings[:_MOST_FINDINGS_SAID])]
+        sentences += [f"Not checked: {reason}." for reason in self.unchecked]
+        if self.passed:
+            sentences.append("This is no guarantee of privacy: rows can pass and still reveal facts about people.")
+        rows = [
+            [
+                f"{check.kind}: {isolated(check.column)}" if check.column else check.kind,
+                "passed" if check.passed else "FAILED",
+                percent(check.found),
+                percent(check.chance),
+            ]
+            for check in sorted(self.checks, key=lambda check: check.passed)
+        ]
+        header = ["check", "result", "found", "by chance"]
+        return Section("Verdict", sentences, header, rows, {2, 3}, entry="Verdict", headline=headline)
+
+    def _fidelity(self) -> Section:
+        likeness = next(phrase for limit, phrase in _LIKENESSES if self.detection < limit)
+        sentence = (
+            f"The rows are {likeness} real ones: a classifier ranks a synthetic row above a real one "
+            f"{self.detection:.0%} of the time, where a guess does 50%. This has no bearing on the verdict."
+        )
         others = "held-out rows" if self.held_out else "the real rows themselves"
         rows = [
             ["detection", f"{self.detection:.2f}", "0.5: a classifier cannot tell them from real"],
             ["closeness", f"{self.closeness:.2f}", "0.5: no nearer to the real rows than new ones"],
-            ["copies", percent(self.copies), f"{percent(self.chance_copies)} among {others}"],
+            ["equal to a real row", percent(self.copies), f"{percent(self.chance_copies)} among {others}"],
         ]
         if not math.isnan(self.error):
-            rows.append(
-                [
-                    f"error for {isolated(self.target)}",
-                    f"{self.error:,.3g}",
-                    f"{self.real_error:,.3g} when trained on real rows",
-                ]
-            )
-        sentences = [
-            "This is no guarantee of privacy: rows can pass every check here and still reveal facts about people."
-        ]
-        sentences += ["With rows that the synthesiser never saw as held_out, the checks are sharper."] * (
-            not self.held_out
-        )
-        columns, look = self.columns[:_MOST_PLOTS], {"short": lambda text, most=24: legible(printable(text, most))}
+            compared = f"{self.real_error:,.3g} when trained on real rows"
+            rows.append([f"error for {isolated(self.target)}", f"{self.error:,.3g}", compared])
+        return Section("How faithful", [sentence], ["measure", "found", "compare"], rows, {1}, entry="Fidelity")
+
+    def _each_column(self) -> Section:
         about = "Distance is the share of rows that would have to change state. Numbers are cut into bins."
-        sections = [
-            Section(
-                "Audit", sentences, ["measure", "found", "compare"], rows, {1}, entry="Audit", headline=sentences[0]
-            ),
-            Section(
-                "Each column",
-                [about],
-                ["column", "distance"],
-                [[isolated(each.name), f"{each.distance:.3f}"] for each in self.columns],
-                {1},
-                render("columns.svg.jinja", columns=columns, **look),
-                "Columns beside real",
-            ),
-            Section(
-                "Pairs that are furthest off",
-                (),
-                ["pair", "distance"],
-                [[link_text(each.pair), f"{each.distance:.3f}"] for each in self.pairs],
-                {1},
-                render("pairs.svg.jinja", pairs=self.pairs, **look),
-                "Pairs beside real",
-            ),
-            Section(
-                "Orders that the real rows keep",
-                ["Give these to synthesize as rules."],
-                ["in the real rows", "broken in"],
-                [[" <= ".join(map(isolated, each.pair)), percent(each.share)] for each in self.orders],
-                {1},
-                entry="Orders",
-            ),
-        ]
-        return [section for section in sections if section.rows]
+        rows = [[isolated(each.name), f"{each.distance:.3f}"] for each in self.columns]
+        plots = render("columns.svg.jinja", columns=self.columns[:_MOST_PLOTS], short=_short)
+        return Section("Each column", [about], ["column", "distance"], rows, {1}, plots, "Columns beside real")
+
+    def _worst_pairs(self) -> Section:
+        about = "A darker cell has more rows. A real cell of only a few subjects is left blank."
+        rows = [[link_text(each.pair), f"{each.distance:.3f}"] for each in self.pairs]
+        states = {each.name: each.states for each in self.columns}
+        plots = render("pairs.svg.jinja", pairs=self.pairs, states=states, short=_short)
+        return Section("Pairs that are furthest off", [about], ["pair", "distance"], rows, {1}, plots, "Pairs beside real")
+
+    def _orders(self) -> Section:
+        rows = [[" <= ".join(map(isolated, each.pair)), percent(each.share)] for each in self.orders]
+        return Section("Orders that these rows break", (), ["in the real rows", "broken in"], rows, {1}, entry="Orders")
+
+
+def _short(text: str, most: int = 24) -> str:
+    return legible(printable(text, most))

@@ -24,15 +24,16 @@ def _listed(phrases: Sequence[str], most: int) -> str:
 def find_regularities(plan: Plan) -> None:
     columns = plan.columns[:MOST_COLUMNS]
     plan.note("; ".join(f"{column.name} is a date" for column in columns if column.as_digits))
-    find_flags(plan)
-    weekly = find_parts(plan)
-    find_lookups(plan, plan.free[:MOST_COLUMNS])
-    find_sums(plan)
-    find_products(plan)
-    find_lookups(plan, find_clusters(plan))
-    find_orders(plan, columns)
-    find_rhythms(plan, columns, weekly)
-    absent = find_absences(plan)
+    with np.errstate(all="ignore"):  # arithmetic that overflows shows no regularity
+        find_flags(plan)
+        weekly = find_parts(plan)
+        find_lookups(plan, plan.free[:MOST_COLUMNS])
+        find_sums(plan)
+        find_products(plan)
+        find_lookups(plan, find_clusters(plan))
+        find_orders(plan, columns)
+        find_rhythms(plan, columns, weekly)
+        absent = find_absences(plan)
     if plan.phrases:
         notify(f"Kept as in the real rows: {_listed(plan.phrases, _MOST_KEPT_SHOWN)}.")
     if absent:

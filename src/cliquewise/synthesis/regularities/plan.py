@@ -21,6 +21,11 @@ MOST_COLUMNS = 300  # that regularities are looked for among
 _NATS_BEYOND_CHANCE = 8.0  # after allowing for the number of pairs that are looked at
 
 
+def needed_among(columns: int) -> float:
+    """A regularity is believed if chance would have broken it in so many subjects."""
+    return 2 * math.log(columns + 1) + _NATS_BEYOND_CHANCE
+
+
 @dataclass(frozen=True, eq=False)
 class Derivation:
     target: Column
@@ -48,8 +53,7 @@ class Plan:
         self.phrases: list[str] = []  # what was found, for the notice
         self.owners: dict[Column, Subjects] = {}
         self._margins: dict[Column, Margin] = {}
-        # A regularity is believed if chance would have broken it in so many subjects.
-        self.needed = 2 * math.log(len(self.columns) + 1) + _NATS_BEYOND_CHANCE
+        self.needed = needed_among(len(self.columns))
 
     @property
     def free(self) -> list[Column]:

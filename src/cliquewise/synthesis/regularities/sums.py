@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -134,7 +135,7 @@ def _derive_sum(plan: Plan, members: Sequence[Column], values: np.ndarray) -> No
 
 def _round_readings(slopes: np.ndarray) -> Iterator[np.ndarray]:
     """Whole numbers and their inverses first, and then ever more digits."""
-    yield np.where(np.abs(slopes) > 0.75, np.round(slopes), 1 / np.round(1 / slopes).clip(-1e18, 1e18).astype(float))
+    yield np.array([np.round(slope) if abs(slope) > 0.75 else 1 / np.round(1 / slope) for slope in slopes])
     for digits in (2, 3, 4, 6):
         yield np.array([float(f"{slope:.{digits}g}") for slope in slopes])
 
@@ -160,23 +161,22 @@ def _sum_phrase(target: Column, inputs: Sequence[Column], slopes: np.ndarray, co
 
 
 def find_products(plan: Plan) -> None:
+    """Products come before quotients, since the quotient of a product only holds to within rounding."""
     numbers = [column for column in plan.columns if column.is_quantity and column.kind == "number"][:_MOST_FACTORS]
-    for target in numbers:
+    for (sign, operation), target in product((("*", np.multiply), ("/", np.divide)), numbers):
+        if target.is_discrete or plan.departures(target) <= plan.needed:
+            continue
         rows = np.flatnonzero(np.nan_to_num(target.values))
         rows = rows[:: rows.size // _ROWS_FOR_PRODUCTS + 1]
-        if plan.departures(target) <= plan.needed or target.is_discrete:
-            continue
-        slack = min(0.5001 * target.grain, _MOST_UNEXPLAINED * float(np.nanstd(target.values)))
-        slack += _FLOAT_SLACK * np.ptp(target.distinct)
         values = np.array([column.values[rows] for column in numbers])
-        for sign, operation in (("*", np.multiply), ("/", np.divide)):
-            with np.errstate(all="ignore"):
-                misses = np.abs(operation(values[:, None], values[None]) - target.values[rows])
-            for first, second in zip(*np.nonzero(~(misses > slack).any(axis=2) & (misses <= slack).any(axis=2))):
-                inputs = [numbers[first], numbers[second]]
-                if plan.can_derive(target, inputs):
-                    phrase = f"{target.name} = {inputs[0].name} {sign} {inputs[1].name}"
-                    derive_formula(plan, target, inputs, operation, slack, phrase)
+        slack = _rounding(target, [], np.empty(0))
+        with np.errstate(all="ignore"):
+            misses = np.abs(operation(values[:, None], values[None]) - target.values[rows])
+        for first, second in zip(*np.nonzero(~(misses > slack).any(axis=2) & (misses <= slack).any(axis=2))):
+            inputs = [numbers[first], numbers[second]]
+            if plan.can_derive(target, inputs):
+                phrase = f"{target.name} = {inputs[0].name} {sign} {inputs[1].name}"
+                derive_formula(plan, target, inputs, operation, slack, phrase)
 
 
 def derive_formula(
