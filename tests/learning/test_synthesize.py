@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import cliquewise as cw
-from benchmarks import pooling
 from cliquewise.cli import main
 
 
@@ -54,8 +53,8 @@ def test_the_columns_keep_their_types_steps_and_shapes(made):
     assert rows["net"].between(real["net"].min(), real["net"].max()).all()
     assert rows["net"].mean() == pytest.approx(real["net"].mean(), rel=0.07)
     assert (rows["tip"] == 0).mean() == pytest.approx((real["tip"] == 0).mean(), abs=0.03)
-    assert len(set(real["town"]) - set(rows["town"])) <= 3
-    assert set(rows["town"]) <= set(real["town"])
+    assert set(rows["town"]).isdisjoint(real["town"])
+    assert rows["town"].value_counts(normalize=True).max() == pytest.approx(0.12, abs=0.03)
 
 
 def test_what_always_holds_still_holds_and_is_said(made):
@@ -67,10 +66,10 @@ def test_what_always_holds_still_holds_and_is_said(made):
     assert "region follows from town" in notices
 
 
-def test_mistyped_dates_stay_rare():
+def test_mistyped_dates_leave_no_trace():
     born = np.datetime64("1940-01-01") + np.random.default_rng(0).integers(21_000, size=2000)
     born[:2] = "1095-03-01", "1095-07-01"
-    assert (cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year() < 1900).sum() == pytest.approx(20, abs=15)
+    assert (cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year() >= 1940).all()
 
 
 @pytest.mark.parametrize(
@@ -120,13 +119,28 @@ def test_an_audit_tells_a_copy_shuffled_columns_and_fresh_rows_apart(tmp_path):
     assert mixed.error > 2 * mixed.real_error
     assert (new.detection, new.closeness, new.copies) == pytest.approx((0.5, 0.5, 0), abs=0.07)
     assert cw.audit(real, real).closeness > 0.99
-    assert "no guarantee of privacy" in str(new)
+    assert "no guarantee of privacy" in " ".join(str(new).split())
     mixed.draw(tmp_path / "audit.html")
-    assert (tmp_path / "audit.html").read_text().count('class="plot"') == 2
+    page = (tmp_path / "audit.html").read_text()
+    assert (copy.passed, new.passed) == (False, True)
+    assert f"{mixed.detection:.0%} of the time" in page
+    assert all(f">{name}</text>" in page for name in real.columns)
+    worst = mixed.pairs[0]
+    assert set(worst.pair) in ({"arrival", "departure"}, {"net", "total"}, {"town", "region"})
+    assert f'aria-label="{worst.pair[0]} by {worst.pair[1]}, real beside synthetic"' in page
 
 
-def test_pooled_intervals_cover():
-    assert np.mean([pooling.covered(pooling.ours(pooling.gapped(seed, 200))) for seed in range(5)]) >= 0.8
+def test_imputations_remove_the_bias_of_gaps_and_differ_by_the_doubt_about_the_model():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 400))
+    y = x + noise
+    gaps = rng.random(400) < np.where(x > 0, 0.93, 0.7)
+    table = pd.DataFrame({"x": x, "y": np.where(gaps, np.nan, y)})
+    means = np.array([each["y"].mean() for each in cw.learn_mixture(table).impute(table, draws=30, seed=0)])
+    assert abs(means.mean() - y.mean()) < abs(table["y"].mean() - y.mean()) / 2
+    # Draws from one fitted model would vary by the noise alone, and a proper imputation about five times as much.
+    from_one_model = gaps.mean() / 400
+    assert 2.5 < means.var(ddof=1) / from_one_model < 15
 
 
 @pytest.mark.parametrize("learner", [cw.learn, cw.learn_mixture])

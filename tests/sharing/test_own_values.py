@@ -87,8 +87,12 @@ def test_a_saved_model_holds_no_number_of_one_row(learner, tmp_path):
     "convert",
     [
         lambda table: table.astype({"team": "category", "badge": "category"}),
-        lambda table: pl.from_pandas(table).cast({name: pl.Enum(sorted(set(table[name]))) for name in ("team", "badge")}),
-        lambda table: pa.table({**table, **{name: pa.array(table[name]).dictionary_encode() for name in ("team", "badge")}}),
+        lambda table: pl.from_pandas(table).cast(
+            {name: pl.Enum(sorted(set(table[name]))) for name in ("team", "badge")}
+        ),
+        lambda table: pa.table(
+            {**table, **{name: pa.array(table[name]).dictionary_encode() for name in ("team", "badge")}}
+        ),
     ],
 )
 def test_a_column_does_not_carry_real_labels_as_unused_levels(convert):
@@ -148,7 +152,9 @@ def test_long_numbers_that_determine_a_column_are_new():
 def test_many_codes_are_new_unless_they_are_called_labels():
     rng = np.random.default_rng(0)
     codes = np.minimum(rng.geometric(0.06, 1000), 60)
-    real = pl.DataFrame({"sku": [f"S{code}" for code in codes], "aisle": [f"aisle {'abc'[code % 3]}" for code in codes]})
+    real = pl.DataFrame(
+        {"sku": [f"S{code}" for code in codes], "aisle": [f"aisle {'abc'[code % 3]}" for code in codes]}
+    )
     with pytest.warns(cw.Notice, match="new codes for 'sku'.*--type NAME=label"):
         safe = cw.synthesize(real)
     assert set(safe["sku"]).isdisjoint(real["sku"])

@@ -132,7 +132,8 @@ def _joined_answers(answers: list[Column], cells: Cells) -> pl.Series:
     """Cells that list the answers which are ticked."""
     texts = []
     for column in answers:
-        assert column.variable is not None and column.variable.spelling.answer is not None
+        assert column.variable is not None
+        assert column.variable.spelling.answer is not None
         _, separator, answer = column.variable.spelling.answer
         texts.append(pl.when(column.series(cells[column])).then(pl.lit(answer)))
     joined = pl.select(pl.concat_str(texts, separator=separator, ignore_nulls=True)).to_series()

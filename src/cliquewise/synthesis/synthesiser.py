@@ -197,7 +197,9 @@ def _counts_rows(column: Column, subjects: Subjects) -> bool:
         return False
     order = np.lexsort((column.values, subjects.of_rows))
     starts = np.cumsum(subjects.sizes) - subjects.sizes
-    return bool((column.values[order] - column.distinct[0] == np.arange(order.size) - starts.repeat(subjects.sizes)).all())
+    return bool(
+        (column.values[order] - column.distinct[0] == np.arange(order.size) - starts.repeat(subjects.sizes)).all()
+    )
 
 
 def _averages(columns: list[Column], subjects: Subjects) -> list[Column]:

@@ -127,7 +127,9 @@ class Audit(Finding):
         rows = [[link_text(each.pair), f"{each.distance:.3f}"] for each in self.pairs]
         states = {each.name: each.states for each in self.columns}
         plots = render("pairs.svg.jinja", pairs=self.pairs, states=states, short=_short)
-        return Section("Pairs that are furthest off", [about], ["pair", "distance"], rows, {1}, plots, "Pairs beside real")
+        return Section(
+            "Pairs that are furthest off", [about], ["pair", "distance"], rows, {1}, plots, "Pairs beside real"
+        )
 
     def _orders(self) -> Section:
         rows = [[" <= ".join(map(isolated, each.pair)), percent(each.share)] for each in self.orders]

@@ -43,7 +43,9 @@ def over_sample(hits: np.ndarray, chance_hits: float, chance_count: float) -> Ex
     if not _matters(found, chance):
         return Excess(found, chance, 1.0)
     total = hits.size + round(chance_count)
-    return Excess(found, chance, float(hypergeom.sf(hits.sum() - 1, total, hits.sum() + np.ceil(chance_hits), hits.size)))
+    return Excess(
+        found, chance, float(hypergeom.sf(hits.sum() - 1, total, hits.sum() + np.ceil(chance_hits), hits.size))
+    )
 
 
 def of_low_scores(scores: np.ndarray, chance_scores: np.ndarray) -> Excess:

@@ -44,7 +44,7 @@ class Boosters:
         return np.column_stack([self._values(column, sample) for column in columns])
 
     def detection(self, real: Sample, synthetic: Sample, rng: np.random.Generator) -> float:
-        """The area under the curve of a classifier that tells them apart. Equal rows share a fold, as a subject's do."""
+        """The area under the curve of a booster that tells them apart. Equal rows, or a subject's, share a fold."""
         from sklearn.metrics import roc_auc_score
 
         samples = [each.some(_MOST_TO_CLASSIFY, rng) for each in (real, synthetic)]

@@ -139,7 +139,9 @@ class Leaks:
         lonely = rare & (per_step <= per_step[hit].min())
         chance = _DENSITY_DOUBT * per_step[lonely].sum() / self._table.subjects.firsts(column.codes).size
         draws = len(self._synthetic) * self._table.subjects.firsts(column.codes).size / len(self._real)
-        return Excess(float(self._synthetic.any(np.isin(values, points[lonely])).mean()), chance, min(chance * draws, 1))
+        return Excess(
+            float(self._synthetic.any(np.isin(values, points[lonely])).mean()), chance, min(chance * draws, 1)
+        )
 
     def _copies(self) -> Iterator[tuple[str, str | None, Excess]]:
         yield COPIES, None, self._exact_copies(self._columns)

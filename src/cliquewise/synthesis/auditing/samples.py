@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
+from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.points import state_points
 from cliquewise.errors import CliquewiseError, listing, no_notices
 from cliquewise.synthesis.columns import Cells, Column, dates_of_digits, taken
 from cliquewise.synthesis.real import RealTable, labelled, texts_of
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.case_reading import read_cases
-from cliquewise.tables.cases import Cases
-from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.encode import load_table
+from cliquewise.tables.options import ReadOptions, TableOptions, reading_of
+from cliquewise.tables.table import Table
 
 NEW = -1.0  # stands for any label that the real table lacks
 _MOST_ROWS_A_SUBJECT = 20  # in a sample, so that it holds many subjects
@@ -66,16 +68,18 @@ def read_sample(data: Any, real: RealTable, reading: ReadOptions, role: str) -> 
     columns = [column for column in real.columns if column.variable is not None and column not in real.codes]
     variables = [column.variable for column in columns if column.variable is not None]
     with no_notices():
-        cases = read_cases(data, variables or real.table.variables, reading)
+        loaded = load_table(data, cast(TableOptions, reading))
+        source = loaded.table
+        cases = read_cases(source, variables or real.table.variables, reading_of(loaded.options))
     if variables and cases.absent:
         raise CliquewiseError(f"The {role} table lacks {listing(cases.absent)}. Leave such columns out with exclude.")
-    cells = {column: _values(cases, at, column) for at, column in enumerate(columns)}
+    cells = {column: _values(cases.encoded, at, column, source) for at, column in enumerate(columns)}
     for column in (*real.codes, *real.keys):
-        if column.name in cases.table.names:
-            cells[column] = _positions(texts_of(cases.table, column.name), column)
-    subjects = np.arange(cases.table.rows)
-    if real.subjects.have_several_rows and real.subjects.name in cases.table.names:
-        named = Subjects.named_by(labelled(real.subjects.name, texts_of(cases.table, real.subjects.name)))
+        if column.name in source.names:
+            cells[column] = _positions(texts_of(source, column.name), column)
+    subjects = np.arange(source.rows)
+    if real.subjects.have_several_rows and real.subjects.name in source.names:
+        named = Subjects.named_by(labelled(real.subjects.name, texts_of(source, real.subjects.name)))
         if named.sizes.mean() <= _LARGEST_SUBJECTS * real.subjects.sizes.mean():
             subjects = named.of_rows
     return Sample(cells, subjects)
@@ -93,19 +97,20 @@ def _positions(texts: pl.Series, column: Column) -> np.ndarray:
     return np.where(texts.is_null(), np.nan, positions)
 
 
-def _values(cases: Cases, position: int, column: Column) -> np.ndarray:
-    variable = cases.variables[position]
-    codes = cases.codes[position]
+def _values(table: EncodedTable, position: int, column: Column, source: Table) -> np.ndarray:
+    variable = table.variables[position]
+    codes = table.codes[position]
     if not column.is_label:
-        raw = cases.points.get(position)
+        raw = table.raw_points.get(position)
         numbers = np.append(state_points(variable), np.nan).take(codes, mode="clip") if raw is None else raw.by_row()
         return dates_of_digits(numbers) if column.as_digits else numbers
     if not variable.pooled:
         states = [np.nan if state is None else at for at, state in enumerate(variable.states)]
         return np.array([*states, NEW]).take(codes, mode="clip")
     by_state = np.append(_positions(pl.Series(variable.states, dtype=pl.String), column), NEW).take(codes, mode="clip")
-    by_text = _positions(texts_of(cases.table, cases.table.names[cases.matches[position].position]), column)
-    return np.where(by_state == NEW, by_text, by_state)
+    if column.name not in source.names:
+        return by_state
+    return np.where(by_state == NEW, _positions(texts_of(source, column.name), column), by_state)
 
 
 def of_other_subjects(held_out: Sample, real: RealTable) -> Sample:

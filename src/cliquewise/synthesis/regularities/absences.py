@@ -117,7 +117,9 @@ def _add_pair(found: Absences, first: Levels, second: Levels, expected: np.ndarr
 
 def _add_walls(found: Absences, plan: Plan, levels: Levels, number: Column, order: np.ndarray, needed: float) -> None:
     ends = np.full((2, levels.count), [[-np.inf], [np.inf]])
-    for side, level, row, expected in _walls(levels.real[order], number.values[order], plan.subjects.shares[order], needed):
+    for side, level, row, expected in _walls(
+        levels.real[order], number.values[order], plan.subjects.shares[order], needed
+    ):
         ends[side, level] = number.values[order[row]]
         if _is_shown(levels.column, number):
             end = point_text(float(plan.margin(number).safe_values[order[row]]), number.kind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -30,7 +30,7 @@ def find_clusters(plan: Plan) -> list[Column]:
     """Returns the hidden labels of the clusters."""
     numbers = [each for each in plan.free if each.kind == "number" and each.is_quantity and each not in plan.given]
     numbers = [each for each in numbers if each.distinct.size >= _FEWEST_VALUES]
-    pairs = [*zip(numbers, numbers[1:]), *combinations(numbers[:_MOST_COLUMNS], 2)]
+    pairs = [*pairwise(numbers), *combinations(numbers[:_MOST_COLUMNS], 2)]
     found = []
     for pair in dict.fromkeys(pairs):
         if any(each in plan.derivations for each in pair) or (pair[0].known != pair[1].known).any():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from cliquewise.errors import notify
 from cliquewise.synthesis.regularities.absences import find_absences
 from cliquewise.synthesis.regularities.calendars import find_parts, find_rhythms
@@ -37,4 +39,6 @@ def find_regularities(plan: Plan) -> None:
     if plan.phrases:
         notify(f"Kept as in the real rows: {_listed(plan.phrases, _MOST_KEPT_SHOWN)}.")
     if absent:
-        notify(f"Absent from the real rows far beyond chance, and so from these: {_listed(absent, _MOST_ABSENT_SHOWN)}.")
+        notify(
+            f"Absent from the real rows far beyond chance, and so from these: {_listed(absent, _MOST_ABSENT_SHOWN)}."
+        )
