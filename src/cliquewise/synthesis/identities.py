@@ -33,7 +33,7 @@ _MOST_DISTINCT = 0.9  # of the rows: a column with more values names rows, a few
 
 
 def repeats(column: Column) -> bool:
-    return column.distinct.size <= _MOST_DISTINCT * np.count_nonzero(column.known)
+    return bool(column.distinct.size <= _MOST_DISTINCT * np.count_nonzero(column.known))
 
 
 def _mostly(column: Column, pattern: str) -> bool:
@@ -80,14 +80,15 @@ def is_numbered_key(column: Column, columns: Sequence[Column]) -> bool:
             return False  # it is a fact about those labels, such as a product's weight
         steps = np.diff(other.codes[firsts])
         monotone = (steps >= 0).all() or (steps <= 0).all()
-        scattered += not monotone and np.count_nonzero(steps) > 2 * other.distinct.size / 3 + FEW_VALUES / 2
+        if not monotone and np.count_nonzero(steps) > min(2 * other.distinct.size, steps.size / 4):
+            scattered += 1
     dense = np.ptp(column.distinct) < 2 * column.distinct.size
     return scattered >= 2 - dense
 
 
 def find_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
     """The column of codes that plainly says whose row it is: by its name, or by the columns that it holds constant."""
-    ranked = []
+    ranked: list[tuple[bool, int, int, int, Column]] = []
     for candidate in filter(repeats, candidates):
         named = has_subject_name(candidate.name)
         constants = len(_constants(candidate, columns))

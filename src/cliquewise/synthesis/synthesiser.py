@@ -13,7 +13,7 @@ from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.inference.protocol import Evidence
-from cliquewise.model.rarity import FEWEST_SUBJECTS, is_rare
+from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.runtime.clock import Deadline
 from cliquewise.synthesis.columns import Cells, Column, taken
 from cliquewise.synthesis.drawing import Drawer, TrainingRows
@@ -93,7 +93,8 @@ class Synthesiser:
     def _refuse_rare(self, evidence: Evidence) -> None:
         for at, logs in evidence.likelihoods.items():
             column = self._heads.columns[at]
-            if column.is_label and is_rare(self._plan.subjects.count(self._heads.allows(at, logs, column.values))):
+            holders = self._plan.subjects.count(self._heads.allows(at, logs, column.values))
+            if column.is_label and holders < FEWEST_SUBJECTS:
                 raise CliquewiseError(
                     f"Fewer than {FEWEST_SUBJECTS} subjects have the given {column.name}, so rows like theirs would "
                     "describe them."

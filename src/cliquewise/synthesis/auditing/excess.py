@@ -54,7 +54,7 @@ def of_low_scores(scores: np.ndarray, chance_scores: np.ndarray) -> Excess:
     tried = []
     for share, part in _THRESHOLDS:
         threshold = ordered[int(np.ceil(share * chance_scores.size))]
-        under = np.count_nonzero(chance_scores < threshold)
+        under = int(np.count_nonzero(chance_scores < threshold))
         tried.append(over_sample(scores < threshold, under, chance_scores.size).among(1 / part))
     return clearest(tried) if min(each.p_value for each in tried) < 1 else tried[2]
 

@@ -109,7 +109,7 @@ class Leaks:
 
     def _rare_values(self) -> Iterator[tuple[str, str | None, Excess]]:
         for column in self._columns:
-            held_out = self._held_out and self._held_out.cells[column]
+            held_out = None if self._held_out is None else self._held_out.cells[column]
             excess = self._of_rare(column.values, self._synthetic.cells[column], held_out)
             lone = self._of_lone_numbers(column)
             yield VALUES, column.name, excess if lone is None else clearest([excess, lone]).among(2)

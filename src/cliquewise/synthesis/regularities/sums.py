@@ -51,7 +51,7 @@ def _samples(columns: Sequence[Column]) -> Iterator[tuple[list[Column], np.ndarr
         if not waiting:
             break
         known = waiting[0].known
-        chosen = []
+        chosen: list[Column] = []
         for column in by_gaps:
             if np.count_nonzero(known & column.known) > len(chosen) + _SPARE_ROWS:
                 known = known & column.known

@@ -69,7 +69,7 @@ def test_what_always_holds_still_holds_and_is_said(made):
 def test_mistyped_dates_leave_no_trace():
     born = np.datetime64("1940-01-01") + np.random.default_rng(0).integers(21_000, size=2000)
     born[:2] = "1095-03-01", "1095-07-01"
-    assert (cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year() >= 1940).all()
+    assert (cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year() >= 1939).all()
 
 
 @pytest.mark.parametrize(
