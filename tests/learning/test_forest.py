@@ -83,6 +83,10 @@ def test_a_cover_is_chordal_within_its_limits_and_keeps_every_component(count):
     assert len(set(tree.edges()).intersection(links)) >= count + 5
 
 
+def test_a_variable_with_more_states_than_max_cells_stays_alone():
+    assert covered([2, 2, 2, 300], [(0, 3), (0, 1), (1, 2), (0, 2)], 20).edges() == [(0, 1), (0, 2), (1, 2)]
+
+
 def test_a_grid_of_six_by_six_numbers_is_held_whole():
     links = list(nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 6)).edges)
     assert set(covered([5] * 36, links, 100_000).edges()) >= set(links)

@@ -60,7 +60,7 @@ class Cover:
         self._vertices = np.array(sorted(vertices), np.int64)
         places = {vertex: place for place, vertex in enumerate(self._vertices.tolist())}
         keys = sorted(places[a] << 32 | places[b] for a, b in forbidden if a in places and b in places)
-        log_cards = np.log(np.take(self._cards, self._vertices))
+        log_cards = np.log(np.take(self._cards, self._vertices).clip(max=max_cells))  # a variable alone always fits
         self._limits = Limits(log_cards, math.log(max_cells) + _ROUNDING, np.array(keys, np.int64))
         self._widest = min(int(max_cells).bit_length(), len(places))
         self._offered: dict[Edge, None] = {}
