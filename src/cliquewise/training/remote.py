@@ -8,14 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.weights import check_distribution
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
-from cliquewise.tables.encode import LoadedTable, encode_table, load_table
+from cliquewise.tables.encode import LoadedTable, encode_table
 from cliquewise.tables.options import TableOptions, check_table_options, is_survey
 from cliquewise.tables.remote.opening import open_remote
 from cliquewise.training.settings import Settings
@@ -39,13 +37,6 @@ def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tu
     with opener as table:
         found = _fetched(table).encode() if table.prefers_fetching() else table.census()
         return found.columns, found.rows
-
-
-def sampled_to_fit(
-    data: Any, options: TableOptions, budget: int, most_cells: int, rng: np.random.Generator
-) -> tuple[Any, TableOptions, int | None]:
-    loaded = load_table(data, options, budget, bytes_a_cell=max(budget // max(most_cells, 1), 1))
-    return loaded._rows, loaded.options, loaded.sampled_from
 
 
 def _fetched(table: RemoteTable) -> LoadedTable:
