@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import cliquewise as cw
-from benchmarks.simulations import clustered, planted
+from benchmarks.simulations import clustered
 
 Case = tuple[dict[str, Any], dict[str, Any]]  # columns a, b and any conditions; options
 LETTERS = np.array(list("abcde"))
@@ -176,11 +176,32 @@ def query_coverage(tables: int, rows: int, survey: bool = False) -> float:
     return float(np.mean(covered))
 
 
-def false_differences(tables: int) -> float:
+def gapped_effects(tables: int, blank: float, explained: bool = False) -> tuple[float, float, float]:
+    """For a link of 0.3 with six neighbours that have gaps: the mean effect, the coverage and the mean width.
+
+    With `explained`, the gaps are three times as likely where an end is high as where it is low.
+    """
+    rng = np.random.default_rng(0)
     found = []
-    for seed in range(tables):
-        values = planted("ratings" if seed % 2 else "numbers", 2, 600, seed, count=8)[0]
-        columns = {f"x{at}": column for at, column in enumerate(values.T)}
-        columns["x0"] = LETTERS[np.digitize(stats.rankdata(columns["x0"]), [200, 400])]
-        found.append(len(cw.differences(columns | {"group": np.arange(600) % 3}, "group")) > 0)
-    return float(np.mean(found))
+    for _ in range(tables):
+        causes = 0.6 * rng.normal(size=1000) + 0.8 * rng.normal(size=(6, 1000))
+        first, second = rng.normal(size=(2, 1000))
+        ends = causes.mean(axis=0) + np.array([first, 0.3 * first + 0.91**0.5 * second])
+        chance = blank * np.where(ends[0] > 0, 1.5, 0.5) if explained else blank
+        columns = _named([*ends, *np.where(rng.random(causes.shape) < chance, np.nan, causes)])
+        test = cw.independence_test(columns, "a", "b", list(columns)[2:])
+        found.append([test.effect, test.low <= 0.3 <= test.high, test.high - test.low])
+    effect, coverage, width = np.mean(found, axis=0)
+    return effect, coverage, width
+
+
+def label_effects(tables: int, states: int, copied: float) -> tuple[float, float]:
+    """For two labels of which one copies the other in a share of 1,000 rows: the mean effect, and the coverage."""
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(tables):
+        first, second = np.char.add("s", rng.integers(states, size=(2, 1000)).astype(str))
+        test = cw.independence_test({"a": first, "b": np.where(rng.random(1000) < copied, first, second)}, "a", "b")
+        found.append([test.effect, test.low <= copied <= test.high])
+    effect, coverage = np.mean(found, axis=0)
+    return effect, coverage

@@ -7,13 +7,14 @@ import polars as pl
 
 import cliquewise as cw
 from benchmarks import calibration
-from benchmarks.measuring import best_seconds, ratios, report, row, table
+from benchmarks.groups import DESIGN
+from benchmarks.measuring import best_seconds, ratios, report, row, sized, table
 from benchmarks.mixed import splits
 from benchmarks.rlang import in_r
 from benchmarks.samples import DATA, density_array
+from benchmarks.simulations import planted
 
-TABLES = 1000
-DESIGN = {"survey_weights": "WTMEC2YR", "strata": "SDMVSTRA", "clusters": "SDMVPSU"}
+TABLES = sized(1000, 2)
 _SURVEY = """library(survey)
 s <- svydesign(ids=~SDMVPSU, strata=~SDMVSTRA, weights=~WTMEC2YR, nest=TRUE, data=d)
 m <- svymean(~Race1, s); h <- svymean(~HomeOwn, s, na.rm=TRUE); t <- svychisq(~Gender+HomeOwn, s)
@@ -39,7 +40,14 @@ def _beside_r() -> None:
 
 def _cost() -> None:
     ratios()
-    tables = {"Adult": splits("adult")[0], "bfi": DATA / "surveys" / "bfi.csv", "baudio": density_array("baudio")}
+    tables = {
+        "30 numbers": planted("numbers", 2, sized(2000, 100), 0, sized(30, 5))[0],
+        "1,000 numbers": planted("numbers", 2, sized(5000, 100), 0, sized(1000, 5))[0],
+        "Adult": splits("adult")[0],
+        "bfi": DATA / "surveys" / "bfi.csv",
+        "baudio": density_array("baudio"),
+    }
+    tables = sized(tables, {"30 numbers": tables["30 numbers"]})
     for name, data in tables.items():
 
         def bare(data: object = data) -> None:
@@ -56,9 +64,10 @@ def run() -> None:
     table("under independence", "rejected at 5%")
     for name in calibration.NULLS:
         row(name, f"{calibration.level(name, TABLES):.1%}")
-    row("`differences`, among groups that are alike", f"{calibration.false_differences(TABLES // 4):.1%}")
     table("power", "ours", "the partial-correlation test's")
-    row("a trend between ratings", *(f"{each:.1%}" for each in calibration.trend_power(TABLES)))
+    for conditions, rows in ((1, 300), (3, 300), (5, 2000), (20, 500), (20, 2000)):
+        powers = calibration.trend_power(TABLES, conditions, rows)
+        row(f"a trend between ratings, given {conditions}, {rows:,} rows", *(f"{each:.1%}" for each in powers))
     row("a U shape", f"{calibration.u_power(TABLES):.1%}", "")
     table("95% intervals", "cover")
     for name, survey in (("300 rows", False), ("a survey in clusters", True)):
@@ -69,5 +78,17 @@ def run() -> None:
         ("a survey in clusters", 1200, True),
     ):
         row(f"queries, {name}", f"{calibration.query_coverage(TABLES // 2, rows, survey):.1%}")
-    _beside_r()
+    table("an effect of 0.3", "mean", "intervals cover", "their width")
+    for name, blank, explained in (
+        ("none", 0, False),
+        ("30%", 0.3, False),
+        ("30%, more where an end is high", 0.3, True),
+    ):
+        effect, coverage, width = calibration.gapped_effects(TABLES // 2, blank, explained)
+        row(f"gaps in six neighbours: {name}", f"{effect:.3f}", f"{coverage:.1%}", f"{width:.3f}")
+    for states in (3, 20):
+        effect, coverage = calibration.label_effects(TABLES // 2, states, 0.3)
+        row(f"labels of {states} states", f"{effect:.3f}", f"{coverage:.1%}", "")
+    if sized(True, False):
+        _beside_r()
     _cost()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cliquewise.api.ranges import between
     from cliquewise.api.sections import SectionedNetwork, join
     from cliquewise.api.synthesize import synthesize
+    from cliquewise.api.tabulate import tabulate
     from cliquewise.tables.remote.table import SQLTable
 
 __version__ = "0.1.0"
@@ -53,6 +54,7 @@ __all__ = [
     "load",
     "sweep",
     "synthesize",
+    "tabulate",
 ]
 
 # Imported on first use, so that the command starts without numba or polars.
@@ -77,6 +79,7 @@ _HOMES = {
     "join": "api.sections",
     "baskets": "api.baskets",
     "load": "api.building",
+    "tabulate": "api.tabulate",
     "sweep": "api.diagnostics.widths",
 }
 

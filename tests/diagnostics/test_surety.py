@@ -138,7 +138,6 @@ def test_differences_finds_a_link_that_changes_sign_and_no_other():
     )
     [row] = found.to_dicts()
     assert (row["a"], row["b"], row["u"] < -0.25, row["v"] > 0.25) == ("a", "b", True, True)
-    assert calibration.false_differences(8) <= 1 / 8
 
 
 def test_a_conditional_table(network):

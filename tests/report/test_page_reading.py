@@ -80,7 +80,7 @@ def test_a_panel_labels_its_figures_and_claims_only_what_the_model_found(visit):
     page = visit(cw.learn({"a": coins[0], "copy": coins[0], "alone": coins[1]}, method="greedy"))
     page.click('.node[data-key="0"]')
     titles = page.locator("#details .titles span").all_inner_texts()
-    assert titles == ["state", "probability", "neighbour", "shared information, nats"]
+    assert titles == ["state", "probability", "neighbour", "partial correlation"]
     page.click('.node[data-key="2"]')
     assert "This model links it to no other variable. A weak dependence may" in page.inner_text("#details")
 

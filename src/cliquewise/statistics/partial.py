@@ -115,27 +115,30 @@ def _of_scores(ends: Adjusted) -> Correlation:
     return Correlation(float(value), True, ends, pair)
 
 
-def _without_chance(value: float, first: int, second: int, rows: float) -> float:
-    """The canonical correlation that would be seen as this one, between so many features of each end.
+def _typical(sizes: np.ndarray, first: int, second: int, rows: float) -> float:
+    """From the canonical correlations between so many features of each end: the root of their squares' mean, in which
+    each square is its own weight. That is the largest where one stands out, or where all are alike.
 
-    Noise turns t into s, where s² = (t² + c)(t² + d) / t², with c and d each end's further features for a row.
+    The sums of squares and of fourth powers are first rid of what noise adds to them (Wishart's moments).
     """
-    noise = max(1 - value**2, 0) / rows
-    c = (first - 1) * noise
-    d = (second - 1) * noise
-    excess = max(value**2 - c - d, 0)
-    return math.sqrt((excess + math.sqrt(max(excess**2 - 4 * c * d, 0))) / 2)
+    squares = np.minimum(sizes, 1) ** 2
+    noise = (1 - squares.mean()) / rows
+    entries = first * second - 1  # one is left in, as in a signed correlation
+    total = squares.sum() - entries * noise
+    if total <= 0:
+        return 0.0
+    fourth = squares @ squares - (first + second + 1) * noise * (2 * total + entries * noise)
+    return math.sqrt(np.clip(fourth / total, total / sizes.size, min(total, squares[0])))
 
 
 def _canonical(ends: Adjusted) -> Correlation:
-    """The largest correlation that any scoring of the states gives, less what chance adds to it."""
+    """The correlation that the best scoring of the states gives, less what chance adds to it."""
     first, second = (ends.whitened(end, ends.moments.columns[end].linear) for end in (0, 1))
     if not len(first) or not len(second) or ends.spare <= 0:
         return Correlation(math.nan, False, ends, np.empty((0, 0)))
     down, sizes, across = np.linalg.svd(first @ ends.covariance @ second.T)
     sample = ends.moments.sample
-    rows = ends.spare * sample.total / sample.rows
-    value = _without_chance(min(float(sizes[0]), 1.0), len(first), len(second), rows)
+    value = _typical(sizes, len(first), len(second), ends.spare * sample.total / sample.rows)
     return Correlation(value, False, ends, np.array([down[:, 0] @ first, across[0] @ second]))
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.errors import CliquewiseError, listing
+from cliquewise.export.report.effects import higher_states
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.tests import IndependenceTest
 from cliquewise.model.names import OneOrMany
@@ -26,7 +27,9 @@ def as_names(names: OneOrMany | None) -> list[str]:
     """One name, several or none, as a list."""
     if names is None:
         return []
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [str(names)]
+    return [str(name) for name in names]
 
 
 def rows_of(data: Any, options: TableOptions, needed: Sequence[str], memory_limit: MemoryLimit = None) -> Dataset:
@@ -100,4 +103,5 @@ def independence_test(
         rows=round(sample.rows),
         against=found.verdict.against,
         signed=found.signed,
+        higher=higher_states(column.variable for column in sample.columns[:2]) if found.signed else (),
     )

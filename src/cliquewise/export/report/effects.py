@@ -3,22 +3,96 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.export.report.layout import counted
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.effects import LinkEffect
 from cliquewise.model.record import Caveats, ModelRecord
+from cliquewise.model.variable import Variable
 from cliquewise.training.assessment import misfit_sentence
 
 AFTER_THE_SEARCH = "Intervals and p-values do not allow for the search that chose the links, so they flatter weak ones."
 _EVEN_ODDS_TO_NINE_IN_TEN = 1.28  # standard errors
-_FEW_BY_CHANCE, _FEW_OFF = 2, 0.1
+_FEW_BY_CHANCE = 2
+_FEW_OFF = 0.1
+_MOST_HIGHER_STATES = 12
 
 
 def link_effects(model: CompiledModel) -> dict[Edge, LinkEffect]:
-    effects = assessment.effects if (assessment := model.record.assessment) else ()
-    return {(a, b): each for each in effects for a, b in [sorted(model.names.positions(each.link))]}
+    """Of the links, and of any doubtful pairs. Empty for a model that never saw rows."""
+    assessment = model.record.assessment
+    effects = {}
+    for each in assessment.effects if assessment else ():
+        a, b = sorted(model.names.positions(each.link))
+        effects[a, b] = each
+    return effects
+
+
+def link_sizes(model: CompiledModel) -> dict[Edge, float] | None:
+    """The size of each link's effect, largest first, with 0 where it is unknown. None for a model without effects.
+
+    A model of format version 2 is taken to have none, since its labels and the links beside gaps lack theirs.
+    """
+    effects = link_effects(model)
+    if not _given_all(effects.values()):
+        return None
+    sizes = {edge: abs(effects[edge].effect or 0) if edge in effects else 0.0 for edge in model.edges}
+    return dict(sorted(sizes.items(), key=lambda item: -round(item[1], 9)))
+
+
+def _given_all(effects: Iterable[LinkEffect]) -> bool:
+    return any(each.correlation is not None for each in effects)
+
+
+def conditions_text(model: CompiledModel) -> str:
+    """What the model's effects are given."""
+    return "the neighbours of either end" if _given_all(link_effects(model).values()) else "the common neighbours"
+
+
+def higher_states(variables: Iterable[Variable]) -> tuple[str, ...]:
+    """As name=label, the later state of each variable that has just two, unless they are numbers or truth values."""
+    named = []
+    for variable in variables:
+        states = [state for state in variable.states if state is not None]
+        if len(states) == 2 and variable.bins is None and any(isinstance(state, str) for state in states):
+            named.append(f"{variable.name}={states[1]}")
+    return tuple(named)
+
+
+def higher_sentence(named: Sequence[str], most: int | None = None) -> str:
+    shown = named[:most]
+    rest = f"; and the later state of {len(named) - len(shown):,} more" * (len(shown) < len(named))
+    return f"A sign counts as the higher of two states: {'; '.join(shown)}{rest}."
+
+
+def sign_sentences(model: CompiledModel, edges: Iterable[Edge], most: int | None = _MOST_HIGHER_STATES) -> list[str]:
+    """What the signs of these links mean, where that is not plain."""
+    effects = link_effects(model)
+    measured = [edge for edge in edges if edge in effects and effects[edge].effect is not None]
+    ends = sorted({end for edge in measured if effects[edge].signed for end in edge})
+    named = higher_states(model.variables[end] for end in ends)
+    sentences = [higher_sentence(named, most)] if named else []
+    if not all(effects[edge].signed for edge in measured):
+        sentences.append("An effect has no sign where an end has no order.")
+    return sentences
+
+
+def effect_sentences(model: CompiledModel, edges: Sequence[Edge]) -> list[str]:
+    """How to read a table of these links' effects."""
+    effects = link_effects(model)
+    listed = [effects[edge] for edge in edges if edge in effects]
+    sentences = [f"Each effect and p-value is from the rows, given {conditions_text(model)}."]
+    if any(each.low is None and None not in (each.effect, each.p_value) for each in listed):
+        sentences.append("An effect has no interval where the dependence is no trend.")
+    return sentences + sign_sentences(model, edges, most=None)
+
+
+def link_effect_text(found: LinkEffect | None, interval: bool = True) -> str:
+    if found is None:
+        return ""
+    return effect_text(found.effect, found.low if interval else None, found.high, found.signed)
 
 
 def effect_text(effect: float | None, low: float | None = None, high: float | None = None, signed: bool = True) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cliquewise.chordal.junction import Edge
-from cliquewise.export.report.effects import effect_text, link_effects
+from cliquewise.export.report.effects import conditions_text, link_effect_text, link_effects, link_sizes, sign_sentences
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated, legible, link_text
 from cliquewise.export.report.stability import STABLE, how_often
@@ -24,6 +24,7 @@ _ALWAYS_ROOM, _LINKS_A_VARIABLE = 110, 1.7  # the links that any picture has roo
 _NAME_WIDTH = 32
 _NAMES_A_BOX = 12
 _THINNEST, _THICKEST = 0.8, 6.5
+_UNMEASURED = 1.5  # the width of every line in a model with neither effects nor strengths
 _CROWDED = 60  # links, by which lines are at their thinnest
 
 
@@ -56,6 +57,11 @@ def known_strengths(model: CompiledModel) -> dict[Edge, float] | None:
     return None if model.network.refusal else model.strengths
 
 
+def line_sizes(model: CompiledModel) -> dict[Edge, float] | None:
+    """What lines are ranked and drawn by, largest first: the effects, or else the information. None without either."""
+    return link_sizes(model) or known_strengths(model)
+
+
 def short_names(model: CompiledModel) -> list[str]:
     """What a box has room for, by position."""
     return [legible(name) for name in shortened(model.names, _NAME_WIDTH).values()]
@@ -72,10 +78,14 @@ def link_frequencies(model: CompiledModel) -> dict[Edge, float]:
     return {(a, b): each.frequency for (a, b), each in zip(ends, links)}
 
 
-def _width(strength: float, strongest: float, lines: int) -> float:
-    # The square root keeps one near-copy of a column from flattening every other link.
-    share = math.sqrt(strength / max(strongest, 1e-3)) * (1 - 0.45 * min(lines / _CROWDED, 1))
-    return round(_THINNEST + (_THICKEST - _THINNEST) * share, 2)
+def _width(share: float, lines: int) -> float:
+    """Of one of so many lines, with this share of the largest size."""
+    return round(_THINNEST + (_THICKEST - _THINNEST) * share * (1 - 0.45 * min(lines / _CROWDED, 1)), 2)
+
+
+def _share_of_information(nats: float, most: float) -> float:
+    """Information goes as the square of a correlation."""
+    return math.sqrt(max(nats, 0) / max(most, 1e-3))
 
 
 def _neighbourhood(ranked: Sequence[Edge], centres: Sequence[int], radius: int) -> tuple[set[int], set[Edge], bool]:
@@ -145,37 +155,50 @@ def _part(shown: int, count: int, noun: str) -> str:
 def network_scene(
     model: CompiledModel, centres: Sequence[int] = (), radius: int = 1, strongest: int | None = None
 ) -> Scene:
-    strengths, frequencies = known_strengths(model), link_frequencies(model)
-    variables, links, rule = _choose(model, list(strengths or model.edges), centres, radius, strongest)
-    top, effects = strengths[links[0]] if strengths and links else 0.0, link_effects(model)
+    """The variables and links, with a line as thick as its link's effect is large."""
+    sizes = line_sizes(model)
+    by_effect = link_sizes(model) is not None
+    frequencies = link_frequencies(model)
+    effects = link_effects(model)
+    variables, links, rule = _choose(model, list(sizes or model.edges), centres, radius, strongest)
+    top = sizes[links[0]] if sizes and links else 0.0
 
     def line(edge: Edge) -> Line:
-        hint = link_text(model.names.link(edge)) + (f": {strengths[edge]:.3g} nats" if strengths else "")
-        hint += f", in {how_often(frequencies[edge])} of resamples" if edge in frequencies else ""
-        effect = effects[edge].effect if edge in effects else None
-        hint += f", partial correlation {effect_text(effect)}" if effect else ""
-        return Line(
-            edge,
-            _width(strengths[edge], top, len(links)) if strengths else 1.5,
-            hint,
-            frequencies.get(edge, 1) < STABLE,
-            "" if not effect else "+" if effect > 0 else "−",
-        )
+        found = effects.get(edge)
+        notes = []
+        width = _UNMEASURED
+        if sizes and by_effect:
+            width = _width(sizes[edge] / max(top, 1e-3), len(links))
+        elif sizes:
+            width = _width(_share_of_information(sizes[edge], top), len(links))
+            notes.append(f"{sizes[edge]:.3g} nats")
+        sign = ""
+        if found and found.effect is not None:
+            notes.append(f"partial correlation {link_effect_text(found, interval=False)}")
+            if found.signed and found.effect:
+                sign = "+" if found.effect > 0 else "−"
+        if edge in frequencies:
+            notes.append(f"in {how_often(frequencies[edge])} of resamples")
+        hint = ": ".join(filter(None, [link_text(model.names.link(edge)), ", ".join(notes)]))
+        return Line(edge, width, hint, frequencies.get(edge, 1) < STABLE, sign)
 
     caption = []
     if len(variables) < len(model.cards) or len(links) < len(model.edges):
-        rule = rule if strengths is not None else rule.replace("strongest", "first")
+        rule = rule if sizes is not None else rule.replace("strongest", "first")
         caption.append(
             f"Shows {_part(len(variables), len(model.cards), 'variable')} "
             f"and {_part(len(links), len(model.edges), 'link')}: {rule}. The rest are left out."
         )
-    if strengths is None:
+    if sizes is None:
         caption.append("The model is too wide for exact inference, so the lines show no strengths.")
+    elif links and by_effect:
+        caption.append(f"Thicker lines have larger partial correlations, up to {top:.2f}.")
     elif links:
         caption.append(f"Thicker lines share more information, up to {top:.3g} nats.")
     lines = [line(edge) for edge in links]
     if any(each.sign for each in lines):
-        caption.append("+ and − show whether two columns rise together, given their common neighbours.")
+        caption.append(f"+ and − show whether two columns rise together, given {conditions_text(model)}.")
+        caption += map(legible, sign_sentences(model, links))
     if any(each.dashed for each in lines):
         caption.append(f"Dashed links were found in under {STABLE:.0%} of resamples.")
     boxes = [
@@ -212,8 +235,9 @@ def _nearest_cliques(model: CompiledModel, starts: Sequence[int]) -> list[int]:
 
 def forest_scene(model: CompiledModel, centres: Sequence[int] = ()) -> Scene:
     """Cliques, with each separator as a small box on the line between two."""
-    tree, strengths = model.tree, known_strengths(model)
-    starts = centres or next(iter(strengths or model.edges), (0,))
+    tree = model.tree
+    answers = not model.network.refusal
+    starts = centres or next(iter(line_sizes(model) or model.edges), (0,))
     chosen, short = _nearest_cliques(model, starts), short_names(model)
 
     def box(key: int, members: Sequence[int], style: str) -> Box:
@@ -228,17 +252,17 @@ def forest_scene(model: CompiledModel, centres: Sequence[int] = ()) -> Scene:
         return max(entropy(model.engine.posterior(tree.separators[clique], NO_EVIDENCE)), 0.0)
 
     boxes = [box(at, tree.cliques[at], "centre" if set(centres) & set(tree.cliques[at]) else "plain") for at in chosen]
-    joined = {at: 0.0 if strengths is None else shared(at) for at in chosen if tree.parents[at] in chosen}
+    joined = {at: shared(at) if answers else 0.0 for at in chosen if tree.parents[at] in chosen}
     lines = []
     for clique, nats in joined.items():
         between = box(len(tree.cliques) + clique, tree.separators[clique], "separator")
         boxes.append(between)
-        width = _width(nats, max(joined.values()), len(joined))
+        width = _width(_share_of_information(nats, max(joined.values())), len(joined))
         lines += [
             Line(ends, width, between.hint) for ends in ((tree.parents[clique], between.key), (between.key, clique))
         ]
     caption = ["Each blue box is a clique, and each grey box holds the variables that two cliques share."]
-    if strengths:
+    if answers and model.edges:
         caption.append("Thicker lines share more information.")
     if len(chosen) < len(tree.cliques):
         near = _first_names(model, starts)

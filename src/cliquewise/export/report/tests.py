@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from cliquewise.export.report.effects import effect_text, p_text
+from cliquewise.export.report.effects import effect_text, higher_sentence, p_text
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import isolated
 from cliquewise.export.report.sections import Finding, Section
@@ -24,6 +24,7 @@ class IndependenceTest(Finding):
     rows: int
     against: str  # the part of the test that the statistic is of: "trend", "any shape" or "within strata"
     signed: bool = True  # False where a or b has no order: the effect is then a size, from 0 to 1
+    higher: tuple[str, ...] = ()  # for a or b with two labels, the one that the sign counts as higher: "name=label"
 
     def _sections(self) -> list[Section]:
         condition = f", given {', '.join(map(isolated, self.given))}" if self.given else ""
@@ -39,4 +40,6 @@ class IndependenceTest(Finding):
             sentences.append(f"{kind}: {effect}. It has no interval, since it does not describe this dependence.")
         else:
             sentences.append(f"{kind}, with 95% interval: {effect}.")
+        if self.higher:
+            sentences.append(higher_sentence([isolated(each) for each in self.higher]))
         return [Section(f"{isolated(self.a)} against {isolated(self.b)}{condition}", sentences, entry="Test")]

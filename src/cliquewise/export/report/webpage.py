@@ -8,8 +8,9 @@ from importlib.resources import files
 from cliquewise.export.report.effects import (
     AFTER_THE_SEARCH,
     doubts,
-    effect_text,
+    effect_sentences,
     hidden_dependence,
+    link_effect_text,
     link_effects,
     p_text,
 )
@@ -19,7 +20,7 @@ from cliquewise.export.report.page_data import is_interactive, page_data
 from cliquewise.export.report.page_forest import MOST_CELLS, fits_in_page
 from cliquewise.export.report.picture import svg
 from cliquewise.export.report.plot import line_plot
-from cliquewise.export.report.scene import Scene, known_strengths
+from cliquewise.export.report.scene import Scene, line_sizes
 from cliquewise.export.report.sections import Finding, Section
 from cliquewise.export.report.stability import stability_sections
 from cliquewise.export.report.summary import search_sentences
@@ -85,13 +86,14 @@ def _course(search: Search, record: ModelRecord) -> Section:
 
 def _effects(model: CompiledModel) -> Section:
     effects = link_effects(model)
+    edges = [edge for edge in line_sizes(model) or model.edges if edge in effects][:_MOST_ROWS]
     rows = [
-        [link_text(each.link), effect_text(each.effect, each.low, each.high), p_text(each.p_value)]
-        for each in [effects[edge] for edge in known_strengths(model) or model.edges if edge in effects][:_MOST_ROWS]
+        [link_text(effects[edge].link), link_effect_text(effects[edge]), p_text(effects[edge].p_value)]
+        for edge in edges
     ]
-    about = "Each link is judged on the rows, given its ends' common neighbours. Labels with no order have no sign."
+    about = [*map(legible, effect_sentences(model, edges)), AFTER_THE_SEARCH]
     header = ["link", "partial correlation (95%)", "p-value"]
-    return Section("How strong, and how sure", [about, AFTER_THE_SEARCH], header, rows, {1, 2}, entry="Effects")
+    return Section("How strong, and how sure", about, header, rows, {1, 2}, entry="Effects")
 
 
 def column_section(columns: Sequence[ColumnReport]) -> Section:
@@ -120,7 +122,7 @@ def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Seq
     record = model.record
     sections = [section for finding in findings for section in finding._sections()]
     sections += stability_sections(record.stability) if record.stability else []
-    sections += [_effects(model)] if record.assessment and record.assessment.effects else []
+    sections += [_effects(model)] if model.edges and link_effects(model) else []
     sections += [_course(record.search, record)] if record.search else []
     if titles := [[isolated(each.name), isolated(each.title)] for each in model.variables if each.title]:
         sections.append(Section("What each variable is", (), ["variable", "label"], titles, entry="Labels"))

@@ -10,6 +10,16 @@ const MOST_NARROW_COLUMNS = 5;
 const MOST_CELLS_IN_PERCENT = 40;
 
 const nats = (link) => (link.nats < 0.001 ? "<0.001" : link.nats.toFixed(3));
+// Links are ranked by their effects or, in a model that never saw rows, by their information.
+const byEffect = () => model.links[0]?.size !== undefined;
+const size = (link) => link?.size ?? link?.nats;
+const effectAlone = (link) => link.effect?.split(" ")[0] ?? "";
+
+function sizeText(link) {
+  if (byEffect()) return effectAlone(link);
+  return link.nats === undefined ? "" : nats(link);
+}
+
 const found = (link) => `${Math.floor(100 * link.frequency + 1e-9)}%`;
 
 const columnTitles = (left, right) =>
@@ -17,33 +27,33 @@ const columnTitles = (left, right) =>
 
 // A button for each link. Seen from a variable, a link is named by its other end.
 function linkList(links, choose, from) {
-  const strongest = links[0]?.nats || 1;
+  const strongest = size(links[0]) || 1;
   const rows = links.map((link) => {
     const [first, second] = link.ends.filter((end) => end !== from).map((end) => isolate(model.names[end]));
     const bar = element("span", { class: "bar" });
-    bar.style.setProperty("--share", (link.nats ?? 0) / strongest);
+    bar.style.setProperty("--share", (size(link) ?? 0) / strongest);
     const label = element("span", { class: "label" }, first, ...(second ? [" – ", second] : []));
-    if (link.effect) label.append(element("small", { class: "effect" }, ` ${link.effect.split(" ")[0]}`));
+    if (link.effect && !byEffect()) label.append(element("small", { class: "effect" }, ` ${effectAlone(link)}`));
     if (link.unstable) label.append(element("small", {}, ` unstable: found ${found(link)}`));
-    const value = element("span", { class: "value" }, link.nats === undefined ? "" : nats(link));
+    const value = element("span", { class: "value" }, sizeText(link));
     const ends = from === undefined ? link.ends : [from, link.ends.find((end) => end !== from)];
     return button({ class: "row" }, () => choose(ends), label, bar, value);
   });
-  const titles = columnTitles(from === undefined ? "link" : "neighbour", "shared information, nats");
-  return element("div", { class: "links" }, ...(links[0]?.nats === undefined ? [] : [titles]), ...rows);
+  const measure = byEffect() ? "partial correlation" : "shared information, nats";
+  const titles = columnTitles(from === undefined ? "link" : "neighbour", measure);
+  return element("div", { class: "links" }, ...(size(links[0]) === undefined ? [] : [titles]), ...rows);
 }
 
 export function overview(choose) {
   if (!model.links.length)
     return [element("h2", {}, "No links"), element("p", {}, "The model links no two variables.")];
-  const title = model.links[0].nats === undefined ? "Some links" : "Strongest links";
+  const title = size(model.links[0]) === undefined ? "Some links" : "Strongest links";
+  const scale = byEffect()
+    ? `Strength is the partial correlation, given ${model.conditions}: 0 is none, and 1 or −1 is the most.`
+    : "Strength is mutual information: 0 is none, and a copy of a fair coin shares 0.693 nats.";
   return [
     element("h2", {}, title),
-    element(
-      "p",
-      { class: "note" },
-      "Choose a variable or a link. Strength is mutual information: 0 is none, and a copy of a fair coin shares 0.693 nats.",
-    ),
+    element("p", { class: "note" }, `Choose a variable or a link. ${scale}`),
     linkList(model.links.slice(0, STRONGEST_SHOWN), choose),
   ];
 }
@@ -120,8 +130,9 @@ export function linkDetails(link, choose) {
     link.frequency === null
       ? ""
       : `The link is ${link.unstable ? "unstable" : "stable"}: it was found in ${found(link)} of resamples.`;
-  const effect = link.effect ? `Given their common neighbours, their partial correlation is ${link.effect}. ` : "";
-  const parts = [element("h2", {}, first, " – ", second), element("p", {}, strength, effect, stability)];
+  const effect = link.effect ? `Given ${model.conditions}, their partial correlation is ${link.effect}. ` : "";
+  const higher = link.higher ? `${link.higher} ` : "";
+  const parts = [element("h2", {}, first, " – ", second), element("p", {}, effect, higher, strength, stability)];
   if (!link.table) {
     const cells = count(model.states[link.ends[0]].length * model.states[link.ends[1]].length);
     return [...parts, element("p", { class: "note" }, `This page has no room for their table of ${cells} cells.`)];

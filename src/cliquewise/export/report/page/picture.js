@@ -16,7 +16,8 @@ function line(link, style, d, width = 1.2) {
 // A variable with its strongest neighbours in two columns beside it.
 function starPicture(centre, links, frameWidth) {
   const spokes = links.slice(0, MOST_SPOKES);
-  const strongest = Math.max(...spokes.map((link) => link.nats ?? 0)) || 1;
+  const thickness = (link) => link.size ?? Math.sqrt(link.nats ?? 0);
+  const strongest = Math.max(...spokes.map(thickness)) || 1;
   const rows = Math.ceil(spokes.length / 2);
   const label = (key) => model.shortNames[key] ?? model.names[key];
   const width = 24 + 8 * Math.max(...[centre, ...spokes.flatMap((link) => link.ends)].map((key) => label(key).length));
@@ -33,7 +34,7 @@ function starPicture(centre, links, frameWidth) {
   spokes.forEach((link, at) => {
     const [side, y] = [at % 2 ? -1 : 1, 34 * (Math.floor(at / 2) - (rows - 1) / 2)];
     const path = `M${(side * width) / 2} 0L${side * (width / 2 + gap)} ${y}`;
-    lines.push(line(link, "link", path, 1.5 + 4 * Math.sqrt((link.nats ?? 0) / strongest)));
+    lines.push(line(link, "link", path, 1.5 + (4 * thickness(link)) / strongest));
     const neighbour = link.ends.find((end) => end !== centre);
     boxes.push(box(neighbour, side * (width + gap), y));
   });
