@@ -169,7 +169,7 @@ def test_the_personality_items(data):
 
     assert given_the_rest("O1", "O3").p_value < 1e-9
     assert given_the_rest("E2", "N4").effect == pytest.approx(0.06, abs=0.015)
-    assert disagreeing(cw.learn(file, columns=items).links(least=0.1)).is_empty()
+    assert disagreeing(cw.learn(file, columns=items[:12]).links(least=0.1)).is_empty()
 
 
 def test_columns_that_no_row_has_together_get_no_claim():

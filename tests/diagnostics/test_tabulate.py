@@ -73,12 +73,16 @@ def test_evidence_picks_rows_by_their_own_values(people, given, typed, kept, tmp
 
 def test_likelihoods_weight_the_rows(people):
     found = cw.tabulate(people, "pay", given={"ill": {"yes": 0.8, "no": 0.1}})
-    assert found["estimate"].item() == pytest.approx(np.average(people["pay"], weights=np.where(people["ill"] == "yes", 8, 1)))
+    assert found["estimate"].item() == pytest.approx(
+        np.average(people["pay"], weights=np.where(people["ill"] == "yes", 8, 1))
+    )
 
 
 def test_few_numbers_have_shares_and_many_a_mean_unless_told(people):
     assert cw.tabulate(people, "visits")["visits"].to_list() == [0, 1, 2, 3]
-    assert cw.tabulate(people, "visits", types={"visits": "number"})["estimate"].item() == pytest.approx(people["visits"].mean())
+    assert cw.tabulate(people, "visits", types={"visits": "number"})["estimate"].item() == pytest.approx(
+        people["visits"].mean()
+    )
     assert cw.tabulate(people, "age", bins={"age": [65]})["estimate"][1] == pytest.approx((people["age"] >= 65).mean())
 
 

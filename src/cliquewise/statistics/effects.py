@@ -46,7 +46,7 @@ class Effect(NamedTuple):
         near = np.where(found == (size > reach), size - reach, implied)
         other_shape = found & ~(near > 0)
         near = np.where(other_shape, np.nan, np.tanh(near))
-        far = np.where(other_shape, np.nan, np.tanh(size + reach))
+        far = np.where(other_shape, np.nan, np.maximum(np.tanh(size + reach), np.abs(self.value)))
         if not self.signed:
             return np.maximum(near, 0), far
         rising = self.value >= 0

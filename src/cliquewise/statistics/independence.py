@@ -170,7 +170,7 @@ def _verdict(ends: Adjusted, effect: Effect, rng: np.random.Generator) -> Verdic
     if not parts:
         return NO_VERDICT
     has_trend = effect.signed and not math.isnan(effect.score)
-    if has_trend and len(ends.moments.columns) == 2:
+    if has_trend and (len(ends.moments.columns) == 2 or not ends.moments.whole_rows):  # one product is the trend again
         parts = [each for each in parts if each.means.size > 1]
     names = [each.part for each in parts]
     whole = sum(_SHARES[name] for name in {*names, *[TREND] * has_trend})
