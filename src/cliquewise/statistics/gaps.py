@@ -39,7 +39,7 @@ class GappedMoments(Moments):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         known = sample.known
-        complete = known.all(axis=1)
+        complete = np.asarray(known.all(axis=1))
         self._is_base = self.is_linear & complete[self.owners]
         values = sample.values(np.diff(self.starts).tolist())
         base = values[self._is_base]

@@ -53,6 +53,11 @@ class Sample:
         """(columns, rows): whether each cell has a value."""
         return self.codes < np.array([column.counts.size for column in self.columns], self.codes.dtype)[:, None]
 
+    @cached_property
+    def complete(self) -> np.ndarray:
+        """Whether each row has every column."""
+        return np.asarray(self.known.all(axis=0))
+
     def take(self, chosen: np.ndarray) -> Sample:
         """The rows where this mask is true."""
         rows = np.flatnonzero(chosen)
@@ -151,8 +156,8 @@ class Samples:
     def of(self, members: Sequence[int], ends: int = 2, among: np.ndarray | bool = True) -> Sample:
         """The rows that have the first `ends` members, or only the complete rows if those are nearly all of them."""
         whole = self._whole(members)
-        rows = whole.known[:ends].all(axis=0) & among
-        complete = rows & whole.known.all(axis=0)
+        rows = np.asarray(whole.known[:ends].all(axis=0) & among)
+        complete = rows & whole.complete
         if np.count_nonzero(complete) < NEARLY_ALL * np.count_nonzero(rows):
             return whole.take(rows)
         sample = whole if complete.all() else whole.take(complete)

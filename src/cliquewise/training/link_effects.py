@@ -64,7 +64,3 @@ def assess_links(dataset: Dataset, model: CompiledModel) -> LinkAssessment:
         for edge, (effect, low, high, p, plain, signed) in zip(model.edges + doubtful, found.links.tolist())
     )
     return LinkAssessment(effects, tuple(map(_known, found.predictability.tolist())), found.omissions)
-
-
-def link_effects(dataset: Dataset, model: CompiledModel) -> tuple[LinkEffect, ...]:
-    return assess_links(dataset, model).effects

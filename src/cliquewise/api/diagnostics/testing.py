@@ -57,7 +57,7 @@ def _sample(dataset: Dataset, names: list[str]) -> Sample:
     sample = Samples(dataset.rows_in_memory).of(dataset.names.positions(names))
     if not sample.weights.size:
         raise CliquewiseError(f"There is nothing to test: no row has both {names[0]!r} and {names[1]!r}.")
-    complete = sample.known.all(axis=0)
+    complete = sample.complete
     rows_with = sample.known.sum(axis=1)
     if not complete.all() and (complete.sum() >= NEARLY_ALL * rows_with.min() or too_scarce(sample).any()):
         sample = sample.take(complete)
