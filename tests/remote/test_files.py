@@ -11,7 +11,7 @@ from cliquewise.cli import main
 from cliquewise.tables.remote import files
 
 SMALL = "60kB"
-GREEDY = {"method": "greedy", "missing": "state", "exclude": ["times", "share"], "memory_limit": SMALL}
+GREEDY = {"method": "greedy", "score": "bic", "missing": "state", "exclude": ["times", "share"], "memory_limit": SMALL}
 
 
 @pytest.fixture(autouse=True)
@@ -77,15 +77,18 @@ def test_one_weight_a_row(folder, agrees):
 
 
 def test_files_whose_codes_fit_have_every_method_and_may_have_gaps(folder, remotes):
-    options = {"method": "kutato", "treewidth": 2, "columns": ["age", "Gene", "level", "income"]}
-    found, expected = cw.learn("parts", **options), cw.learn(folder, **options)
+    options = {"method": "kutato", "score": "bic", "treewidth": 2, "columns": ["age", "Gene", "level", "income"]}
+    found, expected = cw.learn("parts", **options, memory_limit="300kB"), cw.learn(folder, **options)
     assert not remotes
     assert found.edges == expected.edges != []
     np.testing.assert_array_equal(found.log_likelihood(folder), expected.log_likelihood(folder))
 
 
 def test_fit_counts_chunks_too(folder, remotes):
-    cliques, options = [("age", "Gene"), ("Gene", "level")], {"missing": "state", "columns": ["age", "Gene", "level"]}
+    cliques, options = (
+        [("age", "Gene"), ("Gene", "level")],
+        {"missing": "state", "columns": ["age", "Gene", "level"], "bins": 5},
+    )
     found = cw.fit("parts", cliques, memory_limit="20kB", **options)
     assert remotes
     np.testing.assert_array_equal(
@@ -110,7 +113,9 @@ def test_an_unsupported_choice_is_an_error(folder, choice, message):
         cw.learn("parts", **GREEDY | choice)
 
 
-def test_auto_says_that_it_was_greedy(folder):
+def test_the_default_says_what_it_gave_up_out_of_memory(folder):
+    model = cw.learn("parts", **GREEDY | {"method": "auto", "score": None})
+    assert any("needs the numbers in memory" in sentence for sentence in model.search.omissions)
     assert cw.learn("parts", **GREEDY | {"method": "auto"}).search.method == "greedy"
 
 
@@ -147,7 +152,6 @@ def test_a_file_that_changes_between_the_passes_is_an_error(folder, monkeypatch)
 def test_the_command_takes_a_folder(folder, capsys):
     main(["learn", "parts", "--dry-run"])
     assert "3,000" in capsys.readouterr().out
-    main(f"learn parts --missing state --exclude times,share --max-cells 99 --memory-limit {SMALL} -o m.json".split())
-    assert (
-        cw.load("m.json").edges == cw.learn(folder, **GREEDY | {"memory_limit": None}, score="ebic", max_cells=99).edges
-    )
+    flags = f"--missing state --exclude times,share --method greedy --score bic --memory-limit {SMALL}"
+    main(f"learn parts {flags} -o m.json".split())
+    assert cw.load("m.json").edges == cw.learn(folder, **GREEDY | {"memory_limit": None}).edges
