@@ -287,7 +287,7 @@ def test_the_command_learns_from_a_url(database, stored, tmp_path, capsys, remot
     main(["learn", database.url, *flags, "-o", str(tmp_path / "m.json")])
     main(["learn", database.url, *flags, "--dry-run"])
     assert remotes
-    assert cw.load(tmp_path / "m.json").edges == cw.learn(stored, **GREEDY, score="ebic").edges
+    assert cw.load(tmp_path / "m.json").edges == cw.learn(stored, missing="state", columns=flags[-1].split(",")).edges
     assert PASSWORD not in (tmp_path / "m.json").read_text() + "".join(capsys.readouterr())
 
 

@@ -104,7 +104,7 @@ def test_fit_counts_chunks_too(folder, remotes):
         ({"lookahead": 2}, "lookahead needs"),
         ({"certify": True}, "certify needs"),
         ({"bootstrap": 5}, "bootstrap needs"),
-        ({"validation": 0.2}, "validation needs"),
+        ({"validation": 0.2, "score": None}, "validation needs"),
         ({"missing": "unknown"}, "There are gaps in .*'level'.*missing='state'"),
     ],
 )
@@ -113,9 +113,7 @@ def test_an_unsupported_choice_is_an_error(folder, choice, message):
         cw.learn("parts", **GREEDY | choice)
 
 
-def test_the_default_says_what_it_gave_up_out_of_memory(folder):
-    model = cw.learn("parts", **GREEDY | {"method": "auto", "score": None})
-    assert any("needs the numbers in memory" in sentence for sentence in model.search.omissions)
+def test_the_chordal_search_says_that_it_was_greedy(folder):
     assert cw.learn("parts", **GREEDY | {"method": "auto"}).search.method == "greedy"
 
 

@@ -13,8 +13,9 @@ from cliquewise.api.network import MarkovNetwork
 from cliquewise.api.outputs import write_frame, write_rows
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.bars import bar_chart
-from cliquewise.export.report.effects import AFTER_THE_SEARCH, effect_text, hidden_dependence, p_text
+from cliquewise.export.report.effects import hidden_dependence
 from cliquewise.export.report.layout import aligned_rows
+from cliquewise.export.report.link_lists import link_table_lines
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.text import printable
 
@@ -40,20 +41,6 @@ def print_dry_run(source: Any, options: Any, memory_limit: str | None) -> None:
     print_columns(*describe_columns(source, options, memory_limit))
 
 
-def _link_lines(network: MarkovNetwork) -> list[str]:
-    links = {(row["a"], row["b"]): row for row in link_frame(network._model, "polars").to_dicts()}
-    rows = [["link", "", "nats", "left", "partial correlation (95%)", "p-value"]]
-    for pair, nats in network.strengths.items():
-        own = links[pair]
-        effect = effect_text(own["effect"], own["low"], own["high"])
-        p_value = p_text(own["p_value"])
-        rows.append([*map(printable, pair), f"{nats:.4f}", f"{own['information']:.4f}", effect, p_value])
-    tested = any(row[-1] for row in rows[1:])
-    lines = aligned_rows([row if tested else row[:4] for row in rows], right={2, 3, 5}, indent="")
-    about = "nats is what the pair shares; left is what remains of it given their common neighbours."
-    return [*lines, "", about, *[AFTER_THE_SEARCH] * tested]
-
-
 def independence_caveat(network: MarkovNetwork) -> str:
     return textwrap.fill(hidden_dependence(network._model.record), 100)
 
@@ -67,7 +54,7 @@ def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: 
             raise CliquewiseError(f"{title} has no steps: its structure was given, not learned.")
         print(steps_table(network.search))
     if links:
-        print(*_link_lines(network), sep="\n")
+        print(*link_table_lines(network._model, link_frame(network._model, "polars").to_dicts()), sep="\n")
         for section in stability_sections(network.stability) if network.stability else ():
             print("", section.text(most_rows=None), sep="\n")
     if columns:
