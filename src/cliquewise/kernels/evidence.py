@@ -7,6 +7,8 @@ import numpy as np
 
 from cliquewise.kernels.jit import helper, inlined, kernel
 
+# A pair's setting: it has no common neighbour, one, several that are all linked, or two that are not.
+APART, WEDGE, CLIQUE, CHORD = SETTINGS = range(4)
 _NEGLIGIBLE = 30.0  # nats below the largest term of a sum
 
 
@@ -15,7 +17,7 @@ class Prior(NamedTuple):
 
     strengths: np.ndarray  # ascending; the mean z-score of a link of one parameter
     log_weights: np.ndarray  # the share of the links that has each strength
-    log_odds: np.ndarray  # one number: that a pair is linked
+    log_odds: np.ndarray  # that a pair is linked, for each of SETTINGS
 
 
 @inlined

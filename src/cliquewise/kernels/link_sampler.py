@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.kernels.evidence import Prior, log_bayes_factor
+from cliquewise.kernels.evidence import CHORD, CLIQUE, Prior, log_bayes_factor
 from cliquewise.kernels.jit import helper, inlined, kernel
 from cliquewise.kernels.regressions import (
     Moments,
@@ -31,6 +31,7 @@ class Candidates(NamedTuple):
     linked: np.ndarray
     gains: np.ndarray  # at the last look
     log_odds: np.ndarray  # at the last look, given the other links
+    settings: np.ndarray  # at the last look
     shares: np.ndarray  # (pairs, strengths): the posterior of its strength, were it linked
     incident: np.ndarray  # the pairs of each variable, from `starts`
     starts: np.ndarray
@@ -43,11 +44,46 @@ class Chain(NamedTuple):
     candidates: Candidates
     prior: Prior
     seed: np.uint64
+    owners: np.ndarray  # each feature's variable
+    marks: np.ndarray  # scratch: 0 for each feature
 
 
 @inlined
 def _probability(log_odds: float) -> float:
     return 1 / (1 + math.exp(-max(log_odds, -700.0)))
+
+
+@inlined
+def _far_end(candidates: Candidates, pair: int, variable: int) -> int:
+    return candidates.ends[pair, 0] + candidates.ends[pair, 1] - variable
+
+
+@helper
+def _setting(chain: Chain, a: int, b: int) -> int:
+    """Which of the SETTINGS a pair is in. A neighbour is counted by its first feature."""
+    state = chain.regressions
+    first = chain.moments.first
+    marks = chain.marks
+    around_a = state.features[state.starts[a] : state.starts[a] + state.sizes[a]]
+    around_b = state.features[state.starts[b] : state.starts[b] + state.sizes[b]]
+    for feature in around_a:
+        marks[feature] = feature == first[chain.owners[feature]]
+    marks[first[a]] = marks[first[b]] = 0
+    common = 0
+    for feature in around_b:
+        common += marks[feature]
+        marks[feature] *= 2
+    setting = min(common, CLIQUE)
+    for feature in around_b:
+        if setting == CLIQUE and marks[feature] == 2:
+            shared = 0
+            start = state.starts[chain.owners[feature]]
+            for other in state.features[start : start + state.sizes[chain.owners[feature]]]:
+                shared += marks[other] == 2
+            setting = CHORD if shared < common else CLIQUE
+    for feature in around_a:
+        marks[feature] = 0
+    return setting
 
 
 @helper
@@ -64,7 +100,8 @@ def _look(chain: Chain, pair: int) -> None:
         freedom *= moments.first[variable + 1] - moments.first[variable]
     evidence = log_bayes_factor(gain, freedom, chain.prior, candidates.shares[pair])
     candidates.gains[pair] = gain
-    candidates.log_odds[pair] = chain.prior.log_odds[0] + evidence
+    candidates.settings[pair] = _setting(chain, candidates.ends[pair, 0], candidates.ends[pair, 1])
+    candidates.log_odds[pair] = chain.prior.log_odds[candidates.settings[pair]] + evidence
 
 
 @inlined
@@ -93,11 +130,6 @@ def _uniform(chain: Chain, pair: int, sweep: int, purpose: int) -> float:
     ends = chain.candidates.ends[pair]
     stream = scramble(chain.seed + np.uint64(ends[0] * 0x100000000 + ends[1]))
     return uniform_at(stream, 4 * sweep + purpose)
-
-
-@inlined
-def _far_end(candidates: Candidates, pair: int, variable: int) -> int:
-    return candidates.ends[pair, 0] + candidates.ends[pair, 1] - variable
 
 
 @helper

@@ -9,7 +9,8 @@ from cliquewise.kernels.evidence import skewed_gain
 from cliquewise.kernels.jit import helper, inlined, kernel
 
 _LEAST_VARIANCE = 1e-6  # of a feature that the others determine
-_LEAST_LATENT_SHARE = 0.1  # of the observed residual variance: polychoric correlations need not fit together
+# Of the observed residual variance. Polychoric correlations that leave less do not fit together, and are set aside.
+_LEAST_LATENT_SHARE = 0.05
 _NORMAL_KURTOSES = 9.0  # of a product of two
 
 
@@ -34,13 +35,14 @@ class Regressions(NamedTuple):
     cell_starts: np.ndarray
     capacity: np.ndarray
     sizes: np.ndarray
+    views: np.ndarray  # how many of them are sound, and so kept up
 
 
 class RegressionScratch(NamedTuple):
     slopes: np.ndarray  # (widest block, largest capacity)
     blocks: np.ndarray  # (views, 2 x widest block, the same)
     places: np.ndarray  # 2 x widest block
-    variances: np.ndarray  # (views, 2 x widest block)
+    variances: np.ndarray  # the same
 
 
 @helper
@@ -76,11 +78,14 @@ def add_neighbour(moments: Moments, state: Regressions, variable: int, other: in
     stride = state.capacity[variable]
     for feature in range(moments.first[other], moments.first[other + 1]):
         size = state.sizes[variable]
-        least = _LEAST_VARIANCE
-        for view in range(len(moments.correlations)):
+        least = 0.0
+        for view in range(state.views[variable]):
             _regress(moments, state, view, variable, feature, slopes)
-            variance = max(_unexplained(moments, state, view, variable, (feature, feature), slopes), least)
-            least = _LEAST_LATENT_SHARE * variance
+            variance = max(_unexplained(moments, state, view, variable, (feature, feature), slopes), _LEAST_VARIANCE)
+            if variance < least:
+                state.views[variable] = view
+                break
+            least = max(_LEAST_LATENT_SHARE * variance, 2 * _LEAST_VARIANCE)
             inverse = state.inverses[view, state.cell_starts[variable] :]
             for row in range(size):
                 factor = slopes[row] / variance
@@ -102,7 +107,7 @@ def remove_neighbour(moments: Moments, state: Regressions, variable: int, other:
         if not moments.first[other] <= features[place] < moments.first[other + 1]:
             continue
         last = state.sizes[variable] - 1
-        for view in range(len(moments.correlations)):
+        for view in range(state.views[variable]):
             inverse = state.inverses[view, state.cell_starts[variable] :]
             for row in range(last + 1):
                 if row != place:
@@ -140,8 +145,8 @@ def _find_places(moments: Moments, state: Regressions, variable: int, other: int
 @helper
 def _bordered_block(
     moments: Moments, state: Regressions, view: int, variable: int, other: int, scratch: RegressionScratch
-) -> None:
-    """Complete the two ends' block of the inverse as it would be were the other added, and change nothing."""
+) -> bool:
+    """Complete the two ends' block of the inverse as it would be were the other added. False if it is unsound."""
     block = scratch.blocks[view]
     width = moments.first[variable + 1] - moments.first[variable]
     offset = moments.first[other] - width
@@ -155,8 +160,10 @@ def _bordered_block(
             covariance = _unexplained(moments, state, view, variable, (offset + new, offset + row), slopes)
             block[row, new] = block[new, row] = -covariance
     for new in range(width, size):  # Beaton's sweep, in reverse
-        least = _LEAST_LATENT_SHARE * scratch.variances[0, new] if view else _LEAST_VARIANCE
-        variance = scratch.variances[view, new] = max(-block[new, new], least)
+        variance = max(-block[new, new], _LEAST_VARIANCE)
+        if view and variance < max(_LEAST_LATENT_SHARE * scratch.variances[new], 2 * _LEAST_VARIANCE):
+            return False
+        scratch.variances[new] = variance
         for row in range(size):
             if row != new:
                 factor = block[row, new] / variance
@@ -166,6 +173,7 @@ def _bordered_block(
         for row in range(size):
             block[row, new] = block[new, row] = block[row, new] / variance
         block[new, new] = 1 / variance
+    return True
 
 
 @helper
@@ -207,14 +215,16 @@ def regression_gain(
     size = width + moments.first[other + 1] - moments.first[other]
     linked = _find_places(moments, state, variable, other, scratch.places)
     known = size if linked else width
-    for view in range(len(moments.correlations)):
+    sound = 0
+    for view in range(state.views[variable]):
         block = scratch.blocks[view]
         inverse = state.inverses[view, state.cell_starts[variable] :]
         for row in range(known):
             for column in range(known):
                 block[row, column] = inverse[scratch.places[row] * state.capacity[variable] + scratch.places[column]]
-        if not linked:
-            _bordered_block(moments, state, view, variable, other, scratch)
+        if not linked and not _bordered_block(moments, state, view, variable, other, scratch):
+            break
+        sound = view
         if size > 2:
             _whiten(block, 0, width, size)
             _whiten(block, width, size, size)
@@ -224,7 +234,7 @@ def regression_gain(
     if rows <= 0:
         return 0.0
     observed = scratch.blocks[0]
-    latent = scratch.blocks[len(moments.correlations) - 1]
+    latent = scratch.blocks[sound]
     gain = 0.0
     for row in range(width):
         feature = moments.first[variable] + row
@@ -237,7 +247,7 @@ def regression_gain(
             noise = max(latent[row, row] / observed[row, row], 1.0) / moments.reliability[feature]
             noise *= max(latent[column, column] / observed[column, column], 1.0) / moments.reliability[partner]
             inferred = latent[row, column] ** 2 / (latent[row, row] * latent[column, column] * noise)
-            square = min(seen, inferred, 1 - _LEAST_VARIANCE)
+            square = min(seen, inferred if sound else seen, 1 - _LEAST_VARIANCE)
             if square > 0:
                 skew = _skew(moments, feature, partner, rows)
                 gain += skewed_gain(math.sqrt(rows * square), skew) * -math.log1p(-square) / square

@@ -20,8 +20,8 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.search.graph.count_tests import CountTests, Question
-from cliquewise.search.graph.prior import evidence_of, probability_of, update_prior
-from cliquewise.search.graph.sampler import Proposal
+from cliquewise.search.graph.prior import evidence_of, probability_of, setting_of, update_prior
+from cliquewise.search.graph.sampler import Fixed, Proposal
 from cliquewise.search.triples import HiddenTriple
 
 _MOST_ROUNDS = 12
@@ -53,32 +53,30 @@ class Confirmation:
         tests: CountTests,
         labels: np.ndarray,
         triples: Sequence[HiddenTriple],
-        fixed: tuple[Collection[Edge], Collection[Edge]],
+        fixed: Fixed,
         alone: bool,
     ) -> None:
-        """`fixed` is the required and the forbidden pairs. `alone` says that no features have been consulted."""
+        """`alone` says that no features have been consulted."""
         self._tests = tests
         self._prior = proposal.prior
         self._labels: list[bool] = labels.tolist()
         self._alone = alone
-        self._required = set(fixed[0])
-        self._fixed = {*fixed[0], *fixed[1]}
-        pairs = list(map(tuple, proposal.pairs.tolist()))
-        self._proposed = {pair for pair, linked in zip(pairs, proposal.linked.tolist()) if linked}
-        self._probabilities = dict(zip(pairs, proposal.probabilities.tolist()))
-        self._gains = dict(zip(pairs, proposal.gains.tolist()))
+        self._required = fixed.required
+        self._fixed = fixed.required | fixed.forbidden
+        self._proposed = proposal.links()
+        self._probabilities = proposal.by_pair(proposal.probabilities)
         self._associations: dict[int, dict[int, float]] = defaultdict(dict)
-        for (a, b), association in zip(pairs, proposal.associations.round(6).tolist()):
+        for (a, b), association in proposal.by_pair(proposal.associations.round(6)).items():
             self._associations[a][b] = association
             self._associations[b][a] = association
         self._triples: dict[Edge, HiddenTriple] = {}
         for triple in triples:
             for a, b in combinations(triple.members, 2):
                 self._triples.setdefault((a, b), triple)
-        contenders = (pair for pair in pairs if alone or self._probabilities[pair] >= _CONTENDER)
+        contenders = (pair for pair in self._probabilities if alone or self._probabilities[pair] >= _CONTENDER)
         self._candidates = {pair for pair in contenders if self._counts_decide(pair)} | self._triples.keys()
         self._neighbours: list[set[int]] = [set() for _ in self._labels]
-        for pair in self._proposed | self._required:
+        for pair in self._proposed.keys() | self._required:
             self._flip(pair)
         self._flips: Counter[Edge] = Counter()
         self.verdicts: dict[Edge, Verdict] = {}
@@ -148,7 +146,8 @@ class Confirmation:
         proposed = np.array([pair in self._proposed for pair in pairs])
         common = np.where(decided & (sure | proposed | self._alone), common, np.minimum(common, 0))
         interaction = change + np.where(sure, np.maximum(common, 0), 0)
-        log_odds = self._prior.log_odds[0] + np.logaddexp(common, interaction)
+        settings = [setting_of(self._neighbours, a, b) for a, b in pairs]
+        log_odds = self._prior.log_odds[settings] + np.logaddexp(common, interaction)
         by_interaction = change > np.maximum(common, 0)
         figures = log_odds, gain + change_gain * by_interaction, sure, by_interaction
         self.verdicts.update(zip(pairs, map(Verdict, *(each.tolist() for each in figures))))
@@ -201,14 +200,11 @@ class Confirmation:
                     policy.give_up("The search was cut short, so some links were not tested again.")
                     return
 
-    def gains(self) -> dict[Edge, float]:
+    def links(self) -> dict[Edge, float]:
         """Each link of the graph, and what it gains in nats."""
         links = [(a, b) for a, neighbours in enumerate(self._neighbours) for b in sorted(neighbours) if a < b]
-        by_counts = {pair: verdict.gain for pair, verdict in self.verdicts.items()}
-        return {
-            link: self._gains[link] if link in self._proposed else by_counts.get(link, 0.0)  # one kind of gain each
-            for link in links
-        }
+        gains = {pair: verdict.gain for pair, verdict in self.verdicts.items()} | self._proposed
+        return {link: gains.get(link, 0.0) for link in links}
 
     def probabilities(self) -> dict[Edge, float]:
         """Of each pair that was considered. The counts can only doubt a proposed link, and only back another."""
@@ -223,11 +219,11 @@ class Confirmation:
                 probabilities[pair] = min(probabilities[pair], probability)
         return probabilities
 
-    def interactions(self) -> list[tuple[int, int, int]]:
-        """The hidden triples that the graph holds, and that some link of theirs needs."""
+    def interactions(self, links: Collection[Edge]) -> list[tuple[int, int, int]]:
+        """The hidden triples that these links hold, and that one of them needs."""
         triples = dict.fromkeys(
             triple.members
             for pair, triple in self._triples.items()
             if pair in self.verdicts and self.verdicts[pair].by_interaction
         )
-        return [(a, b, c) for a, b, c in triples if all(map(self._linked, combinations((a, b, c), 2)))]
+        return [(a, b, c) for a, b, c in triples if all(pair in links for pair in combinations((a, b, c), 2))]

@@ -18,7 +18,7 @@ from cliquewise.scoring.observed import gaps_as_states
 from cliquewise.search.graph.confirmation import Confirmation
 from cliquewise.search.graph.count_tests import CountTests
 from cliquewise.search.graph.moments import moments_of
-from cliquewise.search.graph.sampler import sample_graph
+from cliquewise.search.graph.sampler import Fixed, Proposal, sample_graph
 from cliquewise.search.graph.screening import screen_pairs
 from cliquewise.search.problem import Limits, Problem
 from cliquewise.search.triples import HiddenTriple, hidden_triples
@@ -48,28 +48,43 @@ def _hidden_triples(source: Source, limits: Limits, deadline: Deadline) -> list[
     return hidden_triples(Problem(Objective(likelihood, likelihood), limits, deadline=deadline), source.remote)
 
 
+def _propose(moments: Moments | None, source: Source, fixed: Fixed, seed: int, deadline: Deadline, effort: float) -> Proposal:
+    if moments is None:
+        policy.give_up("The table is so wide that only each column's best few partners were tested for a link.")
+        return screen_pairs(source)
+    return sample_graph(moments, fixed, seed, deadline, effort)
+
+
 def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, effort: float = 1.0) -> FoundGraph:
     """The links that the rows give evidence for. Of the limits, only `required` and `forbidden` bind them."""
     source = gaps_as_states(dataset.rows_in_memory) if dataset.has_gaps else dataset.source
+    labels = np.array([not has_trend(variable) for variable in dataset.variables])
+    fixed = Fixed(limits.required, limits.forbidden)
     moments = moments_of(dataset)
-    if moments is None:
-        policy.give_up("The table is so wide that only each column's best few partners were tested for a link.")
-        proposal = screen_pairs(source)
-    else:
-        proposal = sample_graph(moments, limits.required, limits.forbidden, seed, deadline.share(0.6), effort)
-
+    proposal = _propose(moments, source, fixed, seed, deadline.share(0.5), effort)
     triples = _hidden_triples(source, Limits(forbidden=limits.forbidden), deadline)
+
     alone = moments is None
     tests = CountTests(dataset, source, len(proposal.pairs) if alone else 4 * int(proposal.linked.sum()), alone)
-    labels = np.array([not has_trend(variable) for variable in dataset.variables])
-    confirmation = Confirmation(proposal, tests, labels, triples, (limits.required, limits.forbidden), alone)
-    confirmation.run(deadline)
+    confirmation = Confirmation(proposal, tests, labels, triples, fixed, alone)
+    confirmation.run(deadline.share(0.8))
+    gains = confirmation.links()
+    probabilities = confirmation.probabilities()
 
-    gains = confirmation.gains()
+    proposed = proposal.links()
+    if moments is not None and not labels.all() and gains.keys() != proposed.keys() and not deadline.passed():
+        # The links with an ordered end were judged beside others than those that now stand.
+        kept = {link: gain for link, gain in gains.items() if labels[list(link)].all() or link not in proposed}
+        fixed = Fixed(limits.required.union(kept), limits.forbidden, tuple(np.flatnonzero(labels).tolist()))
+        again = sample_graph(moments, fixed, seed, deadline, effort)
+        gains = dict.fromkeys(limits.required, 0.0) | again.links() | kept
+        settled = {pair: each for pair, each in probabilities.items() if labels[list(pair)].all() or pair in fixed.required}
+        probabilities = again.by_pair(again.probabilities) | settled
+
     links = sorted(gains, key=lambda link: (link not in limits.required, -float(f"{gains[link]:.4g}"), link))
-    probabilities = {
+    probable = {
         pair: round(probability, _DIGITS)
-        for pair, probability in sorted(confirmation.probabilities().items())
+        for pair, probability in sorted(probabilities.items())
         if probability >= policy.LEAST_PROBABILITY_TO_KEEP or pair in gains
     }
-    return FoundGraph(links, probabilities, confirmation.interactions(), _never_together(moments))
+    return FoundGraph(links, probable, confirmation.interactions(gains), _never_together(moments))

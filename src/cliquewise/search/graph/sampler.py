@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans
-from cliquewise.search.graph.prior import first_prior, update_prior
+from cliquewise.search.graph.prior import first_prior, update_settings, update_prior
 
 _PARTNERS_IN_ALL = 3600  # that a screening offers: every pair of up to 60 variables
 _FEWEST_PARTNERS = 8
@@ -34,6 +33,15 @@ _DECISIVE = 8.0  # log-odds
 _CONTENDER = 0.02  # the least probability of a pair that may be the one to carry a doubtful link
 
 
+@dataclass(frozen=True)
+class Fixed:
+    """What a search may not change."""
+
+    required: frozenset[Edge]
+    forbidden: frozenset[Edge]
+    settled: tuple[int, ...] = ()  # variables between which only the required pairs are linked
+
+
 @dataclass(frozen=True, eq=False)
 class Proposal:
     """The pairs that were considered, and what is believed of each so far."""
@@ -44,6 +52,14 @@ class Proposal:
     linked: np.ndarray
     gains: np.ndarray  # in nats, given the other links
     prior: Prior
+
+    def by_pair(self, figures: np.ndarray) -> dict[Edge, float]:
+        """One of the arrays above, as a mapping."""
+        return dict(zip(map(tuple, self.pairs.tolist()), figures.tolist()))
+
+    def links(self) -> dict[Edge, float]:
+        """Each link of the graph, with its gain."""
+        return dict(zip(map(tuple, self.pairs[self.linked].tolist()), self.gains[self.linked].tolist()))
 
 
 def _regressions(moments: Moments, links: np.ndarray, pairs: np.ndarray) -> tuple[Regressions, RegressionScratch]:
@@ -60,28 +76,29 @@ def _regressions(moments: Moments, links: np.ndarray, pairs: np.ndarray) -> tupl
     views = len(moments.correlations)
     inverses = np.empty((views, cell_starts[-1]))
     features = np.empty(starts[-1], np.int64)
-    regressions = Regressions(inverses, features, starts, cell_starts, capacity, np.zeros_like(sizes))
+    regressions = Regressions(inverses, features, starts, cell_starts, capacity, np.zeros_like(sizes), np.full_like(sizes, views))
     both = 2 * max(int(widths.max()), 1)
     scratch = RegressionScratch(
         slopes=np.empty((both // 2, int(capacity.max()))),
         blocks=np.empty((views, both, both)),
         places=np.empty(both, np.int64),
-        variances=np.empty((views, both)),
+        variances=np.empty(both),
     )
     build_regressions(moments, regressions, members, scratch)
     return regressions, scratch
 
 
 class _Sampler:
-    def __init__(self, moments: Moments, required: Collection[Edge], forbidden: Collection[Edge], seed: int) -> None:
+    def __init__(self, moments: Moments, fixed: Fixed, seed: int) -> None:
         self.moments = moments
         self.count = moments.first.size - 1
         self.prior = first_prior(self.count, moments.rows)
         self.partners = min(max(_PARTNERS_IN_ALL // self.count, _FEWEST_PARTNERS), self.count)
         self.sweeps = 0
         self._seed = np.uint64(seed)
-        self._required = self._keys(np.array(sorted(required), np.int64).reshape(-1, 2))
-        self._forbidden = self._keys(np.array(sorted(forbidden), np.int64).reshape(-1, 2))
+        self._required = self._keys(np.array(sorted(fixed.required), np.int64).reshape(-1, 2))
+        self._forbidden = self._keys(np.array(sorted(fixed.forbidden), np.int64).reshape(-1, 2))
+        self._settled = np.isin(np.arange(self.count), fixed.settled)
         self._consider(self._required, self._required)
 
     def _keys(self, pairs: np.ndarray) -> np.ndarray:
@@ -112,6 +129,7 @@ class _Sampler:
             linked=np.isin(self.keys, linked),
             gains=np.zeros(keys.size),
             log_odds=np.zeros(keys.size),
+            settings=np.zeros(keys.size, np.int64),
             shares=np.zeros((keys.size, self.prior.strengths.size)),
             incident=np.argsort(pairs.ravel(), kind="stable") // 2,
             starts=np.concatenate([[0], np.cumsum(np.bincount(pairs.ravel(), minlength=self.count))]),
@@ -121,7 +139,9 @@ class _Sampler:
     def refresh(self) -> None:
         ends = self.candidates.ends
         regressions, scratch = _regressions(self.moments, ends[self.candidates.linked], ends)
-        self.chain = Chain(self.moments, regressions, scratch, self.candidates, self.prior, self._seed)
+        owners = np.repeat(np.arange(self.count), np.diff(self.moments.first))
+        marks = np.zeros(owners.size, np.int64)
+        self.chain = Chain(self.moments, regressions, scratch, self.candidates, self.prior, self._seed, owners, marks)
 
     def screen(self) -> np.ndarray:
         """Add each variable's likeliest missing links to the candidates. Returns which candidates are new."""
@@ -134,7 +154,8 @@ class _Sampler:
 
         parallel_map(scan, spans(self.count, 256))
         variables, places = np.nonzero(partners >= 0)
-        offered = np.setdiff1d(self._keys(np.column_stack([variables, partners[variables, places]])), self._forbidden)
+        pairs = np.column_stack([variables, partners[variables, places]])
+        offered = np.setdiff1d(self._keys(pairs[~self._settled[pairs].all(axis=1)]), self._forbidden)
         known = self.keys
         self._consider(np.union1d(known, offered), known[self.candidates.linked])
         return ~np.isin(self.keys, known)
@@ -144,8 +165,9 @@ class _Sampler:
         probabilities = np.empty(self.keys.size)
         crowded = sweep_links(self.chain, self.sweeps, thorough, probabilities)
         self.sweeps += 1
-        drawn = np.where(self.candidates.required, 0, probabilities)
-        update_prior(self.prior, np.einsum("p,ps->s", drawn, self.candidates.shares), self.count)
+        update_prior(self.prior, np.einsum("p,ps->s", probabilities, self.candidates.shares), self.count)
+        degrees = np.bincount(self.candidates.ends[self.candidates.linked].ravel())
+        update_settings(self.prior, probabilities, self.candidates.settings, float(degrees @ (degrees - 1) / 2), self.count)
         return probabilities, crowded
 
     def cycles_a_sweep(self) -> float:
@@ -191,16 +213,9 @@ def _mean_probabilities(sampler: _Sampler, deadline: Deadline, effort: float) ->
     return total / (max(sweep - discarded, 0) + 1)
 
 
-def sample_graph(
-    moments: Moments,
-    required: Collection[Edge],
-    forbidden: Collection[Edge],
-    seed: int,
-    deadline: Deadline,
-    effort: float,
-) -> Proposal:
+def sample_graph(moments: Moments, fixed: Fixed, seed: int, deadline: Deadline, effort: float) -> Proposal:
     """Each pair's probability; and the graph of those above a half, with any link that it plainly lacks."""
-    sampler = _Sampler(moments, required, forbidden, seed)
+    sampler = _Sampler(moments, fixed, seed)
     _find_candidates(sampler, deadline)
     probabilities = _mean_probabilities(sampler, deadline, effort)
 
