@@ -20,6 +20,8 @@ from cliquewise.kernels.rng import scramble, uniform_at
 
 _SETTLED = 5.0  # log-odds past which a pair is seldom looked at again
 _SWEEPS_A_LOOK = 8
+_NEIGHBOUR, _REACHED, _VISITED = range(1, 4)
+MOST_FEATURES_AFRESH = 24  # a larger separator is too dear to regress on for one look
 _TWIN_GAIN = 0.2  # nats a row: ends of so strong a link can stand in for each other
 
 
@@ -45,7 +47,8 @@ class Chain(NamedTuple):
     prior: Prior
     seed: np.uint64
     owners: np.ndarray  # each feature's variable
-    marks: np.ndarray  # scratch: 0 for each feature
+    marks: np.ndarray  # scratch: 0 for each feature and each variable
+    queue: np.ndarray  # scratch: its size bounds a search for paths
 
 
 @inlined
@@ -87,6 +90,69 @@ def _setting(chain: Chain, a: int, b: int) -> int:
 
 
 @helper
+def _separator(chain: Chain, variable: int, other: int) -> int:
+    """List in `queue` the variable's neighbours by which the other can reach it, and return their number.
+
+    -1 stands for all of them, also where a short search cannot tell.
+    """
+    state = chain.regressions
+    marks = chain.marks
+    queue = chain.queue
+    around = state.features[state.starts[variable] : state.starts[variable] + state.sizes[variable]]
+    unreached = 0
+    for feature in around:
+        owner = chain.owners[feature]
+        unreached += marks[owner] == 0 and owner != variable and owner != other
+        marks[owner] = _NEIGHBOUR
+    marks[variable] = marks[other] = _VISITED
+    queue[0] = other
+    head = 0
+    tail = 1
+    while head < tail and unreached and tail < queue.size:
+        start = state.starts[queue[head]]
+        for feature in state.features[start : start + state.sizes[queue[head]]]:
+            owner = chain.owners[feature]
+            if marks[owner] == _NEIGHBOUR:
+                marks[owner] = _REACHED
+                unreached -= 1
+            elif marks[owner] == 0 and tail < queue.size:
+                marks[owner] = _VISITED
+                queue[tail] = owner
+                tail += 1
+        head += 1
+    for visited in queue[:tail]:
+        marks[visited] = 0
+    count = features = 0
+    for feature in around:
+        owner = chain.owners[feature]
+        if marks[owner] == _REACHED:
+            features += chain.moments.first[owner + 1] - chain.moments.first[owner]
+            queue[min(count, queue.size - 1)] = owner
+            count += 1
+        marks[owner] = 0
+    return count if unreached and tail < queue.size and features <= MOST_FEATURES_AFRESH else -1
+
+
+@helper
+def _gain(chain: Chain, variable: int, other: int) -> float:
+    """What the other adds to the variable's regression on the neighbours that stand between them.
+
+    The remaining neighbours would hide part of the link, and can explain none of it.
+    """
+    state = chain.regressions
+    count = _separator(chain, variable, other)
+    slot = variable
+    if count >= 0:
+        slot = state.sizes.size - 1
+        state.sizes[slot] = 0
+        state.views[slot] = len(chain.moments.correlations)
+        add_neighbour(chain.moments, state, slot, variable, chain.scratch)
+        for neighbour in chain.queue[:count]:
+            add_neighbour(chain.moments, state, slot, neighbour, chain.scratch)
+    return regression_gain(chain.moments, state, slot, variable, other, chain.scratch)
+
+
+@helper
 def _look(chain: Chain, pair: int) -> None:
     """Work out the pair's odds given the other links, from the mean gain of its two regressions."""
     moments = chain.moments
@@ -96,7 +162,7 @@ def _look(chain: Chain, pair: int) -> None:
     for end in range(2):
         variable = candidates.ends[pair, end]
         other = candidates.ends[pair, 1 - end]
-        gain += regression_gain(moments, chain.regressions, variable, other, chain.scratch) / 2
+        gain += _gain(chain, variable, other) / 2
         freedom *= moments.first[variable + 1] - moments.first[variable]
     evidence = log_bayes_factor(gain, freedom, chain.prior, candidates.shares[pair])
     candidates.gains[pair] = gain

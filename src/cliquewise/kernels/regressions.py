@@ -27,7 +27,10 @@ class Moments(NamedTuple):
 
 
 class Regressions(NamedTuple):
-    """For each variable, the inverse correlations of its own features, which come first, and its neighbours'."""
+    """For each variable, the inverse correlations of its own features, which come first, and its neighbours'.
+
+    One more slot, the last, is spare.
+    """
 
     inverses: np.ndarray  # (views, cells): a square of `capacity` for each variable, from `cell_starts`
     features: np.ndarray  # a run of `capacity` for each variable, from `starts`
@@ -128,12 +131,11 @@ def has_room(moments: Moments, state: Regressions, variable: int, other: int) ->
 
 
 @inlined
-def _find_places(moments: Moments, state: Regressions, variable: int, other: int, places: np.ndarray) -> bool:
-    """Where both ends' features lie in the variable's regression. False if the other is no neighbour."""
-    width = moments.first[variable + 1] - moments.first[variable]
+def _find_places(moments: Moments, state: Regressions, slot: int, width: int, other: int, places: np.ndarray) -> bool:
+    """Where both ends' features lie in a regression. False if the other is no neighbour."""
     found = False
-    for place in range(state.sizes[variable]):
-        feature = state.features[state.starts[variable] + place]
+    for place in range(state.sizes[slot]):
+        feature = state.features[state.starts[slot] + place]
         if place < width:
             places[place] = place
         elif moments.first[other] <= feature < moments.first[other + 1]:
@@ -144,20 +146,19 @@ def _find_places(moments: Moments, state: Regressions, variable: int, other: int
 
 @helper
 def _bordered_block(
-    moments: Moments, state: Regressions, view: int, variable: int, other: int, scratch: RegressionScratch
+    moments: Moments, state: Regressions, view: int, slot: int, width: int, other: int, scratch: RegressionScratch
 ) -> bool:
     """Complete the two ends' block of the inverse as it would be were the other added. False if it is unsound."""
     block = scratch.blocks[view]
-    width = moments.first[variable + 1] - moments.first[variable]
     offset = moments.first[other] - width
     size = moments.first[other + 1] - offset
     for new in range(width, size):
         slopes = scratch.slopes[new - width]
-        _regress(moments, state, view, variable, offset + new, slopes)
+        _regress(moments, state, view, slot, offset + new, slopes)
         for row in range(width):
             block[row, new] = block[new, row] = -slopes[row]
         for row in range(width, new + 1):
-            covariance = _unexplained(moments, state, view, variable, (offset + new, offset + row), slopes)
+            covariance = _unexplained(moments, state, view, slot, (offset + new, offset + row), slopes)
             block[row, new] = block[new, row] = -covariance
     for new in range(width, size):  # Beaton's sweep, in reverse
         variance = max(-block[new, new], _LEAST_VARIANCE)
@@ -204,25 +205,25 @@ def _rows_with_both(moments: Moments, variable: int, other: int) -> float:
 
 @helper
 def regression_gain(
-    moments: Moments, state: Regressions, variable: int, other: int, scratch: RegressionScratch
+    moments: Moments, state: Regressions, slot: int, variable: int, other: int, scratch: RegressionScratch
 ) -> float:
-    """What the other adds to the variable's regression on its remaining neighbours, in nats.
+    """What the other adds to the rest of the variable's regression, which is kept at `slot`, in nats.
 
     With a latent view, only what shows in both counts: coarse levels invent links in the observed correlations, and
     a dependence on the levels themselves invents them in the latent ones.
     """
     width = moments.first[variable + 1] - moments.first[variable]
     size = width + moments.first[other + 1] - moments.first[other]
-    linked = _find_places(moments, state, variable, other, scratch.places)
+    linked = _find_places(moments, state, slot, width, other, scratch.places)
     known = size if linked else width
     sound = 0
-    for view in range(state.views[variable]):
+    for view in range(state.views[slot]):
         block = scratch.blocks[view]
-        inverse = state.inverses[view, state.cell_starts[variable] :]
+        inverse = state.inverses[view, state.cell_starts[slot] :]
         for row in range(known):
             for column in range(known):
-                block[row, column] = inverse[scratch.places[row] * state.capacity[variable] + scratch.places[column]]
-        if not linked and not _bordered_block(moments, state, view, variable, other, scratch):
+                block[row, column] = inverse[scratch.places[row] * state.capacity[slot] + scratch.places[column]]
+        if not linked and not _bordered_block(moments, state, view, slot, width, other, scratch):
             break
         sound = view
         if size > 2:
@@ -230,7 +231,7 @@ def regression_gain(
             _whiten(block, width, size, size)
 
     # One row for the mean and half of one for the tail of Student's t.
-    rows = _rows_with_both(moments, variable, other) - (state.sizes[variable] + size - known - 2) - 1.5
+    rows = _rows_with_both(moments, variable, other) - (state.sizes[slot] + size - known - 2) - 1.5
     if rows <= 0:
         return 0.0
     observed = scratch.blocks[0]

@@ -23,14 +23,6 @@ _MORE_ROOM, _MOST_ROOM = 64, 2_000_000  # times `max_cells`; cells
 _MANY_BY_CHANCE = 10
 
 
-def chi_squared_tail(statistic: float, freedom: int) -> float:
-    """Exact for one degree of freedom, and else by Wilson and Hilferty's cube root."""
-    if freedom == 1:
-        return math.erfc(math.sqrt(statistic / 2))
-    spread = 2 / (9 * freedom)
-    return math.erfc(((statistic / freedom) ** (1 / 3) - 1 + spread) / math.sqrt(2 * spread)) / 2
-
-
 def _chance_links(rule: Rule, free: np.ndarray) -> float:
     """How many pairs of unrelated columns would be expected to pay the rule's costs."""
     from scipy.special import chdtrc

@@ -22,7 +22,7 @@ from cliquewise.training.parameters import Counting, fit_tree
 from cliquewise.training.plan import GraphPlan, Plan, choose_estimator, make_graph_plan, make_plan, wants_any_graph
 from cliquewise.training.reading import open_dataset
 from cliquewise.training.record import chordal_search, graph_record, graph_search, model_record
-from cliquewise.training.resolution import Resolution, auto_columns, fine_smoothing
+from cliquewise.training.resolution import Resolution, fine_smoothing, resolution_for
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure, with_certificate
 from cliquewise.training.validation import validate
@@ -30,7 +30,6 @@ from cliquewise.training.validation import validate
 
 def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
     """All that `learn` does."""
-    auto, options = auto_columns(options)
     with (
         supervised(settings.time_limit) as whole,
         thread_limit(settings.threads),
@@ -39,22 +38,23 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
         if settings.bootstrap:
             check_resampling(dataset)
         deadline = _before_bootstrap(settings, whole)
-        resolution = None
-        if auto is not None and any(variable.bins for variable in dataset.variables):
-            resolution = Resolution(dataset, auto, options.get("binning", "count"), settings.max_cells)
+        resolution = resolution_for(dataset, options, settings.max_cells)
+        if resolution.counts:
             smoothing = fine_smoothing(dataset, settings.smoothing)
             choosing = deadline.share(policy.SHARE_TO_CHOOSE_BINS)
             resolution.choose(make_plan(dataset, settings), smoothing, settings.validation, choosing)
             dataset = resolution.dataset(resolution.counts)
         if wants_any_graph(dataset, settings):
-            return train_graph(dataset, make_graph_plan(dataset, settings), settings, whole)
+            return train_graph(dataset, make_graph_plan(dataset, settings), settings, whole, resolution)
         plan = make_plan(dataset, settings)
         if settings.validation is not None:
             dataset, plan = validate(dataset, plan, settings, options, deadline)
         return train_on(dataset, plan, settings, whole, resolution)
 
 
-def train_graph(dataset: Dataset, plan: GraphPlan, settings: Settings, whole: Deadline) -> ModelRecord:
+def train_graph(
+    dataset: Dataset, plan: GraphPlan, settings: Settings, whole: Deadline, resolution: Resolution
+) -> ModelRecord:
     """The default: any graph to read, and then a forest to answer with."""
     deadline = _before_bootstrap(settings, whole)
     with policy.omissions() as omissions:
@@ -67,6 +67,7 @@ def train_graph(dataset: Dataset, plan: GraphPlan, settings: Settings, whole: De
             forbidden=plan.limits.forbidden,
             max_cells=plan.limits.max_cells,
             estimator=plan.estimator,
+            resolution=resolution,
             budget=plan.budget,
             deadline=deadline,
             seed=plan.seed,
@@ -96,7 +97,7 @@ def train_on(
 
     fitted = outcome.dataset
     estimator = plan.estimator
-    if resolution is not None:
+    if resolution and resolution.counts:
         fitted = resolution.dataset(resolution.refined(resolution.counts, tree))
         if settings.validation is None:
             estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))

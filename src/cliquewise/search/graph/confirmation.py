@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquewise.chordal.junction import Edge
+from cliquewise.data.ranks import has_trend
+from cliquewise.model.variable import Variable
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
@@ -31,17 +33,32 @@ _MOST_SPOUSES = 5000  # unlinked pairs with a common neighbour that are tested, 
 _INTERACTING = 0.1  # the prior share of links whose association changes with a third variable
 _LEAST_INFORMATION = 0.25  # of the other end's: with less, an end's neighbours all but fix it, and its test is blind
 _LEAST_SYNERGY = 0.2  # of a hidden triple's, that must outlast the conditions: an echo keeps less
+_VARIABLES_TO_SEARCH = 64
+_LEAST_EFFICIENCY = 0.3  # of a real trend's gain, that an exact test of the table would show
 _RIVALRY = 0.3  # two pairs with one end in common wait for each other if their other ends go together this much
 
 
-@dataclass(frozen=True)
-class Verdict:
+class _Evidence(NamedTuple):
+    """The tests of a pair, averaged over its ends."""
+
+    exact: bool  # the conditions say all that the neighbours do
+    gain: float  # of a common association
+    freedom: float
+    common: float  # its log Bayes factor
+    change_gain: float
+    change: float
+    modifiers: float
+
+
+class Verdict(NamedTuple):
     """What the counts say of a pair, given the graph."""
 
     log_odds: float
     gain: float
-    exact: bool  # nothing but the link can explain it
     by_interaction: bool
+
+
+_NO_VERDICT = Verdict(0.0, 0.0, False)
 
 
 class Confirmation:
@@ -51,7 +68,7 @@ class Confirmation:
         self,
         proposal: Proposal,
         tests: CountTests,
-        labels: np.ndarray,
+        variables: Sequence[Variable],
         triples: Sequence[HiddenTriple],
         fixed: Fixed,
         alone: bool,
@@ -59,7 +76,8 @@ class Confirmation:
         """`alone` says that no features have been consulted."""
         self._tests = tests
         self._prior = proposal.prior
-        self._labels: list[bool] = labels.tolist()
+        self._labels = [not has_trend(variable) for variable in variables]
+        self._discrete = [variable.bins is None for variable in variables]
         self._alone = alone
         self._required = fixed.required
         self._fixed = fixed.required | fixed.forbidden
@@ -74,7 +92,7 @@ class Confirmation:
             for a, b in combinations(triple.members, 2):
                 self._triples.setdefault((a, b), triple)
         contenders = (pair for pair in self._probabilities if alone or self._probabilities[pair] >= _CONTENDER)
-        self._candidates = {pair for pair in contenders if self._counts_decide(pair)} | self._triples.keys()
+        self._candidates = {pair for pair in contenders if alone or self._is_discrete(pair)} | self._triples.keys()
         self._neighbours: list[set[int]] = [set() for _ in self._labels]
         for pair in self._proposed.keys() | self._required:
             self._flip(pair)
@@ -84,6 +102,9 @@ class Confirmation:
     def _counts_decide(self, pair: Edge) -> bool:
         return self._alone or (self._labels[pair[0]] and self._labels[pair[1]])
 
+    def _is_discrete(self, pair: Edge) -> bool:
+        return self._discrete[pair[0]] and self._discrete[pair[1]]
+
     def _linked(self, pair: Edge) -> bool:
         return pair[1] in self._neighbours[pair[0]]
 
@@ -92,14 +113,29 @@ class Confirmation:
         self._neighbours[pair[1]] ^= {pair[0]}
 
     def _spouses(self) -> set[Edge]:
-        """Pairs of labels with a common neighbour. Two causes of it can have no correlation at all."""
+        """Pairs with a common neighbour. Two causes of it can have no correlation at all."""
         spouses: set[Edge] = set()
         for neighbours in sorted(self._neighbours, key=len):
-            labels = sorted(each for each in neighbours if self._labels[each])
-            if len(spouses) + math.comb(len(labels), 2) > _MOST_SPOUSES:
+            discrete = sorted(each for each in neighbours if self._discrete[each])
+            if len(spouses) + math.comb(len(discrete), 2) > _MOST_SPOUSES:
                 break
-            spouses.update(combinations(labels, 2))
+            spouses.update(combinations(discrete, 2))
         return spouses
+
+    def _separator(self, variable: int, other: int) -> set[int]:
+        """The variable's neighbours by which the other can reach it; all, where a short search cannot tell."""
+        around = self._neighbours[variable] - {other}
+        unreached = set(around)
+        visited = {variable, other} | around
+        queue = [other]
+        for each in queue:
+            unreached -= self._neighbours[each]
+            if not unreached or len(queue) > _VARIABLES_TO_SEARCH:
+                return around
+            new = self._neighbours[each] - visited
+            visited |= new
+            queue += sorted(new)
+        return around - unreached
 
     def _question(self, pair: Edge, variable: int, other: int) -> tuple[Question, bool]:
         """The pair given one end's neighbours, those that bear on both ends first; and whether all of them fit."""
@@ -107,7 +143,7 @@ class Confirmation:
         far = self._associations[other]
         modifiers = self._neighbours[variable] & self._neighbours[other]
         wanted = sorted(
-            self._neighbours[variable] - {other},
+            self._separator(variable, other),
             key=lambda each: (-min(near.get(each, 0), far.get(each, 0)), -near.get(each, 0), each),
         )
         if pair in self._triples:
@@ -119,7 +155,17 @@ class Confirmation:
 
     def _judge(self, pairs: Sequence[Edge]) -> None:
         """Test each pair from both ends. Arrays here have a row for each pair and a column for each end."""
-        asked = [self._question(pair, *ends) for pair in pairs for ends in (pair, pair[::-1])]
+        questions = {pair: [self._question(pair, *ends) for ends in (pair, pair[::-1])] for pair in pairs}
+        # Between ordered variables, only an exact test can say more than the features have.
+        tested = [
+            pair
+            for pair, sides in questions.items()
+            if self._counts_decide(pair) or pair in self._triples or any(exact for _, exact in sides)
+        ]
+        self.verdicts.update(dict.fromkeys(pairs, _NO_VERDICT))
+        if not tested:
+            return
+        asked = [side for pair in tested for side in questions[pair]]
         answers = self._tests.ask([question for question, _ in asked])
         exact = np.array([whole for _, whole in asked]).reshape(-1, 2)
         information = answers.information.reshape(-1, 2)
@@ -128,34 +174,54 @@ class Confirmation:
         weights = np.where(exact.any(axis=1, keepdims=True), exact, True).astype(float)
         weights /= weights.sum(axis=1, keepdims=True)
 
-        def mean(figures: np.ndarray) -> np.ndarray:
-            return np.asarray((figures.reshape(-1, 2) * weights).sum(axis=1))
+        def mean(figures: np.ndarray) -> list[float]:
+            return list((figures.reshape(-1, 2) * weights).sum(axis=1).tolist())
 
-        common = mean(evidence_of(answers.gain, answers.freedom, self._prior))
-        change = mean(evidence_of(answers.change_gain, answers.change_freedom, self._prior))
-        gain = mean(answers.gain)
-        change_gain = mean(answers.change_gain)
+        evidence = map(
+            _Evidence,
+            exact.any(axis=1).tolist(),
+            mean(answers.gain),
+            mean(answers.freedom),
+            mean(evidence_of(answers.gain, answers.freedom, self._prior)),
+            mean(answers.change_gain),
+            mean(evidence_of(answers.change_gain, answers.change_freedom, self._prior)),
+            mean(np.array([len(question.modifiers) for question, _ in asked])),
+        )
+        self.verdicts.update(zip(tested, map(self._verdict, tested, evidence)))
+
+    def _interaction(self, pair: Edge, evidence: _Evidence, exact: bool) -> float:
+        """The log Bayes factor for a link whose association changes with a third variable."""
+        triple = self._triples.get(pair)
         # Without exact conditions, what is left of a confounder can pass for a small interaction.
-        synergy = np.array([self._triples[pair].synergy if pair in self._triples else 0.0 for pair in pairs])
-        decided = np.array([self._counts_decide(pair) for pair in pairs])
-        sure = exact.any(axis=1) & decided
-        believed = sure | (change_gain > np.maximum(gain, _LEAST_SYNERGY * synergy))
-        choices = np.where(synergy > 0, len(self._labels), mean(np.array([len(each.modifiers) for each, _ in asked])))
-        change = np.where(believed & (change_gain > 0), change + np.log(_INTERACTING / np.maximum(choices, 1)), -np.inf)
+        least = 0.0 if exact else max(evidence.gain, _LEAST_SYNERGY * triple.synergy if triple else 0.0)
+        if evidence.change_gain <= least:
+            return -math.inf
+        choices = len(self._labels) if triple else max(evidence.modifiers, 1)
+        return evidence.change + math.log(_INTERACTING / choices)
 
-        proposed = np.array([pair in self._proposed for pair in pairs])
-        common = np.where(decided & (sure | proposed | self._alone), common, np.minimum(common, 0))
-        interaction = change + np.where(sure, np.maximum(common, 0), 0)
-        settings = [setting_of(self._neighbours, a, b) for a, b in pairs]
-        log_odds = self._prior.log_odds[settings] + np.logaddexp(common, interaction)
-        by_interaction = change > np.maximum(common, 0)
-        figures = log_odds, gain + change_gain * by_interaction, sure, by_interaction
-        self.verdicts.update(zip(pairs, map(Verdict, *(each.tolist() for each in figures))))
+    def _verdict(self, pair: Edge, evidence: _Evidence) -> Verdict:
+        """Between labels the counts decide. They overrule the features on a trend only where it plainly is not there."""
+        exact = evidence.exact and self._counts_decide(pair)
+        interaction = self._interaction(pair, evidence, exact)
+        common = -math.inf
+        if pair in self._proposed and not self._counts_decide(pair):
+            # A table spends many parameters, so it can miss a weak trend.
+            most = evidence.gain - evidence.freedom / 2 + math.sqrt(2 * evidence.freedom)
+            refuted = evidence.exact and self._is_discrete(pair) and most < _LEAST_EFFICIENCY * self._proposed[pair]
+            common = evidence.common if refuted else math.inf
+        elif exact or self._alone or pair in self._proposed:
+            common = evidence.common
+        by_interaction = interaction > max(evidence.common, 0)
+        total = float(np.logaddexp(common, interaction + max(common, 0) if exact else interaction))
+        if total <= 0 and pair not in self._proposed:  # the prior alone makes no link
+            log_odds = total + min(self._prior.log_odds[setting_of(self._neighbours, *pair)], 0)
+        else:
+            log_odds = total + self._prior.log_odds[setting_of(self._neighbours, *pair)]
+        return Verdict(float(log_odds), evidence.gain + evidence.change_gain * by_interaction, by_interaction)
 
     def _wanted(self, pair: Edge) -> bool:
-        if pair in self._proposed and not self._counts_decide(pair):
-            return True
-        return self.verdicts[pair].log_odds > 0
+        verdict = self.verdicts[pair]
+        return self._linked(pair) if verdict is _NO_VERDICT else verdict.log_odds > 0
 
     def _are_rivals(self, pair: Edge, flipped: dict[int, list[int]]) -> bool:
         """Whether a flip of this round may have changed what the counts say of this pair."""
@@ -210,13 +276,16 @@ class Confirmation:
         """Of each pair that was considered. The counts can only doubt a proposed link, and only back another."""
         probabilities = self._probabilities | dict.fromkeys(self._required, 1.0)
         by_counts = probability_of(np.array([verdict.log_odds for verdict in self.verdicts.values()]))
-        for pair, probability in zip(self.verdicts, by_counts.tolist()):
-            if pair not in self._proposed:
-                # The last round can leave a pair unlinked that waited for a rival.
-                probability = probability if self._linked(pair) else min(probability, 0.49)
-                probabilities[pair] = max(probabilities.get(pair, 0.0), probability)
-            elif self._counts_decide(pair):
+        for (pair, verdict), probability in zip(self.verdicts.items(), by_counts.tolist()):
+            linked = self._linked(pair)
+            if verdict is _NO_VERDICT and linked == (pair in self._proposed):
+                continue
+            if (probability >= 0.5) != linked:  # the search ended before this was settled
+                probability = 0.5 if linked else 0.49
+            if pair in self._proposed:
                 probabilities[pair] = min(probabilities[pair], probability)
+            else:
+                probabilities[pair] = max(probabilities.get(pair, 0.0), probability)
         return probabilities
 
     def interactions(self, links: Collection[Edge]) -> list[tuple[int, int, int]]:

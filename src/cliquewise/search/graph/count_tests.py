@@ -16,8 +16,8 @@ from cliquewise.kernels.strata import LEAST_LOG_COUNT, LOG_COUNT_STEP, StrataScr
 from cliquewise.runtime.threads import parallel_map
 from cliquewise.search.graph.moments import weight_moments
 
-_ROWS_A_STRATUM = 4  # on average; a stratum of one row says nothing
-_MOST_CELLS = 8192  # of one table
+_ROWS_A_STRATUM = 2  # on average; a stratum of one row says nothing
+_MOST_CELLS = 16_384  # of one table
 _CELLS_IN_ALL = 3e7  # of the tables for all the pairs
 _FEWEST_CELLS = 32
 _MOST_CONDITIONS = 10

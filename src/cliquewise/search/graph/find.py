@@ -8,7 +8,6 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
-from cliquewise.data.ranks import has_trend
 from cliquewise.data.source import Source
 from cliquewise.kernels.regressions import Moments
 from cliquewise.runtime import policy
@@ -48,7 +47,9 @@ def _hidden_triples(source: Source, limits: Limits, deadline: Deadline) -> list[
     return hidden_triples(Problem(Objective(likelihood, likelihood), limits, deadline=deadline), source.remote)
 
 
-def _propose(moments: Moments | None, source: Source, fixed: Fixed, seed: int, deadline: Deadline, effort: float) -> Proposal:
+def _propose(
+    moments: Moments | None, source: Source, fixed: Fixed, seed: int, deadline: Deadline, effort: float
+) -> Proposal:
     if moments is None:
         policy.give_up("The table is so wide that only each column's best few partners were tested for a link.")
         return screen_pairs(source)
@@ -58,7 +59,7 @@ def _propose(moments: Moments | None, source: Source, fixed: Fixed, seed: int, d
 def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, effort: float = 1.0) -> FoundGraph:
     """The links that the rows give evidence for. Of the limits, only `required` and `forbidden` bind them."""
     source = gaps_as_states(dataset.rows_in_memory) if dataset.has_gaps else dataset.source
-    labels = np.array([not has_trend(variable) for variable in dataset.variables])
+    discrete = np.array([variable.bins is None for variable in dataset.variables])
     fixed = Fixed(limits.required, limits.forbidden)
     moments = moments_of(dataset)
     proposal = _propose(moments, source, fixed, seed, deadline.share(0.5), effort)
@@ -66,19 +67,21 @@ def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, 
 
     alone = moments is None
     tests = CountTests(dataset, source, len(proposal.pairs) if alone else 4 * int(proposal.linked.sum()), alone)
-    confirmation = Confirmation(proposal, tests, labels, triples, fixed, alone)
+    confirmation = Confirmation(proposal, tests, dataset.variables, triples, fixed, alone)
     confirmation.run(deadline.share(0.8))
     gains = confirmation.links()
     probabilities = confirmation.probabilities()
 
     proposed = proposal.links()
-    if moments is not None and not labels.all() and gains.keys() != proposed.keys() and not deadline.passed():
-        # The links with an ordered end were judged beside others than those that now stand.
-        kept = {link: gain for link, gain in gains.items() if labels[list(link)].all() or link not in proposed}
-        fixed = Fixed(limits.required.union(kept), limits.forbidden, tuple(np.flatnonzero(labels).tolist()))
+    if moments is not None and not discrete.all() and gains.keys() != proposed.keys() and not deadline.passed():
+        # The links of numbers were judged beside others than those that now stand.
+        kept = {link: gain for link, gain in gains.items() if discrete[list(link)].all() or link not in proposed}
+        fixed = Fixed(limits.required.union(kept), limits.forbidden, tuple(np.flatnonzero(discrete).tolist()))
         again = sample_graph(moments, fixed, seed, deadline, effort)
         gains = dict.fromkeys(limits.required, 0.0) | again.links() | kept
-        settled = {pair: each for pair, each in probabilities.items() if labels[list(pair)].all() or pair in fixed.required}
+        settled = {
+            pair: each for pair, each in probabilities.items() if discrete[list(pair)].all() or pair in fixed.required
+        }
         probabilities = again.by_pair(again.probabilities) | settled
 
     links = sorted(gains, key=lambda link: (link not in limits.required, -float(f"{gains[link]:.4g}"), link))

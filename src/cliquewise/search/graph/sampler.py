@@ -8,14 +8,14 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.kernels.evidence import Prior
-from cliquewise.kernels.link_sampler import Candidates, Chain, add_decisive, sweep_links
+from cliquewise.kernels.link_sampler import MOST_FEATURES_AFRESH, Candidates, Chain, add_decisive, sweep_links
 from cliquewise.kernels.regressions import Moments, Regressions, RegressionScratch, build_regressions, screen_residuals
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans
-from cliquewise.search.graph.prior import first_prior, update_settings, update_prior
+from cliquewise.search.graph.prior import first_prior, update_prior, update_settings
 
 _PARTNERS_IN_ALL = 3600  # that a screening offers: every pair of up to 60 variables
 _FEWEST_PARTNERS = 8
@@ -29,6 +29,7 @@ _MOST_SWEEPS = 400
 _CYCLES_FOR_SWEEPS = 1.5e9
 _SHARE_TO_DISCARD = 0.2
 _SPARE_FEATURES = 12
+_VARIABLES_TO_SEARCH = 64  # for the paths between a pair
 _DECISIVE = 8.0  # log-odds
 _CONTENDER = 0.02  # the least probability of a pair that may be the one to carry a doubtful link
 
@@ -71,12 +72,15 @@ def _regressions(moments: Moments, links: np.ndarray, pairs: np.ndarray) -> tupl
     largest = np.zeros_like(sizes)
     np.maximum.at(largest, pairs.ravel(), widths[pairs[:, ::-1].ravel()])
     capacity = np.minimum(2 * (sizes + largest) + _SPARE_FEATURES, moments.first[-1])
+    capacity = np.append(capacity, widths.max() + MOST_FEATURES_AFRESH)
     starts = np.concatenate([[0], np.cumsum(capacity)])
     cell_starts = np.concatenate([[0], np.cumsum(capacity**2)])
     views = len(moments.correlations)
     inverses = np.empty((views, cell_starts[-1]))
     features = np.empty(starts[-1], np.int64)
-    regressions = Regressions(inverses, features, starts, cell_starts, capacity, np.zeros_like(sizes), np.full_like(sizes, views))
+    regressions = Regressions(
+        inverses, features, starts, cell_starts, capacity, np.zeros_like(capacity), np.full_like(capacity, views)
+    )
     both = 2 * max(int(widths.max()), 1)
     scratch = RegressionScratch(
         slopes=np.empty((both // 2, int(capacity.max()))),
@@ -140,8 +144,11 @@ class _Sampler:
         ends = self.candidates.ends
         regressions, scratch = _regressions(self.moments, ends[self.candidates.linked], ends)
         owners = np.repeat(np.arange(self.count), np.diff(self.moments.first))
-        marks = np.zeros(owners.size, np.int64)
-        self.chain = Chain(self.moments, regressions, scratch, self.candidates, self.prior, self._seed, owners, marks)
+        marks = np.zeros(owners.size + self.count, np.int64)
+        queue = np.empty(_VARIABLES_TO_SEARCH, np.int64)
+        self.chain = Chain(
+            self.moments, regressions, scratch, self.candidates, self.prior, self._seed, owners, marks, queue
+        )
 
     def screen(self) -> np.ndarray:
         """Add each variable's likeliest missing links to the candidates. Returns which candidates are new."""
@@ -167,7 +174,9 @@ class _Sampler:
         self.sweeps += 1
         update_prior(self.prior, np.einsum("p,ps->s", probabilities, self.candidates.shares), self.count)
         degrees = np.bincount(self.candidates.ends[self.candidates.linked].ravel())
-        update_settings(self.prior, probabilities, self.candidates.settings, float(degrees @ (degrees - 1) / 2), self.count)
+        update_settings(
+            self.prior, probabilities, self.candidates.settings, float(degrees @ (degrees - 1) / 2), self.count
+        )
         return probabilities, crowded
 
     def cycles_a_sweep(self) -> float:
