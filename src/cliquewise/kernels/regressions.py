@@ -11,6 +11,9 @@ from cliquewise.kernels.jit import helper, inlined, kernel
 _LEAST_VARIANCE = 1e-6  # of a feature that the others determine
 # Of the observed residual variance. Polychoric correlations that leave less do not fit together, and are set aside.
 _LEAST_LATENT_SHARE = 0.05
+# The partial correlation that is put down to misfit: where the conditions explain half of each end, and at most.
+_MISFIT = 0.02
+_MOST_MISFIT = 0.06
 _NORMAL_KURTOSES = 9.0  # of a product of two
 
 
@@ -199,6 +202,18 @@ def _skew(moments: Moments, feature: int, partner: int, rows: float) -> float:
 
 
 @inlined
+def _square(inverse: np.ndarray, row: int, column: int) -> float:
+    """Of a partial correlation."""
+    return min(inverse[row, column] ** 2 / (inverse[row, row] * inverse[column, column]), 1 - _LEAST_VARIANCE)
+
+
+@inlined
+def _inflation(precision: float) -> float:
+    """A feature's explained variance over its unexplained."""
+    return max(precision - 1, 0.0)
+
+
+@inlined
 def _rows_with_both(moments: Moments, variable: int, other: int) -> float:
     return moments.rows / moments.dilution[variable, other] if moments.dilution.size else moments.rows
 
@@ -243,15 +258,19 @@ def regression_gain(
             partner = moments.first[other] + column - width
             if observed[row, column] * latent[row, column] <= 0:
                 continue
-            seen = observed[row, column] ** 2 / (observed[row, row] * observed[column, column])
-            # Latent residuals can be small, but their noise is that of the observed ones.
-            noise = max(latent[row, row] / observed[row, row], 1.0) / moments.reliability[feature]
-            noise *= max(latent[column, column] / observed[column, column], 1.0) / moments.reliability[partner]
-            inferred = latent[row, column] ** 2 / (latent[row, row] * latent[column, column] * noise)
-            square = min(seen, inferred if sound else seen, 1 - _LEAST_VARIANCE)
-            if square > 0:
-                skew = _skew(moments, feature, partner, rows)
-                gain += skewed_gain(math.sqrt(rows * square), skew) * -math.log1p(-square) / square
+            square = _square(observed, row, column)
+            # Where the conditions all but fix the ends, much of what is left is the misfit of a linear model.
+            misfit = _inflation(observed[row, row] * (1 - square)) * _inflation(observed[column, column] * (1 - square))
+            nats = -math.log1p(-square)
+            if sound:
+                # Latent residuals can be small, but their noise is that of the observed ones.
+                noise = max(latent[row, row] / observed[row, row], 1.0) / moments.reliability[feature]
+                noise *= max(latent[column, column] / observed[column, column], 1.0) / moments.reliability[partner]
+                nats = min(nats, -math.log1p(-_square(latent, row, column)) / noise)
+            nats -= min(_MISFIT**2 * misfit, _MOST_MISFIT**2)
+            if nats > 0:
+                square = -math.expm1(-nats)
+                gain += skewed_gain(math.sqrt(rows * square), _skew(moments, feature, partner, rows)) * nats / square
     return gain
 
 

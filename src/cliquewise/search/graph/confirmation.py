@@ -200,7 +200,7 @@ class Confirmation:
         return evidence.change + math.log(_INTERACTING / choices)
 
     def _verdict(self, pair: Edge, evidence: _Evidence) -> Verdict:
-        """Between labels the counts decide. They overrule the features on a trend only where it plainly is not there."""
+        """Between labels the counts decide. They overrule a trend only where it plainly is not there."""
         exact = evidence.exact and self._counts_decide(pair)
         interaction = self._interaction(pair, evidence, exact)
         common = -math.inf

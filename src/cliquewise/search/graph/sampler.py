@@ -25,8 +25,8 @@ _FEW_NEW_LINKS = 0.01  # of the links: a screening that finds no more than these
 _SWEEPS_A_SCREENING = 5
 _SWEEPS_A_REFRESH = 25  # after which the regressions are made afresh, with more room and no drift
 _FEWEST_SWEEPS = 16
-_MOST_SWEEPS = 400
-_CYCLES_FOR_SWEEPS = 1.5e9
+_MOST_SWEEPS = 200
+_CYCLES_FOR_SWEEPS = 1e9
 _SHARE_TO_DISCARD = 0.2
 _SPARE_FEATURES = 12
 _VARIABLES_TO_SEARCH = 64  # for the paths between a pair
@@ -184,7 +184,7 @@ class _Sampler:
         ends = self.candidates.ends
         products = (self.chain.regressions.sizes[ends] ** 2 * np.diff(self.moments.first)[ends[:, ::-1]]).sum(axis=1)
         looks = np.where(np.abs(self.candidates.log_odds) < 5, 1, 1 / 8)
-        return float(looks @ (1200 + 2 * len(self.moments.correlations) * products)) + 1
+        return float(looks @ (3000 + 2 * len(self.moments.correlations) * products)) + 1
 
 
 def _find_candidates(sampler: _Sampler, deadline: Deadline) -> None:
