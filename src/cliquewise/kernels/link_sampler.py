@@ -22,6 +22,8 @@ _SETTLED = 5.0  # log-odds past which a pair is seldom looked at again
 _SWEEPS_A_LOOK = 8
 _NEIGHBOUR, _REACHED, _VISITED = range(1, 4)
 MOST_FEATURES_AFRESH = 24  # a larger separator is too dear to regress on for one look
+_MISFIT = 0.1  # of a gain: rivals that differ by less are both in doubt
+_MOST_MISFIT = 30.0  # nats
 _TWIN_GAIN = 0.2  # nats a row: ends of so strong a link can stand in for each other
 
 
@@ -226,7 +228,9 @@ def _exchange(chain: Chain, pair: int, rival: int, sweep: int) -> None:
     _flip(chain, pair)
     _look(chain, pair)
     _look(chain, rival)
-    stays = _uniform(chain, pair, sweep, 2) < _probability(log_odds[pair] - log_odds[rival])
+    # A link that can be put in either way fits better in one by the chance of how each variable is scaled.
+    misfit = min(_MISFIT * chain.candidates.gains[rival], _MOST_MISFIT)
+    stays = _uniform(chain, pair, sweep, 2) < _probability((log_odds[pair] - log_odds[rival]) / (1 + misfit))
     _flip(chain, pair if stays else rival)
     _look(chain, rival if stays else pair)
 

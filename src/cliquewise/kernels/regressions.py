@@ -224,7 +224,7 @@ def regression_gain(
 ) -> float:
     """What the other adds to the rest of the variable's regression, which is kept at `slot`, in nats.
 
-    With a latent view, only what shows in both counts: coarse levels invent links in the observed correlations, and
+    With a latent view, what shows only in one view is discounted: coarse levels invent links in the observed correlations, and
     a dependence on the levels themselves invents them in the latent ones.
     """
     width = moments.first[variable + 1] - moments.first[variable]
@@ -256,8 +256,6 @@ def regression_gain(
         feature = moments.first[variable] + row
         for column in range(width, size):
             partner = moments.first[other] + column - width
-            if observed[row, column] * latent[row, column] <= 0:
-                continue
             square = _square(observed, row, column)
             # Where the conditions all but fix the ends, much of what is left is the misfit of a linear model.
             misfit = _inflation(observed[row, row] * (1 - square)) * _inflation(observed[column, column] * (1 - square))
@@ -266,7 +264,11 @@ def regression_gain(
                 # Latent residuals can be small, but their noise is that of the observed ones.
                 noise = max(latent[row, row] / observed[row, row], 1.0) / moments.reliability[feature]
                 noise *= max(latent[column, column] / observed[column, column], 1.0) / moments.reliability[partner]
-                nats = min(nats, -math.log1p(-_square(latent, row, column)) / noise)
+                agree = observed[row, column] * latent[row, column] > 0
+                inferred = -math.log1p(-_square(latent, row, column)) / noise if agree else 0.0
+                # A bias is taken off as far as it stands out from the noise, which taking it off adds to.
+                bias = max(math.sqrt(nats) - math.sqrt(inferred), 0.0)
+                nats = (math.sqrt(nats) - bias**3 / (bias**2 + 1 / rows)) ** 2
             nats -= min(_MISFIT**2 * misfit, _MOST_MISFIT**2)
             if nats > 0:
                 square = -math.expm1(-nats)
