@@ -82,9 +82,9 @@ class MarkovNetwork(Model):
 
         `probability` is that the pair is linked; it is empty for a graph that was given, or searched as chordal.
         `effect` is the pair's partial correlation in the training rows, given the neighbours of either end, between
-        `low` and `high` with 95% confidence. With an unordered label it has no sign. `p_value` tests the link on those
-        rows, and does not allow for the search that chose it. `information` is what `a` and `b` share, in nats, once
-        their common neighbours are known.
+        `low` and `high` with 95% confidence. With an unordered label it has no sign, and for a dependence that is no
+        trend no interval. `p_value` tests the link on those rows, and does not allow for the search that chose it.
+        `information` is what `a` and `b` share in the forest, in nats, once their common neighbours are known.
         """
         from cliquewise.api.links import link_frame
 

@@ -48,7 +48,7 @@ def _log_ratio(statistic: float, freedom: float, noncentrality: float) -> float:
 def log_bayes_factor(gain: float, freedom: float, prior: Prior, shares: np.ndarray) -> float:
     """For a link against none, given its gain in nats. `shares` gets the posterior of its strength."""
     # A link of more parameters must be stronger to be seen at all.
-    scale = math.sqrt(freedom)
+    scale = 1.0 if freedom == 1 else freedom**0.3
     largest = -np.inf
     count = 0
     for strength in prior.strengths:

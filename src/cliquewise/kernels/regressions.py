@@ -14,6 +14,7 @@ _LEAST_LATENT_SHARE = 0.05
 # The partial correlation that is put down to misfit: where the conditions explain half of each end, and at most.
 _MISFIT = 0.02
 _MOST_MISFIT = 0.06
+_BIAS_NOISE = 0.4  # of a correlation's variance
 _NORMAL_KURTOSES = 9.0  # of a product of two
 
 
@@ -224,8 +225,8 @@ def regression_gain(
 ) -> float:
     """What the other adds to the rest of the variable's regression, which is kept at `slot`, in nats.
 
-    With a latent view, what shows only in one view is discounted: coarse levels invent links in the observed correlations, and
-    a dependence on the levels themselves invents them in the latent ones.
+    What shows in only one view is discounted: coarse levels invent links in the observed correlations, and a
+    dependence on the levels themselves invents them in the latent ones.
     """
     width = moments.first[variable + 1] - moments.first[variable]
     size = width + moments.first[other + 1] - moments.first[other]
@@ -268,7 +269,7 @@ def regression_gain(
                 inferred = -math.log1p(-_square(latent, row, column)) / noise if agree else 0.0
                 # A bias is taken off as far as it stands out from the noise, which taking it off adds to.
                 bias = max(math.sqrt(nats) - math.sqrt(inferred), 0.0)
-                nats = (math.sqrt(nats) - bias**3 / (bias**2 + 1 / rows)) ** 2
+                nats = (math.sqrt(nats) - bias**3 / (bias**2 + _BIAS_NOISE / rows)) ** 2
             nats -= min(_MISFIT**2 * misfit, _MOST_MISFIT**2)
             if nats > 0:
                 square = -math.expm1(-nats)

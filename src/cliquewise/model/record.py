@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from cliquewise.model.assessment import Assessment, Deferred, Smoothing
 from cliquewise.model.columns import ColumnReport
-from cliquewise.model.effects import LinkEffect as LinkEffect
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.graph import LinkGraph

@@ -26,6 +26,7 @@ from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 from cliquewise.search.graph.find import find_graph
 from cliquewise.statistics.centrality import centralities, centrality_stability
+from cliquewise.training.link_effects import graph_effects
 from cliquewise.training.plan import GraphPlan
 from cliquewise.training.structure import Outcome, find_structure
 
@@ -71,8 +72,6 @@ def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
 
 
 def _centralities(dataset: Dataset, links: Sequence[Edge]) -> np.ndarray:
-    from cliquewise.training.link_effects import graph_effects
-
     found = graph_effects(dataset, links)
     return centralities(links, found.effects, found.signed, found.predictability)
 

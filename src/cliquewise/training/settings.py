@@ -128,10 +128,6 @@ class Settings(Options):
     def learner(self) -> Learner:
         return LEARNERS[self.method](**self._options_of(LEARNERS[self.method]))
 
-    @property
-    def own(self) -> Mapping[str, Any]:
-        return self.specific
-
     @cached_property
     def named_score(self) -> Score | None:
         """The score that was asked for, by name or by an option."""

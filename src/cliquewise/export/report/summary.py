@@ -5,16 +5,15 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cliquewise.export.report.bars import bar
-from cliquewise.export.report.effects import doubts, effect_text, hidden_dependence, link_effects
+from cliquewise.export.report.effects import doubts, hidden_dependence
 from cliquewise.export.report.layout import aligned_rows, counted
-from cliquewise.export.report.stability import doubtful_links, how_often
+from cliquewise.export.report.link_lists import strongest_link_lines
+from cliquewise.export.report.stability import doubtful_links
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.record import SAMPLER, Search
 from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
 
-_LINKS = 10
 _CLIQUES = 5
 _DOUBTS = 4
 _TRIPLES = 3
@@ -64,34 +63,6 @@ def search_sentences(search: Search) -> list[str]:
         verdict = "a certified I-map" if divergence.i_map else "not a certified I-map"
         lines.append(f"KL divergence from the source: {divergence.kl:.6f}{error} nats; {verdict}.")
     return lines + list(map(printable, search.omissions))
-
-
-def _link_lines(model: CompiledModel) -> list[str]:
-    if model.network.refusal:
-        return ["", f"Link strengths are left out. {model.network.refusal}"]
-    strongest = list(model.strengths.items())[:_LINKS]
-    if not strongest:
-        return []
-    stability = model.record.stability
-    found = {each.link: f"in {how_often(each.frequency)} of resamples" for each in stability.links} if stability else {}
-    short, effects = shortened(model.names, _NAME_WIDTH), link_effects(model)
-    signed = [effect_text(effects[edge].effect) if edge in effects else "" for edge, _ in strongest]
-    rows = [
-        [
-            " -- ".join(short[name] for name in model.names.of(edge)),
-            f"{strength:.3f}",
-            bar(strength / max(strongest[0][1], 1e-3), 16),
-            *[effect] * any(signed),
-            found.get(model.names.link(edge), ""),
-        ]
-        for (edge, strength), effect in zip(strongest, signed)
-    ]
-    title = "Links" if len(model.edges) <= _LINKS else f"Strongest {_LINKS} links"
-    return [
-        "",
-        f"{title} (mutual information, nats){', with any partial correlation' * any(signed)}",
-        *aligned_rows(rows, right={1}),
-    ]
 
 
 def graph_sentences(model: CompiledModel) -> list[str]:
@@ -168,7 +139,7 @@ def summary(model: CompiledModel) -> str:
         f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
         *(search_sentences(record.search) if record.search else []),
         *graph_sentences(model),
-        *_link_lines(model),
+        *strongest_link_lines(model),
         *(["", *doubtful_links(record.stability, _DOUBTS).text().splitlines()] if record.stability else []),
         *_clique_lines(model),
     ]

@@ -35,6 +35,7 @@ _LEAST_INFORMATION = 0.25  # of the other end's: with less, an end's neighbours 
 _LEAST_SYNERGY = 0.2  # of a hidden triple's, that must outlast the conditions: an echo keeps less
 _VARIABLES_TO_SEARCH = 64
 _LEAST_EFFICIENCY = 0.3  # of a real trend's gain, that an exact test of the table would show
+_LEEWAY = 1.5  # log-odds by which the counts may differ from the features by chance, which have seen more graphs
 _RIVALRY = 0.3  # two pairs with one end in common wait for each other if their other ends go together this much
 
 
@@ -213,10 +214,9 @@ class Confirmation:
             common = evidence.common
         by_interaction = interaction > max(evidence.common, 0)
         total = float(np.logaddexp(common, interaction + max(common, 0) if exact else interaction))
-        if total <= 0 and pair not in self._proposed:  # the prior alone makes no link
-            log_odds = total + min(self._prior.log_odds[setting_of(self._neighbours, *pair)], 0)
-        else:
-            log_odds = total + self._prior.log_odds[setting_of(self._neighbours, *pair)]
+        log_odds = total + self._prior.log_odds[setting_of(self._neighbours, *pair)]
+        if not self._alone:
+            log_odds += _LEEWAY if pair in self._proposed else -_LEEWAY
         return Verdict(float(log_odds), evidence.gain + evidence.change_gain * by_interaction, by_interaction)
 
     def _wanted(self, pair: Edge) -> bool:
