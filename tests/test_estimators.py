@@ -10,25 +10,38 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks
 
 import cliquewise as cw
-from cliquewise.estimators import MarkovNetworkClassifier, MarkovNetworkDensity, MarkovNetworkImputer
+from cliquewise.estimators import MarkovNetworkClassifier, MarkovNetworkDensity, MarkovNetworkImputer, MixtureRegressor
+from cliquewise.training.mixture import plan
 
-ESTIMATORS = [MarkovNetworkClassifier, MarkovNetworkImputer, MarkovNetworkDensity]
+ESTIMATORS = [MarkovNetworkClassifier, MarkovNetworkImputer, MarkovNetworkDensity, MixtureRegressor]
 
 
-@estimator_checks.parametrize_with_checks([kind(method="greedy") for kind in ESTIMATORS])
+@pytest.fixture(autouse=True)
+def _little_effort(monkeypatch):
+    """A mixture takes the same steps as by default, with one trial and the fewest runs."""
+    monkeypatch.setattr(plan, "_USUAL_CYCLES", 1e6)
+
+
+def expected_failures(estimator):
+    reason = "Classes start at random rows, so weights equal repeated rows in distribution, not digit for digit."
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    return dict.fromkeys(names, reason) if isinstance(estimator, MixtureRegressor) else {}
+
+
+@estimator_checks.parametrize_with_checks([kind() for kind in ESTIMATORS], expected_failed_checks=expected_failures)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_scikit_learns_checks_of_feature_names(kind):
-    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind(method="greedy"))
+    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_scikit_learns_checks_of_output(library):
-    getattr(estimator_checks, f"check_set_output_transform_{library}")("imputer", MarkovNetworkImputer(method="greedy"))
+    getattr(estimator_checks, f"check_set_output_transform_{library}")("imputer", MarkovNetworkImputer())
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +114,15 @@ def test_weights_that_sum_to_one_are_still_a_sample():
     unweighted = MarkovNetworkClassifier().fit(noise[:, 1:], noise[:, 0]).model_
     assert boosted.estimators_[0].model_.edges == unweighted.edges
     assert boosted.estimators_[0].model_.search.score == pytest.approx(unweighted.search.score)
+
+
+def test_the_regressors_weights_count_as_repeated_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 1))
+    raised = np.arange(400) % 2
+    y = x[:, 0] + raised + 0.5 * rng.normal(size=400)
+    found = MixtureRegressor().fit(x, y, sample_weight=1 + 8 * raised).predict([[-1.0], [1.0]])
+    assert found == pytest.approx([-0.1, 1.9], abs=0.15)
 
 
 def test_options_reach_learn(shoppers):
