@@ -20,7 +20,10 @@ ORDINARY = 0
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """A rising, broken line from a number's ordinary values to normal scores. It goes on straight past both ends."""
+    """A rising, broken line from a number's ordinary values to normal scores.
+
+    Past an end it goes on as a logarithm, so that a far value is rare without swamping the rest of its row.
+    """
 
     values: np.ndarray
     scores: np.ndarray
@@ -32,14 +35,26 @@ class Scale:
     def kinds(self) -> int:
         return 1 + self.atoms.size + self.gap_state
 
+    @cached_property
+    def tail_lengths(self) -> np.ndarray:
+        """For the low end and the high one, how far the values go in the last unit of score before it."""
+        inner = np.interp(self.scores[[0, -1]] + [1, -1], self.scores, self.values)
+        return np.asarray(np.maximum(np.abs(self.values[[0, -1]] - inner), np.diff(self.values).min()))
+
     def scored(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, and the logarithm of the line's slope there. The slope itself may be past what a float holds."""
-        piece = np.clip(np.searchsorted(self.values, points, "right") - 1, 0, self.values.size - 2)
+        inside = np.clip(points, self.values[0], self.values[-1])
+        piece = np.clip(np.searchsorted(self.values, inside, "right") - 1, 0, self.values.size - 2)
         widths = np.diff(self.values)
         rises = np.diff(self.scores)
+        scores = self.scores[piece] + (inside - self.values[piece]) / widths[piece] * rises[piece]
+        log_slopes = (np.log(rises) - np.log(widths))[piece]
+
+        lengths = self.tail_lengths[np.asarray(points > inside, int)]
         with np.errstate(over="ignore"):
-            scores = self.scores[piece] + (points - self.values[piece]) / widths[piece] * rises[piece]
-        return scores, (np.log(rises) - np.log(widths))[piece]
+            log_reaches = np.log(lengths + np.abs(points - inside))
+        scores = scores + np.sign(points - inside) * (log_reaches - np.log(lengths))
+        return scores, np.where(points == inside, log_slopes, -log_reaches)
 
     def valued(self, scores: np.ndarray) -> np.ndarray:
         """Back again, but never past the ends."""

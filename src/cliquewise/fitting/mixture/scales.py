@@ -45,7 +45,7 @@ def _atoms(counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
 
 
 def _knots(values: np.ndarray, counts: np.ndarray, grain: float) -> tuple[np.ndarray, np.ndarray]:
-    """The corners of a scale, as values and scores. They lie at even steps of rank and, in the tails, of score.
+    """The corners of a scale, as values and the rows below each. They lie at even steps of rank and, in the tails, of score.
 
     A value on a grid stands for all that round to it, so the knots lie halfway between values.
     """
@@ -67,8 +67,7 @@ def _knots(values: np.ndarray, counts: np.ndarray, grain: float) -> tuple[np.nda
     first = min(values[0] - half, np.nextafter(values[0], -np.inf))
     last = max(values[-1] + half, np.nextafter(values[-1], np.inf))
     knots = np.concatenate([[first], values[after] + gaps[after] / 2, [last]])
-    rows_below = np.concatenate([[0], shares[after], [1]]) * total
-    return knots, ndtri((rows_below + _ROWS_PAST_AN_END) / (total + 2 * _ROWS_PAST_AN_END))
+    return knots, np.concatenate([[0], shares[after], [1]]) * total
 
 
 def fit_scale(points: np.ndarray, weights: np.ndarray, subjects: np.ndarray, bins: Bins, gap_state: bool) -> Scale:
@@ -88,7 +87,11 @@ def fit_scale(points: np.ndarray, weights: np.ndarray, subjects: np.ndarray, bin
 
     grain = bins.grain or bins.step
     stand_ins, places = np.unique(blurred(values[ordinary], holders[ordinary], grain), return_inverse=True)
-    knots, scores = _knots(stand_ins, np.bincount(places, counts[ordinary]), grain)
+    knots, rows_below = _knots(stand_ins, np.bincount(places, counts[ordinary]), grain)
+    # The stand-ins lie a little inside the real range, so the tails are left room for the rows outside it.
+    below = _ROWS_PAST_AN_END + counts[ordinary & (values < knots[0])].sum()
+    above = _ROWS_PAST_AN_END + counts[ordinary & (values > knots[-1])].sum()
+    scores = ndtri((below + rows_below) / (below + rows_below[-1] + above))
     knots = np.maximum.accumulate(avoiding(knots, values, is_rare(holders), 0.0))
     rising = (np.diff(knots, prepend=-np.inf) > 0) & (np.diff(scores, prepend=-np.inf) > 1e-9)
     return Scale(knots[rising], scores[rising], values[atoms], gap_state, bins)
@@ -111,7 +114,7 @@ def fit_scales(table: EncodedTable) -> dict[int, Scale]:
 
 
 def training_rows(classes: Classes, table: EncodedTable, rng: np.random.Generator) -> Scored:
-    """The rows as EM reads them. A wild value is unknown, and any other past an end is at that end.
+    """The rows as EM reads them. A wild value is unknown.
 
     Values on a grid are spread over their step, or a class could shrink onto one of them.
     """
@@ -125,6 +128,5 @@ def training_rows(classes: Classes, table: EncodedTable, rng: np.random.Generato
             low, high = tame_range(values, np.bincount(places, _subjects(table)[tame]))
             tame &= (low <= points) & (points <= high)
         spread = points + (scale.bins.grain or scale.bins.step) * (rng.random(table.rows) - 0.5)
-        scores = scale.scored(spread.clip(scale.values[0], scale.values[-1]))[0]
-        cases.scores[:, number] = np.where(tame, scores, np.nan)
+        cases.scores[:, number] = np.where(tame, scale.scored(spread)[0], np.nan)
     return cases

@@ -36,8 +36,6 @@ def left_out(batches: Batches, rows: Rows) -> LeftOut:
     borders = np.zeros((len(cases), len(classes.scales), 2))
     for number, (member, scale) in enumerate(classes.scales.items()):
         borders[:, number] = _borders(scale, rows.points[member])
-        # Taking a far score's density out again would lose the digits of the rest.
-        cases.scores[:, number] = cases.scores[:, number].clip(scale.scores[0], scale.scores[-1])
     peaks = np.full(cases.levels.shape, -np.inf)
     masses = Masses(peaks, np.zeros((len(cases), slots[-1])), borders, np.zeros(borders.shape))
 

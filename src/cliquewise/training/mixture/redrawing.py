@@ -48,8 +48,8 @@ def _extended(scale: Scale) -> Scale:
     scores = scale.scores
     walls = [0.0, *scale.atoms] if bins.kind in ("number", "duration") else [bins.lows[0], bins.highs[-1]]
     # Each end goes on as steeply as it rose over its last unit of score.
-    low = values[0] - _REACH * (np.interp(scores[0] + 1, scores, values) - values[0])
-    high = values[-1] + _REACH * (values[-1] - np.interp(scores[-1] - 1, scores, values))
+    low = values[0] - _REACH * scale.tail_lengths[0]
+    high = values[-1] + _REACH * scale.tail_lengths[1]
     if low < values[0] and not any(low <= wall < values[0] + bins.grain for wall in walls):
         values = np.append(low, values)
         scores = np.append(scores[0] - _REACH, scores)
