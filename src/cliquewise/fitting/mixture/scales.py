@@ -45,9 +45,10 @@ def _atoms(counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
 
 
 def _knots(values: np.ndarray, counts: np.ndarray, grain: float) -> tuple[np.ndarray, np.ndarray]:
-    """The corners of a scale, as values and the rows below each. They lie at even steps of rank and, in the tails, of score.
+    """The corners of a scale, as values and the rows below each.
 
-    A value on a grid stands for all that round to it, so the knots lie halfway between values.
+    They lie at even steps of rank and, in the tails, of score. A value on a grid stands for all that round to it, so
+    the knots lie halfway between values.
     """
     total = counts.sum()
     gaps = np.diff(values)

@@ -11,7 +11,7 @@ from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.mixture import ORDINARY, Classes, Scale
 
-FURTHEST = 1e6  # a score past this says no more
+_LARGEST = 1e307  # an infinite value counts as this, so that its row still has answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +59,26 @@ class Scored:
 
 
 def scored(classes: Classes, rows: Rows) -> tuple[Scored, np.ndarray]:
-    """Also what each row's log-density gains by the change from scores to values."""
-    count = rows.codes.shape[1]
+    """The rows as levels and scores, and what each one's log-density gains by the change from scores to values."""
+    count = len(rows)
     levels = np.where(rows.codes == gap_code(rows.codes), np.int32(-1), rows.codes).T.astype(np.int32, order="C")
-    scores, stretch = np.full((count, len(classes.scales)), np.nan), np.zeros(count)
+    scores = np.full((count, len(classes.scales)), np.nan)
+    stretch = np.zeros(count)
     for number, (position, scale) in enumerate(classes.scales.items()):
         points = rows.points.get(position, np.full(count, np.nan))
         blank = scale.gap_state & (levels[:, position] == classes.cards[position] - 1)
         levels[:, position] = np.where(blank, scale.kinds - 1, np.where(np.isnan(points), -1, scale.kinds_of(points)))
         ordinary = levels[:, position] == ORDINARY
-        own, log_slopes = scale.scored(points[ordinary])
-        scores[ordinary, number] = own.clip(-FURTHEST, FURTHEST)
+        values, log_slopes = scale.scored(np.nan_to_num(points[ordinary], posinf=_LARGEST, neginf=-_LARGEST))
+        scores[ordinary, number] = values
         stretch[ordinary] += log_slopes
     return Scored(levels, scores, np.arange(count)), stretch
 
 
 def unscored(classes: Classes, rows: Scored) -> Rows:
-    """Of rows with no gap."""
-    codes, points = rows.levels.T.astype(code_type(max(classes.cards)), order="C"), {}
+    """The codes and values of rows that have no gap."""
+    codes = rows.levels.T.astype(code_type(max(classes.cards)), order="C")
+    points = {}
     for number, (position, scale) in enumerate(classes.scales.items()):
         kinds = rows.levels[:, position]
         shared = np.array([np.nan, *scale.atoms, np.nan])[kinds]
@@ -86,5 +88,5 @@ def unscored(classes: Classes, rows: Scored) -> Rows:
 
 
 def states_of(scale: Scale, points: np.ndarray) -> np.ndarray:
-    """NaN is the state of gaps."""
+    """The bin of each point. NaN gives the state of gaps."""
     return np.asarray(np.searchsorted(scale.bins.cuts, points, "right") + np.isnan(points))

@@ -24,6 +24,8 @@ from cliquewise.runtime.memory import require_memory
 _BYTES_A_PARAMETER = 24  # itself, its logarithm and working space
 _DOUBT_AT_ONCE = 0.4  # cells are fixed together while their chances of being wrong sum to less
 _DOUBT_GROWTH = 1.5  # a round, so that a row of many gaps takes few rounds
+_FEW_IN_A_CASE = 20  # open labels, among which the doubt does not grow
+_FEW_IN_A_ROW = 6  # the same in a table, where every round is a pass over its rows
 
 
 class MixtureEngine:
@@ -39,7 +41,7 @@ class MixtureEngine:
 
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
         beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
-        return [self.posterior([at], evidence) if at in self._numbers else own for at, own in enumerate(beliefs)]
+        return [self.posterior([at], evidence) if at in self._numbers else belief for at, belief in enumerate(beliefs)]
 
     def posterior(self, members: Sequence[int], evidence: Evidence) -> np.ndarray:
         return Question(self._batches, evidence, members).posterior(members)
@@ -52,21 +54,19 @@ class MixtureEngine:
             table = self.posterior(members, evidence)
             return [int(state) for state in np.unravel_index(table.argmax(), table.shape)]
         notify("A mixture's most likely joint state is not exact: its variables are fixed in turn, the surest first.")
-        labels, doubt = [at for at in range(len(self.classes.cards)) if at not in self._numbers], _DOUBT_AT_ONCE
+        doubt = _DOUBT_AT_ONCE
         while True:
-            beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
-            waiting = sorted(
-                set(labels).intersection(evidence.unobserved(len(beliefs))), key=lambda at: -beliefs[at].max()
-            )
+            waiting = [at for at in evidence.unobserved(len(self.classes.cards)) if at not in self._numbers]
             if not waiting:
-                return [int(own.argmax()) for own in self.marginals(evidence)]
-            for at in waiting[
-                : max(int(np.count_nonzero(np.cumsum([1 - beliefs[at].max() for at in waiting]) < doubt)), 1)
-            ]:
-                evidence = evidence.observing(
-                    at, np.where(np.arange(beliefs[at].size) == beliefs[at].argmax(), 0, -np.inf)
-                )
-            doubt *= _DOUBT_GROWTH if len(waiting) > 20 else 1
+                return [int(belief.argmax()) for belief in self.marginals(evidence)]
+            beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
+            waiting.sort(key=lambda at: -beliefs[at].max())
+            doubts = np.cumsum([1 - beliefs[at].max() for at in waiting])
+            for at in waiting[: max(int(np.count_nonzero(doubts < doubt)), 1)]:
+                is_best = np.arange(beliefs[at].size) == beliefs[at].argmax()
+                evidence = evidence.observing(at, np.where(is_best, 0, -np.inf))
+            if len(waiting) > _FEW_IN_A_CASE:
+                doubt *= _DOUBT_GROWTH
 
     def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:
         rows = unscored(self.classes, Question(self._batches, evidence).draw(count, rng))
@@ -91,28 +91,36 @@ class MixtureEngine:
         return self._batches.memberships(scored(self.classes, rows)[0])
 
     def _chances(self, cases: Scored, member: int) -> np.ndarray:
+        """(rows, states): the posterior of a number that every row lacks."""
         number = self._numbers[member]
         tables = self._batches.of_number(
             cases, member, lambda parts, span: number.chances(parts, span.stop - span.start)
         )
         return np.concatenate([np.empty((0, self.classes.cards[member])), *tables])
 
+    def _slots_of(self, labels: Sequence[int]) -> np.ndarray:
+        """The slots of these variables' states, end to end."""
+        return np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
+
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         cases, stretch = scored(self.classes, rows)
         labels = [member for member in members if member not in self._numbers]
-        slots = np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
-        beliefs, logs = self._batches.beliefs(cases, slots) if labels else (np.empty((len(cases), 0)), None)
-        tables = dict(zip(labels, np.split(beliefs, np.cumsum([self.classes.cards[each] for each in labels]), axis=1)))
+        tables = {}
+        if labels:
+            beliefs, logs = self._batches.beliefs(cases, self._slots_of(labels))
+            tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[labels]), axis=1)))
+        else:
+            logs = self._batches.log_likelihoods(cases)
         for member in set(members) - set(labels):
             tables[member] = (rows.codes[member, :, None] == np.arange(self.classes.cards[member])).astype(float)
             gaps = np.flatnonzero(cases.levels[:, member] < 0)
             tables[member][gaps] = self._chances(cases.take(gaps), member)
-        logs = self._batches.log_likelihoods(cases) if logs is None else logs
         return np.hstack([tables[member] for member in members]), logs + stretch
 
     def _estimates(self, cases: Scored, member: int, shares: Sequence[float]) -> np.ndarray:
         def work(parts: Parts, span: slice) -> np.ndarray:
-            number, count = self._numbers[member], span.stop - span.start
+            number = self._numbers[member]
+            count = span.stop - span.start
             return np.column_stack([number.means(parts, count), *number.quantiles(parts, count, shares)])
 
         return np.concatenate([np.empty((0, 1 + len(shares))), *self._batches.of_number(cases, member, work)])
@@ -128,18 +136,21 @@ class MixtureEngine:
 
     def _fix_labels(self, cases: Scored, labels: list[int]) -> None:
         """The surest gaps of a row are filled first, and the others then know of them."""
-        slots = np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
-        starts, doubt = np.cumsum([0, *self.classes.levels[labels]]), _DOUBT_AT_ONCE
+        slots = self._slots_of(labels)
+        starts = np.cumsum([0, *self.classes.levels[labels]])
+        doubt = _DOUBT_AT_ONCE
         while (waiting := np.flatnonzero((cases.levels[:, labels] < 0).any(axis=1))).size:
-            beliefs, own = self._batches.beliefs(cases.take(waiting), slots)[0], cases.levels[waiting[:, None], labels]
+            beliefs = self._batches.beliefs(cases.take(waiting), slots)[0]
+            levels = cases.levels[waiting[:, None], labels]
             best = np.column_stack([each.argmax(axis=1) for each in np.split(beliefs, starts[1:-1], axis=1)])
-            doubts = np.where(own < 0, 1 - np.maximum.reduceat(beliefs, starts[:-1], axis=1), np.inf)
+            doubts = np.where(levels < 0, 1 - np.maximum.reduceat(beliefs, starts[:-1], axis=1), np.inf)
             order = np.argsort(doubts, axis=1, kind="stable")
             sure = np.take_along_axis(doubts, order, axis=1).cumsum(axis=1) < doubt
             sure[:, 0] = True
             np.put_along_axis(sure, order, sure.copy(), axis=1)
-            cases.levels[waiting[:, None], labels] = np.where(sure, best, own)
-            doubt *= _DOUBT_GROWTH if (own < 0).sum(axis=1).max() > 6 else 1
+            cases.levels[waiting[:, None], labels] = np.where(sure, best, levels)
+            if (levels < 0).sum(axis=1).max() > _FEW_IN_A_ROW:
+                doubt *= _DOUBT_GROWTH
 
     def likeliest_completions(self, rows: Rows, absent: Collection[int]) -> Completions:
         """A number gets its mean given the row and its filled labels, or a shared value that is likelier than not."""
@@ -151,23 +162,25 @@ class MixtureEngine:
             self._fix_labels(cases, labels)
             codes[labels] = cases.levels[:, labels].T
         for member in set(present).difference(labels):
-            gaps, scale = np.flatnonzero(cases.levels[:, member] < 0), self.classes.scales[member]
+            gaps = np.flatnonzero(cases.levels[:, member] < 0)
 
             def work(parts: Parts, span: slice, number: Number = self._numbers[member]) -> np.ndarray:
                 return number.filling(parts, span.stop - span.start)
 
             points[member][gaps] = np.concatenate([[], *self._batches.of_number(cases.take(gaps), member, work)])
-            codes[member, gaps] = states_of(scale, points[member][gaps])
+            codes[member, gaps] = states_of(self.classes.scales[member], points[member][gaps])
         return Completions([Rows(codes, points)], np.zeros(len(cases), bool))
 
     def drawn_completions(self, rows: Rows, copies: int, rng: np.random.Generator) -> Completions:
         cases = scored(self.classes, rows)[0]
-        gaps, done = np.flatnonzero((cases.levels < 0).any(axis=1)), []
+        gaps = np.flatnonzero((cases.levels < 0).any(axis=1))
+        done = []
         for _ in range(copies):
-            drawn, codes = unscored(self.classes, self._batches.completed(cases.take(gaps), rng)), rows.codes.copy()
+            drawn = unscored(self.classes, self._batches.completed(cases.take(gaps), rng))
+            codes = rows.codes.copy()
             codes[:, gaps] = np.where(codes[:, gaps] == gap_code(codes), drawn.codes, codes[:, gaps])
             points = {member: rows.points[member].copy() for member in self._numbers}
-            for member, own in points.items():
-                own[gaps] = np.where(np.isnan(own[gaps]), drawn.points[member], own[gaps])
+            for member, values in points.items():
+                values[gaps] = np.where(np.isnan(values[gaps]), drawn.points[member], values[gaps])
             done.append(Rows(codes, points))
         return Completions(done, np.zeros(len(cases), bool))

@@ -43,16 +43,18 @@ class Agent:
 
     def adopt(self, members: Sequence[int], variables: Sequence[Variable]) -> None:
         """Learn its variables' places, and take the order that the whole network has for their states."""
-        self._members, self._places = list(members), {member: at for at, member in enumerate(members)}
-        forest, orders = (
-            self._planner.forest,
-            [[own.states.index(state) for state in each.states] for own, each in zip(self.variables(), variables)],
-        )
+        self._members = list(members)
+        self._places = {member: at for at, member in enumerate(members)}
+        pairs = list(zip(self.variables(), variables))
+        self._record = replace(self._record, variables=tuple(variables))
+        if all(local.states == shared.states for local, shared in pairs):
+            return
+        forest = self._planner.forest
+        orders = [[local.states.index(state) for state in shared.states] for local, shared in pairs]
         tables = [
             forest.part(forest.log_table, at)[np.ix_(*(orders[each] for each in clique))].ravel()
             for at, clique in enumerate(forest.tree.cliques)
         ]
-        self._record = replace(self._record, variables=tuple(variables))
         self._hold(Forest(forest.cards, forest.tree, np.concatenate(tables)))
 
     def _own(self, members: Sequence[int]) -> list[int]:
