@@ -14,7 +14,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
-from cliquewise.data.ranks import level_codes
+from cliquewise.data.ranks import has_trend, level_codes
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Members, Source
 from cliquewise.statistics.counted import PairTables
@@ -28,7 +28,8 @@ from cliquewise.statistics.two_state import TwoStatePairs
 _MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that keeps within the next two limits
 _MOST_PAIRS = 3e6  # among the members of all links
 _ROWS_A_NEIGHBOUR = 6
-_MOST_VISITS = 1.5e8  # rows times members, over all links: some seconds' work
+_MOST_VISITS = 4e7  # rows times the conditions' features, over all links: a few seconds of thorough tests
+_FEWEST_ROWS_TO_COUNT_RANKS = 20_000  # with fewer, a pair's table of ranks is no smaller than its rows
 _MOST_RETRIES = 3
 _UNKNOWN = (math.nan,) * 5 + (1.0,)
 
@@ -36,6 +37,7 @@ _FROM_PAIRS = (
     "Effects come from tables of pairs, since the rows are {}: intervals go by each link's own table, and p-values do "
     "not allow for what neighbours do together."
 )
+_NOT_THOROUGH = "In a table this large, the links' p-values do not allow for what neighbours do together."
 _FROM_LEVELS = "For the effects, numbers are ranked in about 64 levels, which may change the third decimal."
 
 
@@ -65,9 +67,9 @@ def _nearest_conditions(moments: Moments) -> np.ndarray:
     return np.asarray(shared >= 0.99 * shared.max()) & (np.arange(shared.size) >= 2)
 
 
-def _figures(moments: Moments, tested: bool) -> tuple[float, ...]:
+def _figures(moments: Moments, tested: bool, thorough: bool) -> tuple[float, ...]:
     if tested:
-        found = judge_pair(moments, np.random.default_rng(0))
+        found = judge_pair(moments, np.random.default_rng(0), thorough)
         return found.effect, found.low, found.high, found.verdict.p_value, found.plain, found.signed
     correlation = partial_correlation(adjusted(moments))
     return correlation.value, math.nan, math.nan, math.nan, correlation.plain, correlation.signed
@@ -76,14 +78,16 @@ def _figures(moments: Moments, tested: bool) -> tuple[float, ...]:
 class _Measurer:
     """Measures sets of variables on the rows or, with `counted`, on tables of pairs."""
 
-    def __init__(self, dataset: Dataset, counted: bool) -> None:
+    def __init__(self, dataset: Dataset, counted: bool, thorough: bool = True, dense: bool = True) -> None:
         self._dataset = dataset
-        self._counted = counted
+        self._thorough = thorough
+        self._dense = dense  # whether the sets hold most pairs of variables, counting repeats
+        self.counted = counted
         self.reduced: set[Members] = set()  # the ends of the links that lost a condition
 
     @cached_property
     def _samples(self) -> Samples:
-        return Samples(self._dataset.rows_in_memory, many=True)
+        return Samples(self._dataset.rows_in_memory, many=self._dense)
 
     @cached_property
     def _source(self) -> Source:
@@ -98,7 +102,7 @@ class _Measurer:
 
     def _two_state(self, sets: Sequence[Members]) -> list[int]:
         """The positions of the sets that can be measured in batches."""
-        if not self._counted:
+        if not self.counted:
             return []
         plain = [
             len(each.states) == 2 and not each.bins and None not in each.states for each in self._dataset.variables
@@ -107,7 +111,7 @@ class _Measurer:
 
     def _reader(self, sets: Sequence[Members], ends: int) -> Callable[[Members], tuple[Moments | None, Members]]:
         """What gives the moments of one of the sets or of a part, if any row has its ends, and the members in them."""
-        if self._counted:
+        if self.counted:
             tables = PairTables(self._dataset.variables, self._source, sets)
             return lambda members: (tables.moments(members, ends), members)
 
@@ -132,7 +136,7 @@ class _Measurer:
                 moments, members = read(members)
                 if moments is None:
                     break
-                figures[at] = _figures(moments, tested)
+                figures[at] = _figures(moments, tested, self._thorough)
                 if members != sets[at]:
                     self.reduced.add(members[:2])
                 if not math.isnan(figures[at, 0]) or len(members) == 2:
@@ -185,12 +189,25 @@ def link_members(edge: Edge, neighbours: Sequence[list[int]], most: int) -> Memb
     return (*edge, *sorted(conditions))
 
 
-def _why_counted(dataset: Dataset, visits: float) -> str:
-    """Empty if each link can be measured on the rows."""
-    if dataset.table is None:
-        return "not held in memory as a table"
-    needs_rows = dataset.has_gaps or dataset.table.design is not None
-    return "too many to visit for each link" if visits * dataset.table.rows > _MOST_VISITS and not needs_rows else ""
+def _plan(dataset: Dataset, sizes: np.ndarray) -> tuple[_Measurer, list[str]]:
+    """How to measure links whose sets have these sizes, and sentences on what that gives up."""
+    table = dataset.table
+    if table is None:
+        measurer = _Measurer(dataset, counted=True)
+        omissions = [_FROM_PAIRS.format("not held in memory as a table")]
+    else:
+        features = np.mean([1 if has_trend(each) else len(each.states) - 1 for each in dataset.variables])
+        visits = sizes.sum() * features * table.rows
+        thorough = visits <= _MOST_VISITS
+        # Tables of pairs cannot hold gaps or a design, and those of numbers are slow to count unless rows are many.
+        quick_to_count = not table.raw_points or table.rows > _FEWEST_ROWS_TO_COUNT_RANKS
+        counted = not thorough and quick_to_count and not dataset.has_gaps and table.design is None
+        measurer = _Measurer(dataset, counted, thorough, dense=2 * sizes @ sizes > len(dataset.variables) ** 2)
+        omissions = [_FROM_PAIRS.format("too many to visit for each link")] * counted
+        omissions += [_NOT_THOROUGH] * (not counted and not thorough)
+    if (measurer.counted or dataset.ranks_only) and any(variable.bins for variable in dataset.variables):
+        omissions.append(_FROM_LEVELS)
+    return measurer, omissions
 
 
 def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool, others: Sequence[Edge] = ()) -> Measured:
@@ -200,11 +217,7 @@ def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool, others:
     if not edges and not others:
         return Measured(np.empty((0, len(_UNKNOWN))), explained, ())
     most = most_neighbours(edges, count, dataset.size)
-    reason = _why_counted(dataset, float(_sizes(edges, count, most).sum()))
-    measurer = _Measurer(dataset, counted=bool(reason))
-    omissions = [_FROM_PAIRS.format(reason)] if reason else []
-    if (reason or dataset.ranks_only) and any(variable.bins for variable in dataset.variables):
-        omissions.append(_FROM_LEVELS)
+    measurer, omissions = _plan(dataset, _sizes(edges, count, most))
 
     neighbours = neighbour_lists(edges, count)
     crowded = [edge for edge in edges if max(len(neighbours[edge[0]]), len(neighbours[edge[1]])) > most + 1]

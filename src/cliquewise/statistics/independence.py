@@ -161,16 +161,16 @@ def _is_two_way(moments: Moments) -> bool:
     return moments.sample.design is not None and len(moments.columns) == 2 and labels
 
 
-def _verdict(ends: Adjusted, effect: Effect, rng: np.random.Generator) -> Verdict:
+def _verdict(ends: Adjusted, effect: Effect, rng: np.random.Generator, thorough: bool) -> Verdict:
     sample = ends.moments.sample
     if ends.spare < FEWEST_SPARE_ROWS or sample.freedom(ends.spare) < 1:
         return NO_VERDICT
-    finer, parts = _parts_of_rows(ends) if ends.moments.whole_rows else (None, list(_parts_of_moments(ends)))
+    finer, parts = _parts_of_rows(ends) if thorough else (None, list(_parts_of_moments(ends)))
     parts = [each for each in parts if each.sample.freedom(each.spare) >= 1]
     if not parts:
         return NO_VERDICT
     has_trend = effect.signed and not math.isnan(effect.score)
-    if has_trend and (len(ends.moments.columns) == 2 or not ends.moments.whole_rows):  # one product is the trend again
+    if has_trend and (len(ends.moments.columns) == 2 or not thorough):  # one product is the trend again
         parts = [each for each in parts if each.means.size > 1]
     names = [each.part for each in parts]
     whole = sum(_SHARES[name] for name in {*names, *[TREND] * has_trend})
@@ -187,6 +187,10 @@ def _verdict(ends: Adjusted, effect: Effect, rng: np.random.Generator) -> Verdic
             found = _tail(ratio, freedom, sample.freedom(ends.spare), ANY_SHAPE)
         else:
             found = products.verdict(best.p_value * share, rng)
+        if not effect.signed and not ends.moments.whole_rows:
+            # Stand-ins may vary far more than the estimates do. The effect has a true error, and is part of the length.
+            bound = fdtrc(products.means.size, effect.freedom, effect.score**2 / products.means.size)
+            found = found._replace(p_value=float(np.fmin(found.p_value, bound)))
         if found.p_value / share < best.p_value:
             best = found._replace(p_value=found.p_value / share)
     return best._replace(p_value=min(best.p_value, 1.0))
@@ -203,11 +207,14 @@ class Finding(NamedTuple):
     signed: bool
 
 
-def judge_pair(moments: Moments, rng: np.random.Generator) -> Finding:
-    """The first two columns given the others: their partial correlation, its interval, and the test."""
+def judge_pair(moments: Moments, rng: np.random.Generator, thorough: bool = True) -> Finding:
+    """The first two columns given the others: their partial correlation, its interval, and the test.
+
+    Only a `thorough` test of whole rows allows for what the conditions do together.
+    """
     ends = adjusted(moments)
     correlation = partial_correlation(ends)
     effect = effect_of(correlation)
-    verdict = NO_VERDICT if math.isnan(effect.value) else _verdict(ends, effect, rng)
+    verdict = NO_VERDICT if math.isnan(effect.value) else _verdict(ends, effect, rng, thorough and moments.whole_rows)
     low, high = (math.nan, math.nan) if math.isnan(verdict.p_value) else effect.interval(verdict.p_value)
     return Finding(effect.value, float(low), float(high), verdict, correlation.plain, correlation.signed)

@@ -14,8 +14,8 @@ from cliquewise.runtime.threads import spans
 from cliquewise.statistics.levels import Levels, levels_of
 
 NEARLY_ALL = 0.8  # with this share of the rows complete, the others add too little to be worth a model of their gaps
-_MOST_FEATURES_AT_ONCE = 1000  # in a wider table, most pairs of features meet in no link
-_CELLS_A_BLOCK = 4_000_000
+_MOST_FEATURES_AT_ONCE = 6000  # their products take 300 MB
+_CELLS_A_BLOCK = 8_000_000
 _MOST_LEVERAGE = 0.75  # bounds the jackknife, where one cluster holds nearly everything
 
 
@@ -117,7 +117,7 @@ class Sample:
 class Samples:
     """Samples of a dataset's table, whose columns are each ranked once.
 
-    With `many`, the products of all the features are summed once too, if the table is narrow enough.
+    With `many`, the products of all the features are summed once too, if they have room.
     """
 
     def __init__(self, table: EncodedTable, many: bool = False) -> None:
@@ -164,7 +164,7 @@ class Samples:
         if self._products is None or complete.mean() < 0.5:
             return sample
         features = np.concatenate([*(np.arange(*self._starts[at : at + 2]) for at in members), [-1]])
-        products = self._products[features][:, features]
+        products = self._products[features[:, None], features]
         if sample is not whole:
             products -= whole.take(~complete).feature_products()
         return Sample(sample.columns, sample.codes, sample.weights, sample.design, products)

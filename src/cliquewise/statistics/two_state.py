@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cliquewise.data.source import Members, Source
+from cliquewise.data.source import Members, Source, unpadded
+from cliquewise.data.sparse import SparseSource
 from cliquewise.runtime.threads import spans
 from cliquewise.statistics.effects import FEWEST_SPARE_ROWS, Effect, fisher, influence, rare_score
 from cliquewise.statistics.partial import adjusted_share
@@ -26,11 +27,10 @@ class TwoStatePairs:
         keys = [np.empty(0, np.int64)]
         for _, batch in _batches(sets):
             firsts, seconds = np.triu_indices(batch.shape[1], 1)
-            keys.append(np.unique(self._key(batch[:, firsts], batch[:, seconds])))
-        self._keys = np.unique(np.concatenate(keys))
-        firsts, seconds = np.divmod(self._keys, self._count)
-        pairs = list(zip(firsts.tolist(), seconds.tolist()))
-        self._shares = source.counts(pairs).reshape(-1, 4) / source.total if pairs else np.empty((0, 4))
+            keys.append(self._key(batch[:, firsts], batch[:, seconds]).ravel())
+        ordered = np.sort(np.concatenate(keys))
+        self._keys = ordered[np.diff(ordered, prepend=-1) > 0]
+        self._shares = _counts(source, np.column_stack(np.divmod(self._keys, self._count))) / source.total
         self._correlations = np.nan_to_num(correlation_left(_products(self._shares)[1]))
 
     def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -75,6 +75,13 @@ class TwoStatePairs:
             covariance, rank = self._left(batch, 1)
             explained[positions] = adjusted_share(covariance[:, 0, 0], self._rows, rank)
         return explained
+
+
+def _counts(source: Source, pairs: np.ndarray) -> np.ndarray:
+    """(pairs, 4)."""
+    if isinstance(source, SparseSource):  # a million tuples would cost more than their counts
+        return source.count_batch(pairs, 4 * np.arange(len(pairs) + 1)).reshape(-1, 4)
+    return source.counts(unpadded(pairs)).reshape(-1, 4)
 
 
 def _batches(sets: Sequence[Members]) -> Iterator[tuple[list[int], np.ndarray]]:
