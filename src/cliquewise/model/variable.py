@@ -12,6 +12,7 @@ import numpy as np
 
 from cliquewise.errors import CliquewiseError, listing, not_found
 from cliquewise.model.bins import YEAR, Bins, to_point
+from cliquewise.model.skips import Skip
 from cliquewise.model.spelling import (
     BOOLEANS,
     UNDETECTED,
@@ -59,6 +60,7 @@ class Variable:
     counted: bool = field(default=False, compare=False)  # unbinned quantities: a new one stands for the nearest
     nominal: bool = field(default=False, compare=False)  # the states are codes, whose size means nothing
     pooled: tuple[tuple[str, float], ...] = field(default=(), compare=False)  # each rare label's share of its pool
+    skips: tuple[Skip, ...] = field(default=(), compare=False)  # where it does not apply
 
     def __post_init__(self) -> None:
         if not self.ordered and self.ordered_by_value:

@@ -1,6 +1,7 @@
 """Variables as our JSON format holds them."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.model.bins import KINDS, Bins, Profile, point_text
+from cliquewise.model.skips import Skip, rules_of
 from cliquewise.model.spelling import Spelling
 from cliquewise.model.variable import Label, Variable
 
@@ -18,10 +20,7 @@ _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 
 
 def variable_to_json(variable: Variable) -> dict[str, Any]:
-    states = [
-        {"number": str(state)} if isinstance(state, float) and math.isinf(state) else state for state in variable.states
-    ]
-    record: dict[str, Any] = {"name": variable.name, "states": states}
+    record: dict[str, Any] = {"name": variable.name, "states": _labels_to_json(variable.states)}
     if variable.bins is not None:
         record["bins"] = _fields(variable.bins)
     if variable.aliases:
@@ -38,7 +37,38 @@ def variable_to_json(variable: Variable) -> dict[str, Any]:
         record["pooled"] = dict(variable.pooled)
     if variable.title:
         record["title"] = variable.title
+    if variable.skips:
+        record["skips"] = list(map(_skip_to_json, variable.skips))
     return record
+
+
+def _labels_to_json(labels: Iterable[Label]) -> list[Any]:
+    return [{"number": str(label)} if isinstance(label, float) and math.isinf(label) else label for label in labels]
+
+
+def _skip_to_json(skip: Skip) -> dict[str, Any]:
+    if skip.span is None:
+        return {"filter": skip.filter, "labels": _labels_to_json(skip.labels)}
+    return {"filter": skip.filter, "span": _labels_to_json(skip.span)}
+
+
+def _skip(record: dict[str, Any]) -> Skip:
+    name = _typed(_typed(record, dict)["filter"], str)
+    if "span" not in record:
+        return Skip(name, tuple(map(_label, _typed(record["labels"], list))))
+    return Skip(name, span=msgspec.convert(list(map(_label, _typed(record["span"], list))), tuple[float, float]))
+
+
+def check_skips(variables: Sequence[Variable]) -> None:
+    """Refuse a rule that does not suit its filter."""
+    for question, rules in rules_of(variables).items():
+        for at, skip in rules:
+            if variables[at].bins is None:
+                suits = bool(skip.labels) and all(label in variables[at].states for label in skip.labels)
+            else:
+                suits = skip.span is not None and skip.span[0] <= skip.span[1]
+            if at == question or not suits:
+                raise CliquewiseError(f"A rule for skipping {variables[question].name!r} does not suit its filter.")
 
 
 def _fields(value: Bins | Spelling) -> dict[str, Any]:
@@ -78,6 +108,7 @@ def variable_from_json(record: dict[str, Any]) -> Variable:
         counted=_typed(record.get("counted", False), bool),
         nominal=nominal,
         pooled=tuple(pooled.items()),
+        skips=tuple(map(_skip, _typed(record.get("skips", []), list))),
     )
 
 

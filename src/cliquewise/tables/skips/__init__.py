@@ -1,0 +1,1 @@
+"""Find the gaps that other columns explain, which mean that a question does not apply."""
