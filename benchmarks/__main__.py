@@ -20,6 +20,7 @@ PARTS = (
     "likelihood",
     "prediction",
     "recovery",
+    "probabilities",
     "estimating",
     "surety",
     "groups",

@@ -9,7 +9,7 @@ import pyagrum
 from threadpoolctl import threadpool_info
 
 import cliquewise as cw
-from benchmarks.measuring import alone, best_seconds, ratios, report, timed
+from benchmarks.measuring import alone, best_seconds, ratios, report, sized, timed
 from benchmarks.samples import density_array, three_tree
 from cliquewise.data.dataset import table_dataset
 from cliquewise.kernels.bits import BLOCK_WORDS, TILE, count_both, count_tile
@@ -20,9 +20,9 @@ from cliquewise.tables.encode import encode_table
 from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 
-WIDE = 10_000
-greedy = partial(cw.learn, method="greedy", treewidth=4)
-chow_liu = partial(cw.learn, method="chow-liu")
+WIDE = sized(10_000, 200)
+greedy = partial(cw.learn, method="greedy", score="bic", treewidth=4)
+chow_liu = partial(cw.learn, method="chow-liu", score="bic")
 
 
 def numpy_tree(table: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ def _count_in_cache(address: int, blocks: int, repeats: int, tiled: bool) -> int
 
 def _seconds_at_peak(words: float) -> float:
     """To AND and count this many words on every core, the faster way, with the vectors in the first cache."""
-    blocks, repeats = 48, 100_000
+    blocks, repeats = 48, sized(100_000, 100)
     vectors = aligned(2 * TILE * BLOCK_WORDS * blocks, np.uint64)
     count = partial(_count_in_cache, vectors.ctypes.data, blocks, repeats)
     seconds = min(best_seconds(*(partial(parallel_map, count, [tiled] * thread_count()) for tiled in (True, False))))
@@ -107,6 +107,6 @@ def run() -> None:
     _pair_scan(wide)
     report("greedy, width 4, the same table", "the numpy tree", wider, peer, 1)
 
-    long = three_tree(1_000_000, 100, (2, 10))
-    large, small = best_seconds(partial(greedy, long), partial(greedy, long[:100_000]))
+    long = three_tree(sized(1_000_000, 1000), sized(100, 10), (2, 10))
+    large, small = best_seconds(partial(greedy, long), partial(greedy, long[: len(long) // 10]))
     report("greedy, width 4, 1,000,000 rows x 100 columns of 2 to 10 states", "100,000 rows", large, small, 11)

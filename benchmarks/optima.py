@@ -1,15 +1,15 @@
 """The learners that prove something, and the certificate."""
 
 import cliquewise as cw
-from benchmarks.measuring import alone, row, table, timed
+from benchmarks.measuring import alone, row, sized, table, timed
 from benchmarks.samples import density_array
 
 # Junctor took 25 s and 121 s for the first two, on a machine of the same kind.
 JOBS = (
-    ("nltcs", 16, {"method": "exact", "treewidth": 2}),
-    ("nltcs", 16, {"method": "exact", "treewidth": 4}),
-    ("baudio", 20, {"method": "exact", "treewidth": 2}),
-    ("nltcs", 16, {"method": "ilp", "treewidth": 2, "time_limit": 60}),
+    ("nltcs", 16, {"method": "exact", "score": "bic", "treewidth": 2}),
+    ("nltcs", 16, {"method": "exact", "score": "bic", "treewidth": 4}),
+    ("baudio", 20, {"method": "exact", "score": "bic", "treewidth": 2}),
+    ("nltcs", 16, {"method": "ilp", "score": "bic", "treewidth": 2, "time_limit": 60}),
     ("baudio", 100, {"method": "windmill", "treewidth": 2, "score": "entropy"}),
     ("baudio", 20, {"method": "windmill", "treewidth": 3, "score": "entropy"}),
     ("baudio", 100, {"score": "bic", "certify": True, "treewidth": 2}),
@@ -32,6 +32,6 @@ def _run_job(name: str, columns: int, options: dict) -> tuple[str, str, float]:
 
 def run() -> None:
     table("data", "columns", "options", "score", "proven", "seconds", "peak, MB")
-    for name, columns, options in JOBS:
+    for name, columns, options in sized(JOBS, JOBS[::4]):
         figures, peak = alone(_run_job, name, columns, options)
         row(name, columns, f"`{', '.join(f'{key}={value!r}' for key, value in options.items())}`", *figures, peak)

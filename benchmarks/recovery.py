@@ -1,75 +1,99 @@
-"""How many true links the default finds, and how many it invents."""
+"""How many true links the default finds, and how many it invents, beside R's qgraph."""
 
 import numpy as np
 import polars as pl
 
 import cliquewise as cw
-from benchmarks.measuring import row, table
+from benchmarks.measuring import row, sized, table, timed
 from benchmarks.rlang import in_r
 from benchmarks.samples import DATA
-from benchmarks.simulations import KINDS, Links, clustered, f1, patterns, planted, unrelated, weak_chain
+from benchmarks.simulations import Links, any_graph, f1, like, planted, weak_chain
 
-NETWORKS = (("numbers", 2, 200), ("numbers", 2, 1000), ("numbers", 3, 1000), ("ratings", 2, 200), ("ratings", 2, 1000))
-SEEDS = range(100, 106)
-SHAPES = ((50, 100, 10), (1000, 100, 10), (100_000, 30, 1), (3000, 800, 1), (2000, 5000, 1))  # rows, columns, tables
-_LASSO = """g <- qgraph::EBICglasso(cor(apply(d, 2, function(x) qnorm(rank(x) / (length(x) + 1)))), nrow(d))
-out <- data.frame(which(g != 0 & upper.tri(g), arr.ind=TRUE) - 1)"""
-
-
-def _lasso(values: np.ndarray) -> Links | None:
-    found = in_r(_LASSO, pl.DataFrame(values, orient="row"))
-    return None if found is None else {(f"x{a}", f"x{b}") for a, b in found.rows()}
-
-
-def _planted() -> None:
-    learners = {
-        "default": lambda values: set(cw.learn(values).edges),
-        "`bic`": lambda values: set(cw.learn(values, score="bic").edges),
-        "graphical lasso": _lasso,
-    }
-    table("F1", *learners)
-    means = []
-    for kind, width, rows in NETWORKS:
-        cases = [planted(kind, width, rows, seed) for seed in SEEDS]
-        found = [[(learner(values), true) for values, true in cases] for learner in learners.values()]
-        means.append([np.mean([np.nan if own is None else f1(own, true) for own, true in each]) for each in found])
-        row(f"{kind}, width {width}, {rows:,} rows", *(f"{mean:.2f}" for mean in means[-1]))
-    row("mean", *(f"{mean:.2f}" for mean in np.mean(means, axis=0)))
+SEEDS = sized(range(100, 103), range(100, 101))
+TRUTHS = sized(
+    (
+        ("numbers", "grid", 36, 1000),
+        ("numbers", "grid", 36, 10_000),
+        ("numbers", "ring", 30, 1000),
+        ("numbers", "random", 200, 2000),
+        ("ratings", "random", 30, 2000),
+        ("ratings", "grid", 25, 20_000),
+        ("two states", "grid", 25, 3000),
+        ("three states", "random", 20, 5000),
+    ),
+    (("two states", "grid", 9, 300),),
+)
+CHORDAL = (("numbers", 2, 200), ("numbers", 2, 1000), ("numbers", 3, 1000), ("ratings", 2, 200), ("ratings", 2, 1000))
+NETWORKS = ("alarm", "insurance", "hepar2", "hailfinder")
+MOST_COLUMNS_FOR_STEPWISE = 40  # ggmModSelect's time grows with about their fifth power
+PEERS = {
+    "EBICglasso": "g <- qgraph::EBICglasso(r, nrow(d))",
+    "ggmModSelect": "g <- qgraph::ggmModSelect(r, nrow(d), verbose=FALSE)$graph",
+}
+_SCRIPT = """loadNamespace("qgraph")
+seconds <- system.time({{r <- cor(d, method="spearman"); {call}}})[["elapsed"]]
+out <- data.frame(rbind(which(g != 0 & upper.tri(g), arr.ind=TRUE) - 1, c(-1, -1)), seconds)"""
 
 
-def _invented() -> None:
-    table("links a table, among unrelated", *(f"{rows:,} x {columns:,}" for rows, columns, _ in SHAPES), "weighted")
-    rng = np.random.default_rng(100)
-
-    def links(kind: str, rows: int, columns: int, tables: int, weighted: bool = False) -> str:
-        weights = (rng.lognormal(size=rows) if weighted else None for _ in range(tables))
-        counts = [len(cw.learn(unrelated(kind, rows, columns, rng), survey_weights=each).edges) for each in weights]
-        return f"{np.mean(counts):.1f}"
-
-    for kind in KINDS:
-        row(kind, *(links(kind, *shape) for shape in SHAPES), links(kind, 1000, 100, 10, weighted=True))
-    surveys = [clustered(rng, 20) for _ in range(20)]
-    for name, keep in (("with", 3), ("without", 1)):
-        counts = [len(cw.learn(values, **dict(list(design.items())[:keep])).edges) for values, design in surveys]
-        print(f"\n20 unrelated columns in clusters, {name} the clusters named: {np.mean(counts):.1f} links a table.")
+def _peer(name: str, values: np.ndarray, true: Links) -> tuple[float, float]:
+    """Its F1 and its seconds, without R's start. NaN where it was not run."""
+    if values.dtype.kind == "U" or (name == "ggmModSelect" and values.shape[1] > MOST_COLUMNS_FOR_STEPWISE):
+        return np.nan, np.nan
+    found = sized(in_r, lambda *_: None)(_SCRIPT.format(call=PEERS[name]), pl.DataFrame(values, orient="row"))
+    if found is None:
+        return np.nan, np.nan
+    return f1({(f"x{a}", f"x{b}") for a, b, _ in found.rows() if a >= 0}, true), found["seconds"][0]
 
 
-def _no_trends() -> None:
-    table("no trend", f"tables of {len(SEEDS)} in which it is found")
-    trials = [patterns(np.random.default_rng(seed)) for seed in SEEDS]
-    for name in trials[0]:
-        row(name, sum(each[name][1] <= set(cw.learn(each[name][0]).edges) for each in trials))
-    chain, true = weak_chain(np.random.default_rng(100)), {(f"x{at}", f"x{at + 1}") for at in range(99)}
-    for score in ("bic", "ebic"):
-        found = set(cw.learn(chain, score=score).edges)
-        print(
-            f"\nThe weak chain with gaps, by {score}: {len(found & true)} of 99 links, and {len(found - true)} others."
+def _compare(name: str, cases: list[tuple[np.ndarray, Links]]) -> np.ndarray:
+    """Print a row, and return the mean F1 and seconds of each learner."""
+    figures = []
+    for values, true in cases:
+        model, seconds = timed(cw.learn, values)
+        figures.append([(f1(set(model.edges), true), seconds), *(_peer(peer, values, true) for peer in PEERS)])
+    means = np.mean(figures, axis=0)
+    row(name, *("" if np.isnan(score) else f"{score:.3f} ({seconds:.2f} s)" for score, seconds in means))
+    return means
+
+
+def bfi_items() -> np.ndarray:
+    """The complete rows of the 25 items."""
+    return pl.read_csv(DATA / "surveys" / "bfi.csv", null_values="NA").select("^[ACENO][1-5]$").drop_nulls().to_numpy()
+
+
+def beside_qgraph() -> None:
+    cw.learn(any_graph("ratings", "grid", 9, 300, 0)[0])  # loads the kernels
+    table("F1", "default", *(f"`{peer}`" for peer in PEERS))
+    for kind, shape, columns, rows in TRUTHS:
+        cases = [any_graph(kind, shape, columns, rows, seed) for seed in SEEDS]
+        _compare(f"{kind}, {shape}, {columns} x {rows:,}", cases)
+    for rows in sized((200, 500, 2500), ()):
+        _compare(f"like bfi, 25 x {rows:,}", [like(bfi_items(), rows, seed) for seed in SEEDS])
+
+
+def _mean_f1(cases: list[tuple[object, Links]], **options: object) -> str:
+    return f"{np.mean([f1(set(cw.learn(values, **options).edges), true) for values, true in cases]):.3f}"
+
+
+def beside_the_chordal_search() -> None:
+    table("F1", "default", '`score="ebic"`')
+
+    def both(name: str, cases: list) -> None:
+        row(name, _mean_f1(cases), _mean_f1(cases, score="ebic"))
+
+    for kind, width, rows in sized(CHORDAL, ()):
+        both(
+            f"chordal {kind}, width {width}, {rows:,} rows",
+            [planted(kind, width, rows, seed) for seed in range(100, 106)],
         )
-    items = cw.learn(DATA / "surveys" / "bfi.csv", exclude=["gender", "education", "age"])
-    print(f"\nThe 25 items of bfi: {len(items.edges)} links.")
+    for name in sized(NETWORKS, ("asia",)):
+        network = cw.load(DATA / "networks" / f"{name}.bif")
+        both(f"the moral graph of {name}", [(network.sample(5000, seed=seed), set(network.edges)) for seed in SEEDS])
+    columns = sized(100, 10)
+    chain = {(f"x{at}", f"x{at + 1}") for at in range(columns - 1)}
+    both("a weak chain, half blank", [(weak_chain(np.random.default_rng(seed), columns), chain) for seed in SEEDS])
 
 
 def run() -> None:
-    _planted()
-    _no_trends()
-    _invented()
+    beside_qgraph()
+    beside_the_chordal_search()
