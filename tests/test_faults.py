@@ -72,8 +72,9 @@ def test_ctrl_c_ends_every_loop_and_keeps_the_best_so_far(owner, step, gaps, opt
 
 def test_each_notice_is_given_once(short_runs):
     with warnings.catch_warnings(record=True, action="always") as notices:
-        cw.learn(chain(200, 700, gaps=0.05), bootstrap=2, method="anneal", treewidth=2)
-    assert sum("triples" in str(each.message) for each in notices) == 1
+        coins = np.random.default_rng(0).integers(2, size=(50, 100))
+        cw.learn(coins, bootstrap=2, method="greedy", score="bic", treewidth=2)
+    assert sum("by chance" in str(each.message) for each in notices) == 1
 
 
 @posix

@@ -43,8 +43,9 @@ def test_tuning_on_held_out_rows_does_not_make_chance_links_look_stable():
 
 def test_the_usual_bootstrap_would_fail_that_test():
     table, rng = np.random.default_rng(0).integers(0, 2, (200, 20)), np.random.default_rng(0)
-    link = next(iter(cw.learn(table, method="greedy").strengths))
-    assert np.mean([link in cw.learn(rng.choice(table, 200), method="greedy").edges for _ in range(30)]) >= STABLE
+    link = next(iter(cw.learn(table, method="greedy", score="bic").strengths))
+    models = [cw.learn(rng.choice(table, 200), method="greedy", score="bic") for _ in range(30)]
+    assert np.mean([link in model.edges for model in models]) >= STABLE
 
 
 @pytest.mark.parametrize("kind", ["counts", "survey weights", "few gaps", "many gaps"])

@@ -1,4 +1,4 @@
-"""The default score finds true links, and invents none."""
+"""The extended BIC finds true links, and invents none."""
 
 import math
 from itertools import combinations
@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import cliquewise as cw
 from benchmarks.simulations import KINDS, f1, patterns, planted, unrelated, weak_chain
@@ -18,13 +18,15 @@ from cliquewise.tables.encode import encode_table
 pytestmark = pytest.mark.usefixtures("short_runs")
 
 
-def test_the_default_depends_on_the_method_and_the_data():
-    values = planted("numbers", 2, 200, 0, count=5)[0]
-    model = cw.learn(values)
-    assert model.search.score_name == "ebic"
-    assert cw.learn(values, method="greedy").search.score_name == "bic"
-    assert cw.learn(model).search.score_name == "entropy"
-    assert model.states == cw.learn(values, score="bic").states
+def test_a_method_picks_the_search_and_nothing_else():
+    noise = np.random.default_rng(0).normal(size=(300, 100))
+    values = signal.lfilter([1], [1, -0.3], noise)  # a chain of numbers whose neighbours correlate by 0.3
+    models = [cw.learn(values, method=method, treewidth=1) for method in ("auto", "greedy", "chow-liu")]
+    assert {model.search.score_name for model in models} == {"ebic"}
+    assert models[0].edges == models[1].edges == models[2].edges
+    assert len(models[0].edges) > 85
+    assert models[0].log_likelihood(values) == pytest.approx(models[1].log_likelihood(values))
+    assert cw.learn(models[0], method="chow-liu").search.score_name == "entropy"
 
 
 def test_a_trend_gains_what_the_normal_scores_say():
@@ -56,7 +58,7 @@ def test_the_pair_scan_agrees_with_the_sets():
 @pytest.mark.parametrize(("kind", "rows", "least"), [("numbers", 200, 0.75), ("ratings", 1000, 0.9)])
 def test_planted_links_are_found(kind, rows, least):
     cases = [planted(kind, 2, rows, seed) for seed in range(2)]
-    assert np.mean([f1(set(cw.learn(values).edges), true) for values, true in cases]) > least
+    assert np.mean([f1(set(cw.learn(values, score="ebic").edges), true) for values, true in cases]) > least
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -64,13 +66,13 @@ def test_planted_links_are_found(kind, rows, least):
 def test_unrelated_columns_stay_apart(kind, weighted):
     rng = np.random.default_rng(0)
     tables = [(unrelated(kind, rows, 60, rng), rng.lognormal(size=rows) if weighted else None) for rows in (50, 1000)]
-    assert sum(len(cw.learn(table, survey_weights=weights).edges) for table, weights in tables) <= 1
+    assert sum(len(cw.learn(table, score="ebic", survey_weights=weights).edges) for table, weights in tables) <= 1
 
 
 def test_gaps_among_related_numbers_link_no_stranger():
     rng = np.random.default_rng(0)
     values = np.column_stack([planted("numbers", 2, 1000, 0, count=10)[0], rng.normal(size=(1000, 20))])
-    edges = cw.learn(np.where(rng.random(values.shape) < 0.4, np.nan, values)).edges
+    edges = cw.learn(np.where(rng.random(values.shape) < 0.4, np.nan, values), score="ebic").edges
     assert sum(int(b[1:]) >= 10 for _, b in edges) <= 1
     assert len(edges) >= 12
 
@@ -78,7 +80,7 @@ def test_gaps_among_related_numbers_link_no_stranger():
 @pytest.mark.parametrize("name", list(patterns(np.random.default_rng(0), 10)))
 def test_what_is_no_trend_is_found(name):
     table, true = patterns(np.random.default_rng(0))[name]
-    assert set(cw.learn(table).edges) == true
+    assert set(cw.learn(table, score="ebic").edges) == true
 
 
 @pytest.mark.parametrize("method", ["greedy", "chow-liu", "anneal", "exact", "ilp", "windmill", "kutato"])
@@ -108,16 +110,16 @@ def test_files_and_databases_give_the_links_of_memory(tmp_path):
 def test_links_by_chance_are_counted():
     coins = unrelated("coins", 50, 100, np.random.default_rng(0))
     with pytest.warns(cw.Notice, match="about 237 pairs of unrelated columns"):
-        model = cw.learn(coins, method="greedy")
+        model = cw.learn(coins, method="greedy", score="bic")
     assert "about 237 pairs of unrelated columns" in str(model)
 
 
 def test_max_cells_holds_and_says_what_it_kept_out():
     values = planted("numbers", 2, 2000, 0, count=6)[0]
-    narrow = cw.learn(values, max_cells=100)
+    narrow = cw.learn(values, score="ebic", max_cells=100)
     assert narrow.treewidth == 1
     assert "max_cells kept out" in str(narrow)
-    assert "max_cells" not in str(cw.learn(values))
+    assert "max_cells" not in str(cw.learn(values, score="ebic"))
 
 
 def test_additive_tables_predict_better_than_flat_ones():
@@ -135,11 +137,17 @@ def test_additive_tables_give_way_to_many_rows():
 
 def test_gaps_do_not_erase_weak_links():
     edges = cw.learn(weak_chain(np.random.default_rng(0), 30), score="bic", method="greedy").edges
-    assert sum(int(b[1:]) - int(a[1:]) == 1 for a, b in edges) >= 20
+    true = sum(int(b[1:]) - int(a[1:]) == 1 for a, b in edges)
+    assert true >= 20
+    assert len(edges) - true <= 4  # of 406 other pairs, BIC links about one in eighty
 
 
 def test_the_items_of_a_questionnaire(data):
     links = cw.learn(data / "surveys" / "bfi.csv", exclude=["gender", "education", "age"]).links()
     effects = {(row["a"], row["b"]): row["effect"] for row in links.to_dicts()}
-    assert len(effects) >= 55
+    same_trait = sum(a[0] == b[0] for a, b in effects)
+    assert same_trait >= 42  # of 50
+    assert len(effects) - same_trait <= 125  # of 250
+    assert effects["N1", "N2"] == pytest.approx(0.55, abs=0.03)
+    assert effects.get(("E2", "N4"), 0.06) == pytest.approx(0.06, abs=0.03)
     assert effects["N1", "N3"] > 0 > effects["A1", "A2"]

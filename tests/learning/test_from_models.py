@@ -74,7 +74,7 @@ def test_samples_are_drawn_only_when_asked_for_and_the_loss_stays_exact():
     source, joint = loopy_model(3)
     model = cw.learn(source, samples=2000, treewidth=2)
     loss = rel_entr(joint.ravel(), np.exp(model.log_likelihood(cell_table(joint)))).sum()
-    assert (model.search.score_name, model.search.divergence.kl) == ("bic", pytest.approx(loss))
+    assert (model.search.score_name, model.search.divergence.kl) == ("ebic", pytest.approx(loss))
 
 
 def test_the_estimated_loss_agrees_with_the_exact_one(data):

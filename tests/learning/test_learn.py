@@ -45,7 +45,7 @@ def test_probabilities_are_an_exact_distribution(codes):
     model = cw.learn(cell_table(joint), weights="w")
     assert model.search.score_name == "entropy"
     assert np.exp(model.log_likelihood(cell_table(joint))) == pytest.approx(joint.ravel())
-    assert cw.learn(cell_table(joint), weights="w", sample_size=2000).search.score == pytest.approx(
+    assert cw.learn(cell_table(joint), weights="w", sample_size=2000, score="bic").search.score == pytest.approx(
         cw.learn(codes, score="bic").search.score
     )
     with pytest.raises(cw.CliquewiseError, match="sample_size"):
@@ -108,7 +108,7 @@ def test_the_trace_ends_at_the_models_entropy(codes):
 def test_a_start_counts_for_any_method_that_takes_one(codes):
     start = [("x0", "x5"), ("x4", "x5")]
     assert set(start) <= set(cw.learn(codes, method="greedy", start=start).edges)
-    assert cw.learn(codes, start=start).search.score == pytest.approx(cw.learn(codes).search.score)
+    assert cw.learn(codes, start=start).search.score == pytest.approx(cw.learn(codes, score="ebic").search.score)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def table(command):
 def test_learn_prints_what_show_prints_again(command):
     printed = command("learn", "t.csv", "--weights", "n", "-o", "m.json")
     assert printed == command("show", "m.json") == f"{cw.learn('t.csv', weights='n')}\n"
-    assert all(part in printed for part in ("rain -- wet", "wet -- slip", "coin", "Width 1", "BIC"))
+    assert all(part in printed for part in ("rain -- wet", "wet -- slip", "coin", "Width 1", "any graph"))
 
 
 def test_the_steps_give_each_link_and_the_entropy_after_it(command):

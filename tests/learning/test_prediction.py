@@ -64,24 +64,31 @@ def test_the_order_of_labels_changes_nothing():
 
 def test_wide_cliques_pay_once_they_are_shrunk():
     train, test = logistic_rows(1, 800), logistic_rows(2, 20_000)
-    wide, narrow = cw.learn(train, score="predictive"), cw.learn(train)
+    wide, narrow = cw.learn(train, score="predictive"), cw.learn(train, score="ebic")
     assert wide.treewidth > narrow.treewidth
     rivals = [narrow, *(cw.fit(train, wide, smoothing=size) for size in (1, 10, 100))]
     assert wide.log_likelihood(test).mean() > max(each.log_likelihood(test).mean() for each in rivals) + 0.01
-    assert cw.learn(train, smoothing="hierarchical").edges == narrow.edges
+    assert cw.learn(train, score="ebic", smoothing="hierarchical").edges == narrow.edges
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
 @pytest.mark.parametrize("method", ["auto", "greedy"])
-def test_validation_beats_the_default_and_records_its_choices(method, gaps, tmp_path):
+def test_validation_beats_the_usual_score_and_records_its_choices(method, gaps, tmp_path):
     train, test = logistic_rows(1, 1000), logistic_rows(2, 20_000)
     train = np.where(np.random.default_rng(0).random(train.shape) < gaps, np.nan, train)
     model = cw.learn(train, validation=0.25, treewidth=4, method=method)
-    assert model.log_likelihood(test).mean() > cw.learn(train, method=method).log_likelihood(test).mean()
+    assert model.log_likelihood(test).mean() > cw.learn(train, method=method, score="ebic").log_likelihood(test).mean()
     assert model.treewidth <= model.search.choices["width"] <= 4
     assert {"penalty", "smoothing", "log_likelihood"} <= model.search.choices.keys()
     model.save(tmp_path / "model.json")
     assert cw.load(tmp_path / "model.json").search == model.search
+
+
+def test_validation_runs_after_the_bins_are_chosen():
+    scores = np.random.default_rng(0).normal(size=(3000, 3)).cumsum(axis=1)
+    model = cw.learn(scores, bins="auto", validation=0.2)
+    assert "penalty" in model.search.choices
+    assert min(map(len, model.states.values())) > 5
 
 
 def test_the_last_fit_has_all_the_rows_and_a_number_for_smoothing_is_kept():

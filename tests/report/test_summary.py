@@ -10,7 +10,7 @@ def test_the_summary_names_each_variable_of_an_interaction_in_full():
 
 
 def test_a_column_of_mostly_gaps_earns_a_hint():
-    table = {"married": ["yes", "no", "no"] * 20, "spouse": ["nurse", None, None] * 20}
+    table = {"married": ["yes", "no"] * 30, "spouse": ["nurse", None, None, None, "cook"] * 12}
     assert "spouse is mostly gaps: if a gap means something" in str(cw.learn(table, method="greedy"))
     assert "mostly gaps" not in str(cw.learn(table, method="greedy", missing="state"))
     assert "mostly gaps" not in str(cw.learn({**table, "spouse": ["nurse", "cook", None] * 20}, method="greedy"))

@@ -94,5 +94,5 @@ def test_polishing_starts_only_what_there_is_time_for(codes, wall, monkeypatch, 
     monkeypatch.setattr(greedy, "prune", lambda *_: len(grown) < 4)
     monkeypatch.setattr(anneal, "best_candidates", lambda *_: None)
     monkeypatch.setattr(triples, "hidden_triples", lambda _: [])
-    cw.learn(codes, method="anneal", treewidth=3, time_limit=time_limit)
+    cw.learn(codes, method="anneal", score="bic", treewidth=3, time_limit=time_limit)
     assert len(grown) == rounds

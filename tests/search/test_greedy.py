@@ -124,7 +124,8 @@ def test_public_data_gives_the_scores_of_chordalysis(density, name):
     rows = density(name)
     # It counts a constant column as binary, with one parameter.
     constants = (rows.min(axis=0) == rows.max(axis=0)).sum() * math.log(len(rows)) / 2
-    scores = [cw.learn(rows, method="greedy", treewidth=width).search.score - constants for width in (2, 4, 6)]
+    models = [cw.learn(rows, method="greedy", score="bic", treewidth=width) for width in (2, 4, 6)]
+    scores = [model.search.score - constants for model in models]
     assert scores == pytest.approx(CHORDALYSIS_BIC[name], abs=1)
 
 

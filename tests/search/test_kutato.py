@@ -27,7 +27,7 @@ def naive_arcs(counts, order):
 def test_the_arcs_are_those_of_a_naive_search_and_the_network_holds_them(seed):
     rng = np.random.default_rng(seed)
     codes, order = dependent_rows(rng, rng.integers(2, 4, 7), 3000), rng.permutation(7) if seed % 2 else range(7)
-    model = cw.learn(codes, method="kutato", order=[f"x{each}" for each in order] if seed % 2 else None)
+    model = cw.learn(codes, method="kutato", score="bic", order=[f"x{each}" for each in order] if seed % 2 else None)
     arcs = naive_arcs(counted(codes), list(map(int, order)))
     assert list(model.search.arcs) == [(f"x{parent}", f"x{child}") for parent, child in arcs]
     assert all(

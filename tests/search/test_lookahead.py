@@ -52,8 +52,9 @@ def test_noise_has_no_interactions(short_runs, seed):
 
 
 def test_a_table_too_wide_for_the_scan_is_told_so(short_runs):
-    with pytest.warns(cw.Notice, match="too wide or too long to scan its 166,167,000 triples"):
-        cw.learn(np.random.default_rng(0).integers(2, size=(200, 1000)))
+    for options in ({}, {"method": "anneal"}):
+        (omission,) = cw.learn(np.random.default_rng(0).integers(2, size=(200, 500)), **options).search.omissions
+        assert "20,708,500 triples were not scanned" in omission
 
 
 def test_too_deep_a_lookahead_is_refused():

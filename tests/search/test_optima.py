@@ -130,6 +130,6 @@ def test_the_best_models_of_classic_tables(data, name, score, best, method):
 
 @pytest.mark.parametrize(("width", "best"), [(2, -102103.8), (4, -98752.2)])
 def test_the_optima_of_nltcs(density, width, best):
-    model = cw.learn(density("nltcs"), method="exact", treewidth=width)
+    model = cw.learn(density("nltcs"), method="exact", score="bic", treewidth=width)
     assert (model.search.score, model.treewidth) == (pytest.approx(best, abs=0.06), width)
     assert nx.is_chordal(oracle.graph_of(16, numbered(model.edges)))

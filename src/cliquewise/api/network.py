@@ -108,7 +108,8 @@ class MarkovNetwork(Model):
     ) -> Distribution:
         """The exact posterior of one variable, or the joint posterior of several.
 
-        With an `interval` such as 0.95 it also has `low` and `high`, for the uncertainty of the tables given the graph.
+        With an `interval` such as 0.95 it also has `low` and `high`. They are about the population, so they hold the
+        error of the model as well as that of sampling.
         In a network with arrows, `do` sets variables from outside, where `given` only sees them.
         """
         if do:

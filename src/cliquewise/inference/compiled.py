@@ -14,6 +14,7 @@ from cliquewise.model.mixture import Classes
 from cliquewise.model.names import Names
 from cliquewise.model.record import ModelRecord
 from cliquewise.model.sections import Sections
+from cliquewise.model.skips import rules_of
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 
 # For each kind of distribution, the engine that is made from it and a budget. Named, to be imported on first use.
@@ -37,6 +38,7 @@ class CompiledModel:
         self.memory_limit = memory_limit
         self.budget = memory_budget(memory_limit)
         self.variables = record.variables
+        self.rules = rules_of(record.variables)  # for the questions that do not apply to all
         self.cards = record.distribution.cards
         self.names = Names(variable.name for variable in record.variables)
 

@@ -82,6 +82,8 @@ def make_graph_plan(dataset: Dataset, settings: Settings) -> GraphPlan:
     """The plan of the default search."""
     required, forbidden = _fixed_links(dataset.names, settings)
     _check_not_forbidden(dataset.names, required, forbidden, "The required links")
+    for link in sorted(required):
+        _check_cells(dataset.names, dataset.cards, link, settings.max_cells, "The required links")
     estimator = None if settings.smoothing is None else choose_estimator(dataset, settings.smoothing)
     limits = Limits(None, int(settings.max_cells), required, forbidden)
     return GraphPlan(limits, estimator, _seed(settings), memory_budget(settings.memory_limit))
@@ -154,18 +156,23 @@ def _check_not_forbidden(names: Names, edges: Iterable[Edge], forbidden: frozens
         raise CliquewiseError(f"{subject} need the link {' -- '.join(names.of(min(banned)))}, which is forbidden.")
 
 
+def _check_cells(names: Names, cards: Sequence[int], clique: Sequence[int], max_cells: int, subject: str) -> None:
+    cells = cells_of(cards, clique)
+    if len(clique) > 1 and cells > max_cells:
+        members = listing(names.of(sorted(clique)))
+        size = f"{cells:,}" if cells < 10**15 else f"over 10^{int(math.log10(cells))}"
+        raise CliquewiseError(f"{subject} make the clique {members}, whose {size} cells are more than max_cells.")
+
+
 def _check_fits(names: Names, cards: Sequence[int], edges: Sequence[Edge], limits: Limits, subject: str) -> None:
     _check_not_forbidden(names, edges, limits.forbidden, subject)
     if not edges:
         return
     for clique in junction_forest(neighbours_of(len(cards), edges)).cliques:
-        members = listing(names.of(sorted(clique)))
-        cells = cells_of(cards, clique)
         if limits.width is not None and len(clique) > limits.width + 1:
+            members = listing(names.of(sorted(clique)))
             raise CliquewiseError(f"{subject} make the clique {members}, which is wider than {limits.width}.")
-        if len(clique) > 1 and cells > limits.max_cells:
-            size = f"{cells:,}" if cells < 10**15 else f"over 10^{int(math.log10(cells))}"
-            raise CliquewiseError(f"{subject} make the clique {members}, whose {size} cells are more than max_cells.")
+        _check_cells(names, cards, clique, limits.max_cells, subject)
 
 
 def _fixed_links(names: Names, settings: Settings) -> tuple[frozenset[Edge], frozenset[Edge]]:
