@@ -13,7 +13,7 @@ from benchmarks.rlang import in_r
 from benchmarks.samples import DATA
 from benchmarks.simulations import clustered, planted
 
-TABLES = sized(1000, 5)
+TABLES = sized(500, 5)
 DESIGN = {"survey_weights": "WTMEC2YR", "strata": "SDMVSTRA", "clusters": "SDMVPSU"}
 CLUSTER_ROWS = 40
 Survey = tuple[np.ndarray, np.ndarray, dict[str, Any]]  # standard normal values; the rows of the subgroup; the design

@@ -14,7 +14,7 @@ from benchmarks.rlang import in_r
 from benchmarks.samples import DATA, density_array
 from benchmarks.simulations import planted
 
-TABLES = sized(1000, 2)
+TABLES = sized(500, 2)
 _SURVEY = """library(survey)
 s <- svydesign(ids=~SDMVPSU, strata=~SDMVSTRA, weights=~WTMEC2YR, nest=TRUE, data=d)
 m <- svymean(~Race1, s); h <- svymean(~HomeOwn, s, na.rm=TRUE); t <- svychisq(~Gender+HomeOwn, s)

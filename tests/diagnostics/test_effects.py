@@ -115,6 +115,7 @@ def test_tables_of_pairs_give_the_effects_of_the_rows(kind, monkeypatch):
     columns = dict(zip("abcde", np.array(list("qpr"))[values.T] if kind == "labels" else values.T))
     on_rows = graph.measure_graph(dataset_of(columns), RING, tested=True)
     monkeypatch.setattr(graph, "_MOST_VISITS", 0)
+    monkeypatch.setattr(graph, "_FEWEST_ROWS_TO_COUNT_RANKS", 0)
     on_pairs = graph.measure_graph(dataset_of(columns), RING, tested=True)
     tolerance = 0.003 if kind == "numbers" else 1e-7
     assert on_pairs.links[:, [0, 4, 5]] == pytest.approx(on_rows.links[:, [0, 4, 5]], abs=tolerance)
