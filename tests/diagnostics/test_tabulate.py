@@ -83,6 +83,9 @@ def test_few_numbers_have_shares_and_many_a_mean_unless_told(people):
     assert cw.tabulate(people, "visits", types={"visits": "number"})["estimate"].item() == pytest.approx(
         people["visits"].mean()
     )
+    counts = people.with_columns(pl.col("age") % 12)
+    assert cw.tabulate(counts, "age")["estimate"].item() == pytest.approx(counts["age"].mean())
+    assert len(cw.tabulate(counts, "age", types={"age": "label"})) == 12
     assert cw.tabulate(people, "age", bins={"age": [65]})["estimate"][1] == pytest.approx((people["age"] >= 65).mean())
 
 

@@ -27,7 +27,8 @@ from cliquewise.tables.frames.decode import decode_column, frame_of, from_polars
 from cliquewise.tables.options import TableOptions, check_option_names
 from cliquewise.tables.schema.draft import for_column
 
-_MOST_ESTIMATES = 100_000
+_MOST_ESTIMATES = 100_000  # each is a pass over its group's rows, and over the design's clusters
+_MOST_POINTS_OF_A_RATING = 10
 
 
 class Typed(NamedTuple):
@@ -78,7 +79,8 @@ def _likelihood(table: EncodedTable, position: int, value: Any) -> np.ndarray:
 def _wants_mean(variable: Variable, options: TableOptions) -> bool:
     """A number has a mean, unless it has few values or was given bins of its own."""
     if variable.bins is None:
-        return variable.numeric and for_column(options.get("types"), variable.name) == "number"
+        asked = for_column(options.get("types"), variable.name) == "number"
+        return variable.numeric and (asked or (variable.counted and len(variable.states) > _MOST_POINTS_OF_A_RATING))
     bins = options.get("bins")
     return variable.bins.kind == "number" and not (isinstance(bins, Mapping) and variable.name in bins)
 
