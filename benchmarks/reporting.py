@@ -9,7 +9,7 @@ from benchmarks.samples import DATA
 from cliquewise.data.dataset import table_dataset
 from cliquewise.runtime.clock import Deadline
 from cliquewise.tables.encode import encode_table
-from cliquewise.training.bootstrap import link_stability
+from cliquewise.training.bootstrap import chordal_stability
 from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure
@@ -23,11 +23,11 @@ def _resampling(path: Path, missing: str, table: str) -> None:
     """Neither side reads, encodes or fits, so the one search is as cheap as it can be."""
     encoded = encode_table(path, {"missing": missing})
     dataset = table_dataset(encoded)
-    plan = make_plan(dataset, Settings.of(method="greedy"))
+    plan = make_plan(dataset, Settings.of(method="greedy", score="bic"))
     outcome = find_structure(dataset, plan, Deadline())
     search, rounds = best_seconds(
         lambda: find_structure(table_dataset(encoded), plan, Deadline()),
-        lambda: link_stability(outcome, ROUNDS, Deadline()),
+        lambda: chordal_stability(outcome, ROUNDS, Deadline()),
         rounds=7,
     )
     report(f"{ROUNDS} greedy bootstrap rounds on {table}", "one greedy search", rounds, search, ROUNDS)
