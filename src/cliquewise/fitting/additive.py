@@ -21,9 +21,10 @@ from cliquewise.data.ranks import has_trend, normal_scores, orthonormal
 from cliquewise.fitting.logit import fit_logit, prior_scales, probabilities
 from cliquewise.fitting.smoothing import FlatPrior
 from cliquewise.model.conditionals import Blend, Conditional, Effect, Product, clique_logs
-from cliquewise.model.factors import cells_of, margin
+from cliquewise.model.factors import margin
 from cliquewise.model.forest import Forest
 from cliquewise.model.variable import Variable
+from cliquewise.runtime.policy import give_up
 from cliquewise.runtime.threads import parallel_map
 
 # Prior standard deviations, in logits.
@@ -41,6 +42,7 @@ _BLENDS = 2.0 ** np.arange(-1, 14)
 _FLOOR = 0.1  # of a row, spread evenly, so that a steep logit makes nothing impossible
 _NO_ROW = 1e-2  # a smaller count is a trace that EM left
 _ROWS_A_CELL = 10  # a table of labels with so many needs no logit
+_MOST_LABEL_LOGITS = 1000  # each takes a millisecond or two, and a table of baskets may want 100,000
 _NATS_A_COUNT = 0.003  # counts are kept only where they predict this much better, for each that must be stored
 _FEW_CELLS = 256  # in a smaller table, any gain pays for the counts
 # Curves and roughness are allowed as much as above at so many rows, and by the fourth root less or more with others.
@@ -194,15 +196,28 @@ class Additive:
             return _Prior()
         return _Prior(float(np.clip((rows / _USUAL_ROWS) ** 0.25, *_FLEXIBILITY)), _GRAPH_PRODUCT, _NATS_A_COUNT)
 
-    def _needs_logits(self, cards: Sequence[int], clique: Clique, rows: float) -> bool:
-        if len(clique) == 1:
+    def _is_thin(self, clique: Clique, cells: int, rows: float) -> bool:
+        """Whether a clique of labels has cells that its rows and links do not pay for."""
+        if self.links is None or len(clique) == 1:
             return False
-        if any(self._ordered[member] for member in clique):
-            return True
-        if self.links is None:
-            return False
-        is_complete = all(self._linked(a, b) for a, b in combinations(clique, 2))
-        return not is_complete or _ROWS_A_CELL * cells_of(cards, clique) > rows
+        return _ROWS_A_CELL * cells > rows or not all(self._linked(a, b) for a, b in combinations(clique, 2))
+
+    def _with_logits(self, forest: Forest, rows: float) -> list[int]:
+        """The cliques that get logits. The others have a flat prior."""
+        cells = np.diff(forest.ends).tolist()
+        with_trends = []
+        of_labels = []
+        for index, clique in enumerate(forest.tree.cliques):
+            if len(clique) > 1 and any(self._ordered[member] for member in clique):
+                with_trends.append(index)
+            elif self._is_thin(clique, cells[index], rows):
+                of_labels.append(index)
+        if len(of_labels) > _MOST_LABEL_LOGITS:
+            give_up(
+                f"Of {len(of_labels):,} thin tables of labels, only the {_MOST_LABEL_LOGITS:,} largest were shrunk."
+            )
+            of_labels = sorted(of_labels, key=lambda index: -cells[index])[:_MOST_LABEL_LOGITS]
+        return sorted(with_trends + of_labels)
 
     def _conditional(self, family: _Family, coding: _Coding) -> Conditional:
         child = family.child
@@ -224,7 +239,7 @@ class Additive:
     def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
         forest = FlatPrior(1.0)(cards, tree, counts)
         rows = float(forest.part(counts, 0).sum())
-        wanted = [index for index, clique in enumerate(tree.cliques) if self._needs_logits(cards, clique, rows)]
+        wanted = self._with_logits(forest, rows)
         prior = self._prior(rows)
         features = {}
         for vertex in {vertex for index in wanted for vertex in tree.cliques[index]}:
