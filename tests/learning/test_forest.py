@@ -173,10 +173,10 @@ def test_fit_gives_a_learned_model_back():
     assert again.log_likelihood(values) == pytest.approx(learned.log_likelihood(values))
 
 
-def ill_from(age_at_risk, rows=20_000):
+def ill_from(age_at_risk, risk=0.9, rows=20_000):
     rng = np.random.default_rng(0)
     age = rng.integers(18, 100, rows)
-    return {"age": age, "ill": rng.random(rows) < np.where(age >= age_at_risk, 0.9, 0.1)}
+    return {"age": age, "ill": rng.random(rows) < np.where(age >= age_at_risk, risk, 0.1)}
 
 
 @pytest.mark.parametrize("options", [{}, {"bins": "auto"}])
@@ -184,6 +184,10 @@ def test_a_bin_is_cut_where_the_rows_change(options):
     for model in (cw.learn(ill_from(95), **options), cw.fit(ill_from(95), [("age", "ill")], **options)):
         assert model.query("ill", {"age": cw.between(95, None)})[True] == pytest.approx(0.9, abs=0.03)
         assert model.query("ill", {"age": 94})[True] == pytest.approx(0.1, abs=0.04)
+
+
+def test_a_small_step_is_cut_too():
+    assert cw.learn(ill_from(45, risk=0.3)).query("ill", {"age": 45})[True] == pytest.approx(0.3, abs=0.03)
 
 
 def test_bins_stay_where_they_were_asked_for_or_the_trend_is_steady():

@@ -1,10 +1,10 @@
 """The page builds tables from their terms, and answers as the library does."""
 
 import numpy as np
-from test_page_evidence import UNFOLD, holds_to_the_library, some_evidence
 
 import cliquewise as cw
 from cliquewise.export.report.page_forest import MOST_CELLS
+from tests.report.test_page_evidence import UNFOLD, holds_to_the_library, some_evidence
 
 
 def test_a_model_with_more_cells_than_a_page_holds_answers_by_its_terms(visit, tmp_path):

@@ -9,6 +9,8 @@ from cliquewise.data.ranks import has_trend, mid_ranks
 from cliquewise.model.variable import Variable
 
 _LEAST_CHANGE = 1 / 3  # in a state's probability, or in a mean rank from 0 to 1; a steady trend gives less in a bin
+_LEAST_STEP = 0.15  # the same, for a change that is a step, which no trend fits
+_STEP_OVER_TREND = 15.0  # in chi-squared
 _LEAST_CHI_SQUARED = 40.0  # chance gives as much at fewer than one place in a billion
 _FEWEST_ROWS = 20  # on each side of a cut
 _MOST_CUTS = 3  # of one number
@@ -24,6 +26,17 @@ def _marks(variable: Variable, counts: np.ndarray) -> np.ndarray:
     if variable.states[-1] is None:
         return np.column_stack([np.append(mid_ranks(counts[:-1]), 0.5), np.arange(counts.size) == counts.size - 1])
     return mid_ranks(counts)[:, None]
+
+
+def _trend_squares(sums: np.ndarray, firsts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """(marks, bins): the sum of squares that a line in the normal score accounts for."""
+    from scipy.special import ndtri
+
+    weights, marks = np.diff(sums[:2], axis=2)
+    scores = ndtri((firsts[:-1] + firsts[1:]) / (2 * firsts[-1]))
+    parts = np.stack([weights, weights * scores, weights * scores**2, marks, marks * scores])
+    rows, score, square, mark, product = np.add.reduceat(parts, edges[:-1], axis=2)
+    return np.asarray((product - mark * score / rows) ** 2 / (square - score**2 / rows))
 
 
 class Changes:
@@ -67,12 +80,13 @@ class Changes:
             change = above[1] / above[0] - below[1] / below[0]
             variance = whole[2] / whole[0] - (whole[1] / whole[0]) ** 2
             statistic = change**2 * below[0] * above[0] / (whole[0] * variance)
+            is_step = statistic - _trend_squares(sums, firsts, edges)[:, bins] / variance > _STEP_OVER_TREND
         rows = np.minimum(firsts[:-1] - firsts[starts], firsts[stops] - firsts[:-1])
         usable = (rows >= _FEWEST_ROWS) & (np.minimum(below[0], above[0]) >= 1) & (variance > 1e-9)
         statistic = np.where(usable, statistic, 0)
         # Only a mark's best cut in each bin counts: the far end of any trend differs much from the rest.
         is_best = statistic == np.maximum.reduceat(statistic, edges[:-1], axis=1)[:, bins]
-        statistic = np.where(is_best & (np.abs(change) >= _LEAST_CHANGE), statistic, 0).max(axis=0)
+        statistic = np.where(is_best & (np.abs(change) >= np.where(is_step, _LEAST_STEP, _LEAST_CHANGE)), statistic, 0).max(axis=0)
         return int(statistic.argmax()) if statistic.max() > _LEAST_CHI_SQUARED else None
 
     def _cuts(self, position: int, rows: np.ndarray, firsts: np.ndarray, neighbours: Sequence[int]) -> list[int]:

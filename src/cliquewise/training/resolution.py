@@ -62,6 +62,16 @@ def auto_columns(options: TableOptions) -> tuple[Collection[str] | str | None, T
     return None, options
 
 
+def _is_auto(rule: object) -> bool:
+    return isinstance(rule, str) and rule == AUTO
+
+
+def has_auto_bins(options: TableOptions) -> bool:
+    """Whether any column's bins are "auto"."""
+    bins = options.get("bins")
+    return any(map(_is_auto, bins.values() if isinstance(bins, Mapping) else [bins]))
+
+
 def fine_smoothing(dataset: Dataset, smoothing: float | str | None) -> float | str | None:
     """Fine bins leave most cells empty, whatever the score."""
     return ADDITIVE if smoothing is None and dataset.rows else smoothing
@@ -75,7 +85,7 @@ def resolution_for(dataset: Dataset, options: TableOptions, max_cells: int) -> R
         rules = {str(name): rule for name, rule in bins.items()}
     else:
         rules = dict.fromkeys(dataset.names, bins)
-    auto = [name for name, rule in rules.items() if isinstance(rule, str) and rule == AUTO]
+    auto = [name for name, rule in rules.items() if _is_auto(rule)]
     unset = [name for name in dataset.names if rules.get(name) is None and "binning" not in options]
     return Resolution(dataset, set(auto), options.get("binning", "count"), max_cells, set(unset))
 
@@ -91,16 +101,16 @@ class Resolution:
     def __init__(
         self,
         dataset: Dataset,
-        columns: Collection[str] | str,
+        columns: Collection[str],
         binning: str,
         max_cells: int,
-        unset: Collection[str] = (),
+        unset: Collection[str],
     ) -> None:
         self._dataset = dataset
         self._binning = binning
         self._max_cells = max_cells
         binned = {each.name: position for position, each in enumerate(dataset.variables) if each.bins}
-        auto = [position for name, position in binned.items() if columns == AUTO or name in columns]
+        auto = [position for name, position in binned.items() if name in columns]
         has_numbers = dataset.table is not None and not dataset.ranks_only and bool(dataset.table.raw_points)
         if auto and not has_numbers:
             raise CliquewiseError("bins='auto' needs the numbers themselves in memory: give one file, or a frame.")
