@@ -67,7 +67,7 @@ class Changes:
         return np.concatenate([np.zeros((*totals.shape[:2], 1)), totals], axis=2)
 
     @staticmethod
-    def _clearest(sums: np.ndarray, firsts: np.ndarray, edges: np.ndarray) -> int | None:
+    def _clearest(sums: np.ndarray, firsts: np.ndarray, edges: np.ndarray, least_steps: np.ndarray) -> int | None:
         """The place with the clearest change among the bins that start at `edges`, if one is large and sure."""
         places = np.arange(sums.shape[2] - 1)
         bins = np.searchsorted(edges, places, "right") - 1
@@ -86,7 +86,9 @@ class Changes:
         statistic = np.where(usable, statistic, 0)
         # Only a mark's best cut in each bin counts: the far end of any trend differs much from the rest.
         is_best = statistic == np.maximum.reduceat(statistic, edges[:-1], axis=1)[:, bins]
-        statistic = np.where(is_best & (np.abs(change) >= np.where(is_step, _LEAST_STEP, _LEAST_CHANGE)), statistic, 0).max(axis=0)
+        statistic = np.where(
+            is_best & (np.abs(change) >= np.where(is_step, least_steps[:, None], _LEAST_CHANGE)), statistic, 0
+        ).max(axis=0)
         return int(statistic.argmax()) if statistic.max() > _LEAST_CHI_SQUARED else None
 
     def _cuts(self, position: int, rows: np.ndarray, firsts: np.ndarray, neighbours: Sequence[int]) -> list[int]:
@@ -97,9 +99,12 @@ class Changes:
         sums = self._sums(rows, firsts, neighbours)
         firsts = np.append(firsts, rows.size)
         edges = np.append(np.searchsorted(firsts, bin_firsts), firsts.size - 1)
+        # A binned neighbour's rank steps at its own cuts, however steady the trend.
+        least = [_LEAST_CHANGE if self._table.variables[each].bins else _LEAST_STEP for each in neighbours]
+        least_steps = np.repeat(least, [self._marks[each].shape[1] for each in neighbours])
         cuts: list[int] = []
         while len(cuts) < _MOST_CUTS:
-            place = self._clearest(sums, firsts, edges)
+            place = self._clearest(sums, firsts, edges, least_steps)
             if place is None:
                 break
             cuts.append(int(firsts[place]))

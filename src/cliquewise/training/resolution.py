@@ -14,7 +14,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -48,18 +48,6 @@ _NATS_A_BIN = 1.0
 _HIDDEN_POWER = -1.4  # bins of equal count hide a share of about bins^-1.4 of a normal score's variance
 _FEWEST_ROWS = 50  # to hold any out
 _HELD_OUT_SHARE = 0.2
-
-
-def auto_columns(options: TableOptions) -> tuple[Collection[str] | str | None, TableOptions]:
-    """The columns whose bins are "auto", or AUTO for all, or None; and the options with that taken out."""
-    bins, rest = options.get("bins"), {name: value for name, value in options.items() if name != "bins"}
-    if isinstance(bins, str) and bins == AUTO:
-        return AUTO, cast(TableOptions, rest)
-    if isinstance(bins, Mapping):
-        auto = [str(name) for name, rule in bins.items() if isinstance(rule, str) and rule == AUTO]
-        fixed = {name: _PROVISIONAL[0] if str(name) in auto else rule for name, rule in bins.items()}
-        return auto or None, cast(TableOptions, {**rest, "bins": fixed})
-    return None, options
 
 
 def _is_auto(rule: object) -> bool:

@@ -26,7 +26,7 @@ from cliquewise.tables.encode import load_table
 from cliquewise.tables.options import TableOptions, check_table_options, reading_of, role_columns
 from cliquewise.tables.weighting import read_weighting
 from cliquewise.training.plan import choose_limits, make_plan
-from cliquewise.training.resolution import auto_columns
+from cliquewise.training.resolution import has_auto_bins
 from cliquewise.training.settings import Settings
 from cliquewise.training.train import train_on
 
@@ -98,7 +98,7 @@ def sweep(
         raise CliquewiseError(f"A sweep takes no {name}. It has widths, and held_out for the rows to judge on.")
     settings, table_options = split_options(options, ["widths", "held_out"])
     table_options = check_table_options(table_options)
-    if auto_columns(table_options)[0] is not None:
+    if has_auto_bins(table_options):
         raise CliquewiseError("A sweep compares likelihoods, which need the same bins at each width, not bins='auto'.")
     asked = None if widths is None else _checked_widths(widths)
     trials: list[Trial] = []
