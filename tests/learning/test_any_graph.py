@@ -184,6 +184,17 @@ def test_gaps_in_a_strong_chain_link_no_strangers():
     assert links_of(np.where(rng.random(cells.shape) < 0.4, np.nan, cells)) == chain(10)
 
 
+def test_gaps_and_many_rows_do_not_turn_curvature_into_links():
+    """Each state is a logistic function of two parents, which no linear regression quite fits."""
+    rng = np.random.default_rng(0)
+    cells = np.zeros((20_000, 12))
+    for at in range(12):
+        chance = 1 / (1 + np.exp(2.5 - 2.5 * cells[:, at - 1] - 2 * cells[:, at - 2]))
+        cells[:, at] = rng.random(len(cells)) < chance
+    true = chain(12) | {(f"x{at}", f"x{at + 2}") for at in range(10)}
+    assert f1(links_of(np.where(rng.random(cells.shape) < 0.3, np.nan, cells)), true) > 0.95
+
+
 def test_of_columns_that_no_row_has_together_nothing_is_claimed():
     rng = np.random.default_rng(0)
     shared, a, b = rng.normal(size=(3, 1000))

@@ -35,14 +35,14 @@ def test_a_bootstrap_gives_intervals_that_cover(truth, tmp_path):
         low, high = table["strength_low"].to_numpy(), table["strength_high"].to_numpy()
         covered += list((low <= np.abs(truth).sum(axis=1)[:6]) & (np.abs(truth).sum(axis=1)[:6] <= high))
         assert (high - low).max() < 0.3
-        assert "order by strength survives" in str(model)
+        assert "order by strength survives" in " ".join(str(model).split())
     assert np.mean(covered) > 0.85
 
 
 def test_an_order_by_chance_does_not_survive():
     partials = 0.3 * (np.eye(12, k=1) + np.eye(12, k=11))
     model = cw.learn(normal_rows(partials + partials.T, 400, np.random.default_rng(0)), bootstrap=20)
-    assert "does not survive" in str(model)
+    assert "does not survive" in " ".join(str(model).split())
 
 
 def test_labels_with_no_order_have_strength_and_no_influence():

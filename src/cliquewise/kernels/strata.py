@@ -21,8 +21,7 @@ class Tables(NamedTuple):
     members: np.ndarray  # (tables, most members), padded with -1
     modifiers: np.ndarray  # the same shape: the conditions by whose states the association may change
     cards: np.ndarray  # of each variable, with any state for its gaps
-    valued: np.ndarray  # its states without that one
-    usable: np.ndarray  # its states whose rows are used when it is a condition
+    valued: np.ndarray  # its states without that one: a row with a gap in any member is left out
 
 
 class Tails(NamedTuple):
@@ -123,7 +122,7 @@ def _test(tables: Tables, index: int, start: int, group: tuple[int, int], tails:
         for place in range(size - 3 if wanted else -1, -1, -1):
             state = rest % tables.cards[members[place]]
             rest //= tables.cards[members[place]]
-            wanted = wanted and state < tables.usable[members[place]] and (place != group[0] or state == group[1])
+            wanted = wanted and state < tables.valued[members[place]] and (place != group[0] or state == group[1])
         if wanted:
             _add_stratum(table, tables.valued[a], tables.valued[b], tables.cards[b], scratch)
     _judge(tables.valued[a], tables.valued[b], tails, scratch)

@@ -36,6 +36,7 @@ _LEAST_SYNERGY = 0.2  # of a hidden triple's, that must outlast the conditions: 
 _VARIABLES_TO_SEARCH = 64
 _LEAST_EFFICIENCY = 0.3  # of a real trend's gain, that an exact test of the table would show
 _LEEWAY = 1.5  # log-odds by which the counts may differ from the features by chance, which have seen more graphs
+_SURE = 0.95  # where the features are, and the counts are not, chance is not the cause
 _RIVALRY = 0.3  # two pairs with one end in common wait for each other if their other ends go together this much
 
 
@@ -49,6 +50,7 @@ class _Evidence(NamedTuple):
     change_gain: float
     change: float
     modifiers: float
+    rows_kept: float  # the share of the pair's rows that have its conditions too
 
 
 class Verdict(NamedTuple):
@@ -72,14 +74,18 @@ class Confirmation:
         variables: Sequence[Variable],
         triples: Sequence[HiddenTriple],
         fixed: Fixed,
-        alone: bool,
+        widths: np.ndarray | None,
     ) -> None:
-        """`alone` says that no features have been consulted."""
+        """`widths` is each variable's number of features; None where none were consulted, and the counts are alone."""
         self._tests = tests
         self._prior = proposal.prior
-        self._labels = [not has_trend(variable) for variable in variables]
+        self._alone = widths is None
+        # A variable that needed a curve for every other level has no trend to speak of, and is as good as a label.
+        self._labels = [
+            not has_trend(variable) or (variable.bins is None and width > 1 and 2 * width >= len(variable.states))
+            for variable, width in zip(variables, [0] * len(variables) if widths is None else widths.tolist())
+        ]
         self._discrete = [variable.bins is None for variable in variables]
-        self._alone = alone
         self._required = fixed.required
         self._fixed = fixed.required | fixed.forbidden
         self._proposed = proposal.links()
@@ -92,8 +98,10 @@ class Confirmation:
         for triple in triples:
             for a, b in combinations(triple.members, 2):
                 self._triples.setdefault((a, b), triple)
-        contenders = (pair for pair in self._probabilities if alone or self._probabilities[pair] >= _CONTENDER)
-        self._candidates = {pair for pair in contenders if alone or self._is_discrete(pair)} | self._triples.keys()
+        contenders = (pair for pair in self._probabilities if self._alone or self._probabilities[pair] >= _CONTENDER)
+        self._candidates = {
+            pair for pair in contenders if self._alone or self._is_discrete(pair)
+        } | self._triples.keys()
         self._neighbours: list[set[int]] = [set() for _ in self._labels]
         for pair in self._proposed.keys() | self._required:
             self._flip(pair)
@@ -187,6 +195,7 @@ class Confirmation:
             mean(answers.change_gain),
             mean(evidence_of(answers.change_gain, answers.change_freedom, self._prior)),
             mean(np.array([len(question.modifiers) for question, _ in asked])),
+            mean(np.array([self._tests.rows_kept(question.members[:-2]) for question, _ in asked])),
         )
         self.verdicts.update(zip(tested, map(self._verdict, tested, evidence)))
 
@@ -208,14 +217,18 @@ class Confirmation:
         if pair in self._proposed and not self._counts_decide(pair):
             # A table spends many parameters, so it can miss a weak trend.
             most = evidence.gain - evidence.freedom / 2 + math.sqrt(2 * evidence.freedom)
-            refuted = evidence.exact and self._is_discrete(pair) and most < _LEAST_EFFICIENCY * self._proposed[pair]
+            refuted = (
+                evidence.exact
+                and self._is_discrete(pair)
+                and most < _LEAST_EFFICIENCY * evidence.rows_kept * self._proposed[pair]
+            )
             common = evidence.common if refuted else math.inf
         elif exact or self._alone or pair in self._proposed:
             common = evidence.common
         by_interaction = interaction > max(evidence.common, 0)
         total = float(np.logaddexp(common, interaction + max(common, 0) if exact else interaction))
         log_odds = total + self._prior.log_odds[setting_of(self._neighbours, *pair)]
-        if not self._alone:
+        if not self._alone and self._probabilities.get(pair, 0) < _SURE:
             log_odds += _LEEWAY if pair in self._proposed else -_LEEWAY
         return Verdict(float(log_odds), evidence.gain + evidence.change_gain * by_interaction, by_interaction)
 

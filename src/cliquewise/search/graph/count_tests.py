@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquewise.data.dataset import Dataset
-from cliquewise.data.encoded import gap_code
 from cliquewise.data.source import Members, Source, padded
 from cliquewise.kernels.strata import LEAST_LOG_COUNT, LOG_COUNT_STEP, StrataScratch, Tables, Tails, test_in_strata
 from cliquewise.runtime.threads import parallel_map
@@ -22,7 +21,7 @@ _CELLS_IN_ALL = 3e7  # of the tables for all the pairs
 _FEWEST_CELLS = 32
 _MOST_CONDITIONS = 10
 _CELLS_A_REQUEST = 4_000_000
-_FEW_GAPS = 0.1  # a condition with no more loses those rows; with more, its gaps are a stratum
+_LEAST_ROWS_KEPT = 0.15  # of a pair's, by conditions that have gaps
 
 
 class Question(NamedTuple):
@@ -57,32 +56,40 @@ def _cell_moments() -> np.ndarray:
 
 
 class CountTests:
-    """`source` counts each gap as a last state. With `whole_rows`, no row with a gap in a condition is used."""
+    """`source` counts each gap as a last state. A test is on the rows that have all its members."""
 
-    def __init__(self, dataset: Dataset, source: Source, pairs: int, whole_rows: bool) -> None:
+    def __init__(self, dataset: Dataset, source: Source, pairs: int) -> None:
         self._source = source
         self._valued = np.array(dataset.cards)
-        self._usable = self._valued.copy()
-        if dataset.has_gaps and not whole_rows:
-            codes = dataset.rows_in_memory.codes
-            self._usable += (codes == gap_code(codes)).mean(axis=1) > _FEW_GAPS
-        binned = np.array([variable.bins is not None for variable in dataset.variables])
-        self._coarse: list[bool] = (binned | (self._usable > self._valued)).tolist()
+        self._coarse = [variable.bins is not None for variable in dataset.variables]
+        self._seen = [1.0] * len(dataset.variables)
+        gapped = np.flatnonzero(source.cards > self._valued).tolist()
+        if gapped:
+            gaps = source.counts([(each,) for each in gapped])[np.cumsum(source.cards[gapped]) - 1]
+            for variable, count in zip(gapped, gaps.tolist()):
+                self._seen[variable] = 1 - count / source.total
         self._most_strata = dataset.size / _ROWS_A_STRATUM
         self._most_cells = np.clip(_CELLS_IN_ALL / max(pairs, 1), _FEWEST_CELLS, _MOST_CELLS).item()
         by_skew, by_kurtosis = weight_moments(dataset)
         self._tails = Tails(_cell_moments(), by_skew, 9 * (by_kurtosis - 1) / dataset.size)
         self._known: dict[Question, list[float]] = {}
 
+    def rows_kept(self, conditions: Sequence[int]) -> float:
+        """About the share of the rows that have all these."""
+        return math.prod([self._seen[condition] for condition in conditions])
+
     def conditions(self, a: int, b: int, wanted: Sequence[int]) -> tuple[list[int], bool]:
         """As many of the wanted conditions as the rows allow, in turn; and whether they say all that the wanted do."""
         cards = self._source.card_list
         room = min(self._most_strata, self._most_cells / (cards[a] * cards[b]))
         kept: list[int] = []
-        for condition in wanted:
-            if cards[condition] <= room and len(kept) < _MOST_CONDITIONS:
+        rows = 1.0
+        for condition in wanted[: 2 * _MOST_CONDITIONS]:
+            enough_rows = rows * self._seen[condition] >= _LEAST_ROWS_KEPT
+            if cards[condition] <= room and enough_rows and len(kept) < _MOST_CONDITIONS:
                 kept.append(condition)
                 room /= cards[condition]
+                rows *= self._seen[condition]
         return kept, len(kept) == len(wanted) and not any(self._coarse[condition] for condition in kept)
 
     def _answer(self, questions: Sequence[Question], counts: np.ndarray) -> np.ndarray:
@@ -92,7 +99,7 @@ class CountTests:
         states = int(self._source.cards[members].max())
         scratch = StrataScratch(np.empty((3, states**2)), np.empty((2, states)), np.empty(3))
         out = np.empty((len(questions), len(Answers._fields)))
-        tables = Tables(counts, members, marked, self._source.cards, self._valued, self._usable)
+        tables = Tables(counts, members, marked, self._source.cards, self._valued)
         test_in_strata(tables, self._tails, scratch, out)
         return out
 

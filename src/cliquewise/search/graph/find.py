@@ -65,9 +65,9 @@ def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, 
     proposal = _propose(moments, source, fixed, seed, deadline.share(0.5), effort)
     triples = _hidden_triples(source, Limits(forbidden=limits.forbidden), deadline)
 
-    alone = moments is None
-    tests = CountTests(dataset, source, len(proposal.pairs) if alone else 4 * int(proposal.linked.sum()), alone)
-    confirmation = Confirmation(proposal, tests, dataset.variables, triples, fixed, alone)
+    widths = None if moments is None else np.diff(moments.first)
+    tests = CountTests(dataset, source, len(proposal.pairs) if moments is None else 4 * int(proposal.linked.sum()))
+    confirmation = Confirmation(proposal, tests, dataset.variables, triples, fixed, widths)
     confirmation.run(deadline.share(0.8))
     gains = confirmation.links()
     probabilities = confirmation.probabilities()

@@ -16,7 +16,7 @@ _PRIOR_LINKS_A_SETTING = 1.0  # of belief that the setting makes no difference
 _FEW_PAIRS_A_VARIABLE = 2.0
 _MOST_PROBABILITY = 0.9
 _MOST_ODDS = 0.5  # in real tables nearly every pair has some slight dependence, which must not link them all
-_PRIOR_LINKS = 4.0  # spread evenly over the strengths, before the table's own links are counted
+_PRIOR_LINKS = 2.0  # spread evenly over the strengths, before the table's own links are counted
 
 
 def first_prior(variables: int, rows: float) -> Prior:
