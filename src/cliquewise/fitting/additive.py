@@ -35,6 +35,9 @@ _PRODUCT = 0.1  # of two parents' trends together
 _GRAPH_PRODUCT = 0.2  # the same where a graph gave the cliques, so that they were not chosen to fit well
 _JOINT_LABELS = 0.4
 _CONSTANT = 30.0
+# A column of so many labels, such as countries, has small groups that differ widely, so its links get a wider prior.
+_MANY_LABELS = 20
+_LOOSE = 2.5
 
 _MOST_INDICATORS = 64  # rarer states get their effects from the counts alone
 _MOST_CONDITIONS = 6000  # a logit is fitted to the commonest joint states of the parents
@@ -122,7 +125,7 @@ class _Logit:
         parents = self.family.parents
         self._features = {parent: scales[parent] * features[parent] for parent in parents}
         self._scores = {parent: self._features[parent][:, 0] / _POWERS[0] for parent in parents if ordered[parent]}
-        self._labels = tuple(parent for parent in parents if not ordered[parent] and scales[parent] == 1)
+        self._labels = tuple(parent for parent in parents if not ordered[parent] and scales[parent] >= 1)
         self._joint = None
         if len(self._labels) > 1:
             sizes = margin(self.family.sizes.reshape(self.family.table.shape[1:]), parents, self._labels)
@@ -191,6 +194,11 @@ class Additive:
     def _linked(self, a: int, b: int) -> bool:
         return self.links is None or (min(a, b), max(a, b)) in self.links
 
+    def _scale(self, child: int, parent: int) -> float:
+        """Of a link's prior."""
+        labels = [len(self.variables[end].states) for end in (child, parent) if not self._ordered[end]]
+        return _LOOSE if self.links is not None and max(labels, default=0) >= _MANY_LABELS else 1.0
+
     def _prior(self, rows: float) -> _Prior:
         if self.links is None:
             return _Prior()
@@ -223,7 +231,7 @@ class Additive:
         child = family.child
         if not family.parents or len(family.table) == 1:
             return Conditional(child, (), blend=family.given(()).counts_blend(1.0))
-        scales = {parent: 1.0 for parent in family.parents if self._linked(child, parent)}
+        scales = {parent: self._scale(child, parent) for parent in family.parents if self._linked(child, parent)}
         logit = _Logit(family, scales, coding)
         unlinked = [parent for parent in family.parents if parent not in scales]
         if unlinked:

@@ -5,8 +5,8 @@ than the rows' own table of any pair in the question does.
 
 The model's error: each pair in the question, a target with a condition or with another target, shifts the answer's
 log-odds by as much as the rows' table of that pair differs from the model's. On each side the shifts add in squares,
-less what chance would give, and count for at least the largest. Two more shifts join them: for an
-interaction of the two strongest conditions, which no pair shows; and for a number's place inside its bin.
+less what chance would give, and count for at least the largest. Two more shifts join them: for
+interactions among the strongest conditions, which no pair shows; and for a number's place inside its bin.
 
 The ends are Jeffreys' for that many rows, about the answer as shifted down and as shifted up.
 """
@@ -205,7 +205,7 @@ class _Question:
             yield self._error(joint / joint.sum(), None if counts is None else counts * allowed, rows, [a, b])
 
     def interaction_variance(self) -> np.ndarray:
-        """Of the log-odds, from the two conditions that sway each target most."""
+        """Of the log-odds, from each two of the three conditions that sway each target most."""
         variance = np.zeros(self._answer.shape)
         for member in self._members if len(self._conditions) > 1 else ():
             shares = self._prior(member) * self._allowed(member)
@@ -213,8 +213,9 @@ class _Question:
             effects = [
                 _log_odds(joint / max(joint.sum(), 1e-300)) - prior for joint in self._given_each[member].values()
             ]
-            strongest = np.sort(np.abs(effects), axis=0)[-2:]
-            variance += self._spread(_INTERACTION**2 * strongest.prod(axis=0), member)
+            strongest = np.sort(np.abs(effects), axis=0)[-3:]
+            products = sum(a * b for a, b in combinations(strongest, 2))
+            variance += self._spread(_INTERACTION**2 * products, member)
         return variance
 
     def _shift_inside_bin(self, variable: int, bins: Bins, state: int) -> np.ndarray:
