@@ -33,7 +33,11 @@ _MOST_SPOUSES = 5000  # unlinked pairs with a common neighbour that are tested, 
 _INTERACTING = 0.1  # the prior share of links whose association changes with a third variable
 _LEAST_INFORMATION = 0.25  # of the other end's: with less, an end's neighbours all but fix it, and its test is blind
 _LEAST_SYNERGY = 0.2  # of a hidden triple's, that must outlast the conditions: an echo keeps less
-_VARIABLES_TO_SEARCH = 64
+_VARIABLES_TO_SEARCH = 64  # for the paths between a pair
+_MOST_NEIGHBOURS = 12  # of a variable that is no hub
+_MOST_MODIFIERS = 3
+_RETESTS = 2  # of each pair, on average, in a table that has more than...
+_FEW_PAIRS = 2000
 _LEAST_EFFICIENCY = 0.3  # of a real trend's gain, that an exact test of the table would show
 _LEEWAY = 1.5  # log-odds by which the counts may differ from the features by chance, which have seen more graphs
 _SURE = 0.95  # where the features are, and the counts are not, chance is not the cause
@@ -138,9 +142,9 @@ class Confirmation:
         visited = {variable, other} | around
         queue = [other]
         for each in queue:
-            unreached -= self._neighbours[each]
-            if not unreached or len(queue) > _VARIABLES_TO_SEARCH:
+            if not unreached or len(queue) + len(self._neighbours[each]) > _VARIABLES_TO_SEARCH:
                 return around
+            unreached -= self._neighbours[each]
             new = self._neighbours[each] - visited
             visited |= new
             queue += sorted(new)
@@ -150,26 +154,36 @@ class Confirmation:
         """The pair given one end's neighbours, those that bear on both ends first; and whether all of them fit."""
         near = self._associations[variable]
         far = self._associations[other]
-        modifiers = self._neighbours[variable] & self._neighbours[other]
-        wanted = sorted(
-            self._separator(variable, other),
-            key=lambda each: (-min(near.get(each, 0), far.get(each, 0)), -near.get(each, 0), each),
-        )
+        common = self._neighbours[variable] & self._neighbours[other]
+        is_hub = len(self._neighbours[variable]) > _MOST_NEIGHBOURS
+        between = common if is_hub else self._separator(variable, other)
+        wanted = sorted(between, key=lambda each: (-min(near.get(each, 0), far.get(each, 0)), each))
         if pair in self._triples:
             (third,) = set(self._triples[pair].members).difference(pair)
             wanted = [third, *(each for each in wanted if each != third)]
-            modifiers.add(third)
+            common.add(third)
         conditions, exact = self._tests.conditions(variable, other, wanted)
-        return Question((*sorted(conditions), *pair), tuple(sorted(modifiers.intersection(conditions)))), exact
+        modifiers = [each for each in conditions if each in common][:_MOST_MODIFIERS]
+        return Question((*sorted(conditions), *pair), tuple(sorted(modifiers))), exact and not is_hub
+
+    def _is_testable(self, pair: Edge) -> bool:
+        """Between two hubs, the few conditions that a table holds would say less than the features, which had all."""
+        fewer = min(len(self._neighbours[pair[0]]), len(self._neighbours[pair[1]]))
+        return self._alone or fewer <= _MOST_NEIGHBOURS or pair in self._triples
 
     def _judge(self, pairs: Sequence[Edge]) -> None:
         """Test each pair from both ends. Arrays here have a row for each pair and a column for each end."""
-        questions = {pair: [self._question(pair, *ends) for ends in (pair, pair[::-1])] for pair in pairs}
-        # Between ordered variables, only an exact test can say more than the features have.
+        questions = {
+            pair: [self._question(pair, *ends) for ends in (pair, pair[::-1])]
+            for pair in filter(self._is_testable, pairs)
+        }
+        # With no exact test, the counts can only doubt a link of labels, or find a hidden triple's.
         tested = [
             pair
             for pair, sides in questions.items()
-            if self._counts_decide(pair) or pair in self._triples or any(exact for _, exact in sides)
+            if any(exact for _, exact in sides)
+            or (self._counts_decide(pair) and (self._alone or pair in self._proposed or self._linked(pair)))
+            or pair in self._triples
         ]
         self.verdicts.update(dict.fromkeys(pairs, _NO_VERDICT))
         if not tested:
@@ -259,14 +273,17 @@ class Confirmation:
         return {variable for variable, others in flipped.items() if others}
 
     def run(self, deadline: Deadline) -> None:
+        """Test and flip until the tests agree with the graph."""
         changed: set[int] = set()
+        tests_left = (1 + _RETESTS) * max(len(self._candidates), _FEW_PAIRS)
         with progress("Testing links by their counts") as show:
             for number in range(1, _MOST_ROUNDS + 1):
                 self._candidates |= self._spouses()
                 self._candidates -= self._fixed
                 stale = [pair for pair in self._candidates if pair not in self.verdicts or not changed.isdisjoint(pair)]
-                if not stale:
+                if not stale or tests_left <= 0:
                     return
+                tests_left -= len(stale)
                 self._judge(sorted(stale))
                 defer_interrupts()
                 changed = self._flip_the_clearest(self._candidates)

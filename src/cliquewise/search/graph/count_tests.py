@@ -17,7 +17,7 @@ from cliquewise.search.graph.moments import weight_moments
 
 _ROWS_A_STRATUM = 2  # on average; a stratum of one row says nothing
 _MOST_CELLS = 16_384  # of one table
-_CELLS_IN_ALL = 3e7  # of the tables for all the pairs
+_CELLS_IN_ALL = 1e7  # of the tables for all the pairs
 _FEWEST_CELLS = 32
 _MOST_CONDITIONS = 10
 _CELLS_A_REQUEST = 4_000_000
