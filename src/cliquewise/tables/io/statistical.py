@@ -26,7 +26,7 @@ from cliquewise.tables.table import Table, named_table
 Labels = dict[Any, str]  # by code
 
 # By the name of pyreadstat's function.
-_PROGRAMS = {"read_dta": "Stata", "read_sav": "SPSS", "read_por": "SPSS", "read_sas7bdat": "SAS", "read_xport": "SAS"}
+PROGRAMS = {"read_dta": "Stata", "read_sav": "SPSS", "read_por": "SPSS", "read_sas7bdat": "SAS", "read_xport": "SAS"}
 _RESERVED_CODE = re.compile(r"-[0-9]+|9*[6-9]|([6-9])\1+")  # as surveys number what is no answer: -1, 8, 97, 777
 
 
@@ -41,8 +41,8 @@ class _Labelled:
 
 def read_statistical(reader: str, content: Content, request: Request) -> Iterator[Table]:
     """`reader` is the name of pyreadstat's function."""
-    program, encoding = _PROGRAMS[reader], request.options.get("encoding")
-    read = partial(_read, reader, content.unzipped(), content.source, encoding)
+    program, encoding = PROGRAMS[reader], request.options.get("encoding")
+    read = partial(read_stored, reader, content.unzipped(), content.source, encoding)
     frame, facts = read(disable_datetime_conversion=True)
     declared = read(metadataonly=True, user_missing=True)[1].missing_ranges if reader == "read_sav" else {}
     labels = facts.variable_value_labels
@@ -87,7 +87,9 @@ def _with_labels(cells: pl.Series, levels: Labels, marks: Sequence[str], ordinal
     return _Labelled(cells, tuple(label for code, label in levels.items() if code in gaps), next(shown, ""))
 
 
-def _read(reader: str, stored: Path | bytes, source: str, encoding: str | None, **options: Any) -> tuple[Any, Any]:
+def read_stored(
+    reader: str, stored: Path | bytes, source: str, encoding: str | None, **options: Any
+) -> tuple[Any, Any]:
     """A frame, and pyreadstat's facts about it."""
     library = require("pyreadstat", "A Stata, SPSS or SAS file", "cliquewise[surveys]")
     if encoding and reader == "read_por":
@@ -110,7 +112,7 @@ def _catalogue_labels(content: Content, formats: Mapping[str, str | None], encod
     path = beside.get(f"{stem}.sas7bcat") or beside.get("formats.sas7bcat")
     if path is None:
         return {}
-    catalogue = _read("read_sas7bcat", path, str(path), encoding)[1].value_labels
+    catalogue = read_stored("read_sas7bcat", path, str(path), encoding)[1].value_labels
     by_format = {name.upper(): labels for name, labels in catalogue.items()}
     # No format's name ends in a digit: those are its width.
     return {name: by_format.get((display or "").upper().rstrip("0123456789."), {}) for name, display in formats.items()}

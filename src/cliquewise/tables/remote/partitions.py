@@ -38,7 +38,7 @@ _PARTS_A_MERGE = 16
 _BYTES_A_FETCHED_CELL = 24  # the parts, the whole and its codes
 
 
-class _Packed:
+class Packed:
     """It travels as its codes, and is packed again on arrival, so that its bit vectors are aligned and writable."""
 
     def __init__(self, codes: np.ndarray, cards: Sequence[int], weights: np.ndarray | None) -> None:
@@ -47,7 +47,7 @@ class _Packed:
         self.rows = pack(self._parts[0], np.array(cards, np.int64), self._parts[2], 1.0)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return _Packed, self._parts
+        return Packed, self._parts
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses where to run a task, and what to spill."""
@@ -69,35 +69,35 @@ def _holding(options: TableOptions, units: np.ndarray, frame: Any) -> Any:
     return part_holding(table, chunk_weights(table, options), units).native
 
 
-def _pack(census: Census, options: TableOptions, frame: Any) -> _Packed | None:
+def _pack(census: Census, options: TableOptions, frame: Any) -> Packed | None:
     if not len(frame):
         return None
     with thread_limit(1):
         table = open_table(frame, {}, None)
         weights = chunk_weights(table, options)
-        return _Packed(complete_codes(table, census.variables, weights), census.cards, weights)
+        return Packed(complete_codes(table, census.variables, weights), census.cards, weights)
 
 
-def _count(request: tuple[np.ndarray, np.ndarray], packed: _Packed | None) -> np.ndarray:
+def _count(request: tuple[np.ndarray, np.ndarray], packed: Packed | None) -> np.ndarray:
     return count_chunks([packed.rows] if packed else [], *request)
 
 
-def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
     # Naming a task spares Dask from hashing its arguments.
     return delayed(function, name=f"cliquewise-{uuid4().hex}", pure=False)(*arguments)
 
 
-def _client_of(frame: Any) -> Any:
+def client_of(frame: Any) -> Any:
     """The client whose workers hold the frame's partitions, or None to leave the choice to Dask."""
     distributed = sys.modules.get("distributed")
     futures = distributed.futures_of(frame) if distributed else ()
     return next((future.client for future in futures if future.client), None)
 
 
-def _reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+def reduced(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
     """A task that merges the parts' results on the workers, so that only one comes back."""
     while len(parts) > 1:
-        parts = [_task(merge, parts[at : at + _PARTS_A_MERGE]) for at in range(0, len(parts), _PARTS_A_MERGE)]
+        parts = [task(merge, parts[at : at + _PARTS_A_MERGE]) for at in range(0, len(parts), _PARTS_A_MERGE)]
     return parts[0]
 
 
@@ -110,7 +110,7 @@ class PartitionSource(RemoteSource):
     def fetch(self, sets: Sequence[Members]) -> np.ndarray:
         arrays = padded(sets), table_ends(self.card_list, sets)
         request = delayed(arrays, name=f"cliquewise-{uuid4().hex}", traverse=False)
-        total = _reduced(sum, [_task(_count, request, packed) for packed in self._packed])
+        total = reduced(sum, [task(_count, request, packed) for packed in self._packed])
         counts: np.ndarray = total.compute(optimize_graph=False, scheduler=self._client)
         self.trips += 1
         self.bytes_received += counts.nbytes
@@ -125,7 +125,7 @@ class DaskTable(ChunkedTable):
     def __init__(self, frame: Any, options: TableOptions, budget: int) -> None:
         super().__init__(options, budget)
         refuse_file_options(options, "a Dask frame")
-        self._client = _client_of(frame)
+        self._client = client_of(frame)
         self._names = column_names(frame.columns)
         if tuple(frame.columns) != self._names:
             frame = frame.rename(columns=dict(zip(frame.columns, self._names)))
@@ -139,7 +139,7 @@ class DaskTable(ChunkedTable):
     @cached_property
     def _ends(self) -> list[int]:
         """The position of each partition's first row, and then the number of rows."""
-        return [0, *accumulate(dask.compute(*(_task(len, each) for each in self._partitions), scheduler=self._client))]
+        return [0, *accumulate(dask.compute(*(task(len, each) for each in self._partitions), scheduler=self._client))]
 
     @property
     def row_count(self) -> int:
@@ -154,7 +154,7 @@ class DaskTable(ChunkedTable):
             parts = self._partitions
             positions = np.arange(self.row_count)
         else:
-            parts = [_task(partial(_sample, sampler, start), each) for start, each in zip(self._ends, self._partitions)]
+            parts = [task(partial(_sample, sampler, start), each) for start, each in zip(self._ends, self._partitions)]
             positions = np.concatenate([sampler.positions(start, stop) for start, stop in pairwise(self._ends)])
         return self._joined(parts), positions
 
@@ -164,7 +164,7 @@ class DaskTable(ChunkedTable):
         parts = []
         for start, size, partition in zip(accumulate(sizes, initial=0), sizes, self._partitions):
             within = units[(units >= start) & (units < start + size)] - int(start)
-            parts.append(_task(partial(_holding, options, within), partition))
+            parts.append(task(partial(_holding, options, within), partition))
         return self._joined(parts)
 
     def _joined(self, parts: Sequence[Any]) -> Table:
@@ -177,16 +177,16 @@ class DaskTable(ChunkedTable):
         self.require_named_weights()
         work = partial(_summarise, self.tallied, self.options)
         merge = partial(merge_summaries, most_values=self.most_values)
-        summaries = [_task(work, each) for each in self._partitions]
-        sizes = [_task(attrgetter("rows", "mass"), each) for each in summaries]
+        summaries = [task(work, each) for each in self._partitions]
+        sizes = [task(attrgetter("rows", "mass"), each) for each in summaries]
         whole, *self._sizes = dask.compute(
-            _reduced(merge, summaries), *sizes, optimize_graph=False, scheduler=self._client
+            reduced(merge, summaries), *sizes, optimize_graph=False, scheduler=self._client
         )
         return self.settle(whole)
 
     def source(self, census: Census, unit: float) -> PartitionSource:
         work = partial(_pack, census, self.options)
         packed = dask.persist(
-            *(_task(work, each) for each in self._partitions), optimize_graph=False, scheduler=self._client
+            *(task(work, each) for each in self._partitions), optimize_graph=False, scheduler=self._client
         )
         return PartitionSource(census, unit, self.budget, packed, self._client)

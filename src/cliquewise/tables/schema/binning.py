@@ -40,7 +40,7 @@ def make_bins(
     `rows` says how many have each point, where the counts are weights. `limits` and `zone` are as `Bins` has them.
     A further bin begins at each of the `starts`.
     """
-    edges = None if isinstance(rule, int) else _given_cuts(name, kind, points, rule)
+    edges = None if isinstance(rule, int) else given_cuts(name, kind, points, rule)
     tame, tame_counts = tamed(points, counts)
     rows = _rows_to_hide_in(counts if rows is None else rows)[np.searchsorted(points, tame[0]) :][: tame.size]
     points, counts = tame, tame_counts
@@ -64,7 +64,7 @@ def make_bins(
     firsts = np.array([0, *np.searchsorted(points, cuts), points.size])
     alone = (np.diff(firsts) == 1) & ~is_rare(rows.take(firsts[:-1], mode="clip"))
     alone &= edges is None and binning == "count"
-    labels = tuple(_label(bins, at, bool(alone[at]) and not bins.is_beyond_limit(at)) for at in range(len(bins)))
+    labels = tuple(bin_label(bins, at, bool(alone[at]) and not bins.is_beyond_limit(at)) for at in range(len(bins)))
     if len(set(labels)) < len(labels):  # moments closer together than their text can show
         labels = tuple(f"{label} #{position + 1}" for position, label in enumerate(labels))
     return bins, labels, f"{len(bins)} bins {how}" if cuts else "1 bin"
@@ -102,7 +102,7 @@ def _cuts_within(
     return sorted({*cuts, *fixed}), how + ", with the cells beyond a limit apart" * bool(fixed)
 
 
-def _given_cuts(name: str, kind: str, points: np.ndarray, edges: Sequence[Any]) -> list[float]:
+def given_cuts(name: str, kind: str, points: np.ndarray, edges: Sequence[Any]) -> list[float]:
     cuts = []
     for edge in edges:
         value = edge.astype("datetime64[us]").item() if isinstance(edge, np.datetime64) else edge
@@ -249,7 +249,7 @@ def _empty_range(cuts: list[float], position: int, step: float) -> tuple[float, 
     return low, high, middle // step * step if step else middle
 
 
-def _label(bins: Bins, position: int, by_value: bool) -> str:
+def bin_label(bins: Bins, position: int, by_value: bool) -> str:
     def text(point: float) -> str:
         return point_text(point, bins.kind)
 
