@@ -29,7 +29,9 @@ def learn(data: Any, **options: Any) -> MarkovNetwork:
 
 def _spell_out_options() -> None:
     """Let `help` and editors list each option, from the place where it is declared."""
-    signature, keywords, lines = inspect.signature(learn), [], []
+    signature = inspect.signature(learn)
+    keywords = []
+    lines = []
     for name, declared in search_options().items():
         keywords.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declared.default))
         choices = f" One of {', '.join(map(repr, declared.choices))}." if declared.choices else ""

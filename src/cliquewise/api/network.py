@@ -16,6 +16,7 @@ from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.names import OneOrMany
+from cliquewise.model.privacy import Privacy
 from cliquewise.model.record import Search, Stability
 from cliquewise.runtime.extras import require
 from cliquewise.runtime.files import PathLike
@@ -71,6 +72,11 @@ class MarkovNetwork(Model):
     def stability(self) -> Stability | None:
         """How often each link was found in resampled rows, if `bootstrap` was given."""
         return self._model.record.stability
+
+    @property
+    def privacy(self) -> Privacy | None:
+        """The guarantee of a model that was learned with `epsilon`."""
+        return self._model.record.privacy
 
     def __repr__(self) -> str:
         from cliquewise.export.report.summary import summary

@@ -34,6 +34,7 @@ def print_model(network: Any, as_json: bool) -> None:
             "cells": network.cells,
             "search": network.search and asdict(network.search),
             "stability": network.stability and asdict(network.stability),
+            "privacy": network.privacy and asdict(network.privacy),
             "links": link_rows(network),
             "columns": [asdict(column) for column in network.columns],
         }

@@ -13,13 +13,15 @@ _MOST_VARIABLES = 400
 
 def effective_rows(table: EncodedTable) -> float:
     """Kish's size or, with clusters, the rows over the mean design effect of the strongest pairs, if that is less."""
-    design, weights = table.design, table.weights
+    design = table.design
+    weights = table.weights
     assert design is not None
     assert weights is not None
     size = kish_size(weights)
     if not design.clustered:
         return size
-    weights, scores = weights * (size / weights.sum()), []
+    weights = weights * (size / weights.sum())
+    scores = []
     for position in range(0, len(table.variables), len(table.variables) // _MOST_VARIABLES + 1):
         codes, count = level_codes(table, position)
         features = level_features(table.variables[position], np.bincount(codes, weights, count + 1)[:count])
@@ -32,7 +34,8 @@ def effective_rows(table: EncodedTable) -> float:
     firsts, seconds = np.triu_indices(len(values), 1)
     effects = []
     for at in np.argsort(-np.abs(correlations[firsts, seconds]), kind="stable")[: len(values)]:
-        a, b = values[firsts[at]], values[seconds[at]]
+        a = values[firsts[at]]
+        b = values[seconds[at]]
         influence = a * b - correlations[firsts[at], seconds[at]] * (a * a + b * b) / 2
         influence -= np.average(influence, weights=weights)
         if (spread := weights @ influence**2) > 1e-6 * size:

@@ -47,11 +47,15 @@ def ranked(variable: Variable, counts: np.ndarray) -> Variable:
 
 def level_codes(table: EncodedTable, position: int) -> tuple[np.ndarray, int]:
     """Each row's level, and their number. An unknown value has that number."""
-    variable, codes = table.variables[position], table.codes[position]
-    count, gaps = len(variable.states), codes == gap_code(codes)
+    variable = table.variables[position]
+    codes = table.codes[position]
+    count = len(variable.states)
+    gaps = codes == gap_code(codes)
     if position in table.raw_points and (finer := ranked(variable, np.bincount(codes, table.weights, count))).bins:
-        raw, count = table.raw_points[position], len(finer.states)
-        cuts, known = np.array(finer.bins.cuts), raw.values == raw.values
+        raw = table.raw_points[position]
+        count = len(finer.states)
+        cuts = np.array(finer.bins.cuts)
+        known = raw.values == raw.values
         levels = np.where(known, np.searchsorted(cuts, raw.values, "right"), count).astype(codes.dtype)
         levels = levels if raw.index is None else levels.take(raw.index)
         if not known.all():  # a gap that was filled with a bin, or that has a state
@@ -97,7 +101,8 @@ def orthonormal(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
     One that adds nothing is dropped.
     """
-    shares, kept = counts / max(counts.sum(), 1e-300), np.ones((counts.size, 1))
+    shares = counts / max(counts.sum(), 1e-300)
+    kept = np.ones((counts.size, 1))
     for term in terms.T:
         rest = term - kept @ (kept.T @ (shares * term))
         if (variance := shares @ rest**2) > 1e-9 * (shares @ term**2):
@@ -112,7 +117,8 @@ def level_features(variable: Variable, counts: np.ndarray, curves: int = 2, most
         common = common[(counts[common] >= _FEWEST_ROWS) | (np.count_nonzero(counts) == 2)]
         return orthonormal((np.arange(counts.size)[:, None] == common).astype(float), counts)
     valued = counts.size - (variable.states[-1] is None)
-    terms, own = np.zeros((counts.size, curves + 2)), counts[:valued]
+    terms = np.zeros((counts.size, curves + 2))
+    own = counts[:valued]
     centred = 2 * mid_ranks(own) - 1
     for column, term in enumerate([normal_scores(own), *(centred ** (2 + power) for power in range(curves))]):
         terms[:valued, column] = term - term @ own / max(own.sum(), 1e-300)

@@ -8,6 +8,7 @@ from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
 from cliquewise.model.graph import LinkGraph
 from cliquewise.model.mixture import Classes
+from cliquewise.model.privacy import Privacy
 from cliquewise.model.sections import Sections
 from cliquewise.model.variable import Variable
 
@@ -122,6 +123,7 @@ class ModelRecord:
     assess: Deferred | None = None
     smoothing: Smoothing | None = None
     graph: LinkGraph | None = None  # None where the graph is the distribution's own
+    privacy: Privacy | None = None  # whatever mixes in other rows must drop it
 
     @property
     def assessment(self) -> Assessment | None:

@@ -1,1 +1,1 @@
-"""What a set of variables is worth."""
+"""The score of a set of variables."""

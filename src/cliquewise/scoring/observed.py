@@ -24,7 +24,9 @@ def gaps_as_states(table: EncodedTable) -> RowSource:
 class ObservedScorer(Scorer):
     def __init__(self, source: RowSource, cards: np.ndarray, rule: Rule, slope: float) -> None:
         super().__init__(cards, source.total)
-        self._source, self._rule, self._slope = source, rule, slope
+        self._source = source
+        self._rule = rule
+        self._slope = slope
 
     def scores(self, sets: np.ndarray) -> np.ndarray:
         raise TypeError("A set has no score of its own here.")

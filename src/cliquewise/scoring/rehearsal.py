@@ -23,7 +23,10 @@ class RehearsingScorer(Scorer):
 
     def __init__(self, inner: Scorer, rule: Rule, free: np.ndarray, strata: np.ndarray) -> None:
         super().__init__(inner.cards, inner.total)
-        self._inner, self._rule, self._free, self._strata = inner, rule, free, strata
+        self._inner = inner
+        self._rule = rule
+        self._free = free
+        self._strata = strata
         self._gains: dict[Members, float] = {}
         self._guesses: dict[Members, float] | None = None  # None outside a rehearsal
 
@@ -61,7 +64,9 @@ class RehearsingScorer(Scorer):
     def link_gains(self, links: np.ndarray) -> np.ndarray:
         if self._guesses is None or links.shape[1] == 2:
             return self._inner.link_gains(links)
-        known, guessed, wanted = self._gains, self._guesses, unpadded(links)
+        known = self._gains
+        guessed = self._guesses
+        wanted = unpadded(links)
         self._learn_gains([link for link in wanted if len(link) == 2 and link not in known])
         for link in wanted:
             if link not in known and link not in guessed:

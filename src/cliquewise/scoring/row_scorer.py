@@ -20,7 +20,9 @@ _BLOCKS_A_THREAD = 16
 class RowScorer(Scorer):
     def __init__(self, source: RowSource, rule: Rule) -> None:
         super().__init__(source.cards, source.total)
-        self._source, self._rows, self._rule = source, source.rows, rule
+        self._source = source
+        self._rows = source.rows
+        self._rule = rule
         self.compiled = source.rows, rule, NO_TRENDS
 
     def cycles(self, cells: int) -> int:
@@ -43,7 +45,8 @@ class RowScorer(Scorer):
         return whole and not self._rule.prior and bool((self.cards == 2).all())
 
     def pair_blocks(self) -> list[list[tuple[int, int]]]:
-        count, planes = len(self.cards), int(self._rows.first_plane[-1])
+        count = len(self.cards)
+        planes = int(self._rows.first_plane[-1])
         if count * count * self.cycles(int(self.cards.mean() ** 2)) < CYCLES_WORTH_THREADS:
             return [[(0, count)]]
         self.singles, self._source.plane_counts  # noqa: B018 - made once, before the threads want them
@@ -51,15 +54,19 @@ class RowScorer(Scorer):
             return [[block] for block in spans(count, _WEIGHTED_COLUMNS_A_BLOCK)]  # numpy's product has its own threads
         blocks = spans(count, max(1, _PLANES_A_BLOCK * count // max(planes, count)))
         # Early waves are short, because until they have built a forest every pair has to be kept.
-        waves, size = [], thread_count()
+        waves = []
+        size = thread_count()
         while blocks:
             waves.append(blocks[:size])
-            blocks, size = blocks[size:], min(2 * size, _BLOCKS_A_THREAD * thread_count())
+            blocks = blocks[size:]
+            size = min(2 * size, _BLOCKS_A_THREAD * thread_count())
         return waves
 
     def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
-        gains, source = np.full((stop - start, len(self.cards)), -np.inf), self._source
-        products, pair = source.plane_products(start, stop), np.empty(2, np.int64)
+        gains = np.full((stop - start, len(self.cards)), -np.inf)
+        source = self._source
+        products = source.plane_products(start, stop)
+        pair = np.empty(2, np.int64)
         scan = PairScan(self._rule, max_cells, self.singles, source.plane_counts, products, pair)
         if self._by_lookup and max_cells >= 4:
             score_binary_pairs(self._rows, scan, start, gains)

@@ -1,4 +1,4 @@
-"""A scorer gives s(S) for batches of sets. A chordal graph is worth its cliques less its separators."""
+"""A scorer gives s(S) for batches of sets. A chordal graph scores its cliques less its separators."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -25,7 +25,8 @@ class Scorer(ABC):
     compiled: tuple[Rows, Rule, Trends] | None = None  # what the annealer's loop needs to score a set by itself
 
     def __init__(self, cards: np.ndarray, total: float) -> None:
-        self.cards, self.total = cards, total
+        self.cards = cards
+        self.total = total
 
     @abstractmethod
     def scores(self, sets: np.ndarray) -> np.ndarray:
@@ -76,7 +77,8 @@ class CachingScorer(Scorer):
         """s(S) for distinct, ascending sets."""
 
     def scores(self, sets: np.ndarray) -> np.ndarray:
-        known, wanted = self._known, unpadded(np.sort(sets, axis=1))
+        known = self._known
+        wanted = unpadded(np.sort(sets, axis=1))
         new = [members for members in dict.fromkeys(wanted) if members not in known]
         known.update(zip(new, self.score_new(new).tolist()))
         return np.array([known[members] for members in wanted], np.float64)
@@ -87,17 +89,21 @@ class TableScorer(CachingScorer):
 
     def __init__(self, source: Source, rule: Rule) -> None:
         super().__init__(source.cards, source.total)
-        self.source, self.rule = source, rule
+        self.source = source
+        self.rule = rule
 
     def cycles(self, cells: int) -> int:
         return self.source.cycles(cells)
 
     def score_new(self, sets: list[Members]) -> np.ndarray:
-        ends, scores = table_ends(self.source.card_list, sets), np.empty(len(sets))
-        sizes, start = np.array([len(members) for members in sets], np.int64), 0
+        ends = table_ends(self.source.card_list, sets)
+        scores = np.empty(len(sets))
+        sizes = np.array([len(members) for members in sets], np.int64)
+        start = 0
         while start < len(sets):
             stop = max(int(np.searchsorted(ends, ends[start] + _CELLS_A_REQUEST)) - 1, start + 1)
-            tables, own_ends = self.source.counts(sets[start:stop]), ends[start : stop + 1] - ends[start]
-            score_tables(tables, own_ends, sizes[start:stop], self.rule, N_LOG_N, scores[start:stop])
+            tables = self.source.counts(sets[start:stop])
+            batch_ends = ends[start : stop + 1] - ends[start]
+            score_tables(tables, batch_ends, sizes[start:stop], self.rule, N_LOG_N, scores[start:stop])
             start = stop
         return scores

@@ -1,4 +1,4 @@
-"""Weights on sets, given outright. A graph is worth the weights of all its complete sets."""
+"""Weights on sets, given outright. A graph scores the weights of all its complete sets."""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -14,7 +14,8 @@ class WeightScorer(CachingScorer):
 
     def __init__(self, count: int, weights: Mapping[Members, float]) -> None:
         super().__init__(np.full(count, 2), max(map(abs, weights.values()), default=0.0) or 1.0)
-        self._weights, self._sizes = weights, sorted(set(map(len, weights)))
+        self._weights = weights
+        self._sizes = sorted(set(map(len, weights)))
 
     def score_new(self, sets: list[Members]) -> np.ndarray:
         weight = self._weights.get

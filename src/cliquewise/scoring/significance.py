@@ -17,7 +17,8 @@ def log_p_value(statistic: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     tail = np.where(shape > 0, gammaincc(np.maximum(shape, 0.5), x), 1.0)
     far = tail < 1e-280
     logs = np.log(np.where(far, 1.0, tail))
-    shape, x = shape[far], x[far]
+    shape = shape[far]
+    x = x[far]
     # Legendre's continued fraction for the incomplete gamma function, which converges at once this far out.
     denominator = x + 2 * _FRACTION_TERMS + 1 - shape
     for term in range(_FRACTION_TERMS, 0, -1):

@@ -9,7 +9,8 @@ from cliquewise.kernels.sparse import score_basket_pairs, score_counted_links, s
 from cliquewise.runtime.threads import spans, thread_count
 from cliquewise.scoring.scorer import TableScorer
 
-_CELLS_A_BLOCK, _BLOCKS_A_THREAD = 500_000, 16
+_CELLS_A_BLOCK = 500_000
+_BLOCKS_A_THREAD = 16
 
 
 class SparseScorer(TableScorer):
@@ -26,14 +27,14 @@ class SparseScorer(TableScorer):
 
     def pair_blocks(self) -> list[list[tuple[int, int]]]:
         self.source.baskets, self.singles  # noqa: B018 - made once, before the threads want them
-        blocks, size = (
-            spans(len(self.cards), max(_CELLS_A_BLOCK // len(self.cards), 1)),
-            _BLOCKS_A_THREAD * thread_count(),
-        )
+        blocks = spans(len(self.cards), max(_CELLS_A_BLOCK // len(self.cards), 1))
+        size = _BLOCKS_A_THREAD * thread_count()
         return [blocks[:1], *(blocks[start : start + size] for start in range(1, len(blocks), size))]
 
     def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
-        source, cards, gains = self.source, self.cards, np.full((stop - start, len(self.cards)), -np.inf)
+        source = self.source
+        cards = self.cards
+        gains = np.full((stop - start, len(self.cards)), -np.inf)
         if source.plain and not self.rule.prior and max_cells >= 4:
             both = np.zeros(len(cards), np.int64)
             score_basket_pairs(source.entries, source.baskets, self.rule, start, self.singles, both, gains)

@@ -1,4 +1,4 @@
-"""A set is worth the better of its full table and of trends on top of its labels' table."""
+"""A set scores the better of its full table and of trends on top of its labels' table."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from cliquewise.scoring.scorer import Scorer
 class TrendScorer(Scorer):
     def __init__(self, tables: Scorer, trends: Trends) -> None:
         super().__init__(tables.cards, tables.total)
-        self._tables, self._trends = tables, trends
+        self._tables = tables
+        self._trends = trends
         self._ordered = np.append(trends.ordered, False)  # padding is no variable
         self._apart = np.append(np.where(trends.ordered, tables.singles, 0), 0)
         self.compiled = tables.compiled and (*tables.compiled[:2], trends)
@@ -20,9 +21,11 @@ class TrendScorer(Scorer):
         return self._tables.cycles(cells)
 
     def scores(self, sets: np.ndarray) -> np.ndarray:
-        ordered, found = self._ordered[sets], np.empty((2, len(sets)))
+        ordered = self._ordered[sets]
+        found = np.empty((2, len(sets)))
         trend_gains(self._trends, np.ascontiguousarray(sets), self.cards, trend_scratch(), found)
-        labels, whole = np.where(ordered, -1, sets), (found[1] > 0) & ordered.any(axis=1)
+        labels = np.where(ordered, -1, sets)
+        whole = (found[1] > 0) & ordered.any(axis=1)
         wanted = -np.sort(-np.concatenate([labels, sets[whole]]), axis=1)
         # Many sets share their labels. One request for all keeps the round trips of a remote source few.
         keys = wanted.view(f"V{wanted.shape[1] * wanted.itemsize}").ravel()

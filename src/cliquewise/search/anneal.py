@@ -26,14 +26,18 @@ _MOST_SWEEPS = 120_000
 _REPEATABLE_CHAINS = 4
 
 _SWEEPS_A_SCOUT = 2500
-_FEWEST_SCOUTS, _MOST_SCOUTS_A_CHAIN = 8, 200
-_SHARE_FOR_SCOUTS, _SHARE_FOR_FINALISTS = 0.35, 0.2
+_FEWEST_SCOUTS = 8
+_MOST_SCOUTS_A_CHAIN = 200
+_SHARE_FOR_SCOUTS = 0.35
+_SHARE_FOR_FINALISTS = 0.2
 _SWEEPS_TO_REFREEZE = 1000  # a shorter run starts cooler, or it could not undo what it melts
 _TURN_SECONDS = 0.1
 _CHEAP_WIDTH = 3
 
 # Temperatures, as parts of the mean gain of a linked variable.
-_MELTING, _WARM, _FROZEN = 0.25, 0.08, 0.002
+_MELTING = 0.25
+_WARM = 0.08
+_FROZEN = 0.002
 _FROZEN_NATS = 0.3  # below this, a sample's score has nothing left to gain
 
 
@@ -46,6 +50,7 @@ class _Round:
 
 
 def _rounds(sweeps: float, chains: int) -> list[_Round]:
+    """The tournament that so many sweeps allow."""
     scouts = chains * min(int(_SHARE_FOR_SCOUTS * sweeps / _SWEEPS_A_SCOUT) // chains, _MOST_SCOUTS_A_CHAIN)
     if scouts < _FEWEST_SCOUTS:
         return [_Round(chains, 1.0, _MELTING * min(sweeps / chains / _SWEEPS_TO_REFREEZE, 1), 1)]
@@ -59,7 +64,8 @@ def _rounds(sweeps: float, chains: int) -> list[_Round]:
 
 class _Tournament:
     def __init__(self, problem: Problem, start: Sequence[Edge], candidates: np.ndarray, effort: float) -> None:
-        self.problem, self.empty = problem, problem.empty_value()
+        self.problem = problem
+        self.empty = problem.empty_value()
         self.first = State(problem.value(start), bit_matrix(problem.count, start))
         linked = len({vertex for edge in start for vertex in edge})
         self.unit = max(abs(self.first.value - self.empty) / max(linked, 1), 1e-4 * problem.scorer.total)
@@ -90,6 +96,7 @@ class _Tournament:
     def _runs(
         self, chain: Chain, starts: list[State], stage: _Round, deadline: Deadline, ends: list[State]
     ) -> Iterator[None]:
+        """Cool one chain from each start in turn, and add where each run ends to `ends`."""
         cycles = self.cycles * stage.share / stage.runs
         for done, start in enumerate(starts):
             if deadline.interrupted:
@@ -101,7 +108,9 @@ class _Tournament:
 
     def play(self, deadline: Deadline) -> Iterator[None]:
         """Yield several times a second. How the chains' turns fall changes nothing in what they do."""
-        leaders, left, count = [self.first], 1.0, len(self.chains)
+        leaders = [self.first]
+        left = 1.0
+        count = len(self.chains)
         for stage in self.rounds:
             starts = [leaders[run % min(stage.starts, len(leaders))] for run in range(stage.runs)]
             ends: list[list[State]] = [[] for _ in self.chains]
@@ -122,7 +131,8 @@ def _take_turn(runs: Iterator[None]) -> bool:
 
 def _narrow_first(problem: Problem, start: Sequence[Edge], effort: float) -> tuple[Sequence[Edge], float]:
     """Without rows, wide sets are so dear that few moves are tried. So half the effort goes to a narrow skeleton."""
-    limits, wide = problem.limits, problem.bounds.width > _CHEAP_WIDTH
+    limits = problem.limits
+    wide = problem.bounds.width > _CHEAP_WIDTH
     if problem.scorer.compiled or not wide or problem.tree(limits.base).width > _CHEAP_WIDTH:
         return start, effort
     narrow = replace(problem, limits=replace(limits, width=_CHEAP_WIDTH), deadline=problem.deadline.share(0.5))
@@ -137,13 +147,15 @@ def anneal(problem: Problem, start: Sequence[Edge], effort: float = 1.0) -> list
     if problem.count < 3 or problem.bounds.width < 1:
         return polish(problem, start)
     start, effort = _narrow_first(problem, start, effort)
-    began, best = problem.deadline.left(), polish(problem, start)
+    began = problem.deadline.left()
+    best = polish(problem, start)
     # Polishing, retracing and fitting the result each take about as long as that did.
     reserve = 4 * (began - problem.deadline.left()) if problem.deadline.limited else 0.0
     deadline = problem.deadline.share(0.99, reserve)
     if (candidates := best_candidates(problem, deadline.share(0.7))) is None:
         return best
-    tournament, objective = _Tournament(problem, best, candidates, effort), problem.objective
+    tournament = _Tournament(problem, best, candidates, effort)
+    objective = problem.objective
     with progress("Annealing") as show:
         for _ in tournament.play(deadline):
             value = tournament.best.value / objective.scale

@@ -41,8 +41,10 @@ class State(NamedTuple):
 
 def best_candidates(problem: Problem, deadline: Deadline) -> np.ndarray | None:
     """For each variable, the others that it gains most by a link to, best first. None if time ran out."""
-    count, keep = problem.count, min(_CANDIDATES, problem.count - 1)
-    gains, candidates = np.full((count, keep), -np.inf), np.repeat(np.arange(count)[:, None], keep, axis=1)
+    count = problem.count
+    keep = min(_CANDIDATES, problem.count - 1)
+    gains = np.full((count, keep), -np.inf)
+    candidates = np.repeat(np.arange(count)[:, None], keep, axis=1)
 
     def offer(rows: np.ndarray, offered: np.ndarray, first: int) -> None:
         pooled = np.hstack([gains[rows], offered])
@@ -50,9 +52,11 @@ def best_candidates(problem: Problem, deadline: Deadline) -> np.ndarray | None:
             [candidates[rows], np.broadcast_to(np.arange(first, first + offered.shape[1]), offered.shape)]
         )
         best = np.argsort(-pooled, axis=1, kind="stable")[:, :keep]
-        gains[rows], candidates[rows] = np.take_along_axis(pooled, best, 1), np.take_along_axis(names, best, 1)
+        gains[rows] = np.take_along_axis(pooled, best, 1)
+        candidates[rows] = np.take_along_axis(names, best, 1)
 
-    scorer, max_cells = problem.scorer, problem.bounds.max_cells
+    scorer = problem.scorer
+    max_cells = problem.bounds.max_cells
     for wave in scorer.pair_blocks():
         if deadline.passed():
             return None
@@ -72,14 +76,18 @@ def blank_entries(problem: Problem, cycles: float, copies: int) -> np.ndarray:
 
 class Chain:
     def __init__(self, problem: Problem, candidates: np.ndarray, entries: np.ndarray, number: int) -> None:
-        scorer, limits, width = problem.scorer, problem.limits, problem.bounds.width
+        scorer = problem.scorer
+        limits = problem.limits
+        width = problem.bounds.width
         rng = np.random.default_rng([problem.seed, number]).integers(2**63, size=1).astype(np.uint64)
-        self._problem, self._proposer = problem, Proposer(candidates, _MIX, rng)
+        self._problem = problem
+        self._proposer = Proposer(candidates, _MIX, rng)
         frozen = bit_matrix(problem.count, limits.required | limits.forbidden)
         self._graph = ChainGraph(
             frozen.copy(), frozen, np.zeros((JOURNAL_ROWS, width + 6), np.int64), search_buffers(frozen), width
         )
-        self._value, self.best = -math.inf, State(-math.inf, frozen)
+        self._value = -math.inf
+        self.best = State(-math.inf, frozen)
         self._cache = ScoreCache(
             np.random.default_rng(0).integers(-(2**63), 2**63, problem.count),
             entries,
@@ -105,6 +113,7 @@ class Chain:
         return State(self._value, self._graph.matrix.copy())
 
     def _propose(self, temperature: float, cycles: float) -> int:
+        """Make proposals for about so many cycles, and return how many were spent."""
         fixed = self._graph, self._proposer, self._cache, self._scoring
         change, spent, wanted = anneal_chain(*fixed, temperature, math.ceil(cycles))
         self._value += change
@@ -116,7 +125,9 @@ class Chain:
         """Cool geometrically over so many cycles or, if there is a deadline, until then. Yield after each step."""
         self._value, self._graph.matrix[:] = start
         self.best = max(self.best, start, key=lambda state: state.value)
-        seconds, spent, done = deadline.left(), 0, 0.0
+        seconds = deadline.left()
+        spent = 0
+        done = 0.0
         while done < 1 and not deadline.passed():
             spent += self._propose(hot * (cold / hot) ** done, min(cycles / _FEWEST_STEPS, _LONGEST_STEP))
             done = 1 - deadline.left() / seconds if deadline.limited else spent / cycles

@@ -72,7 +72,8 @@ def _tables(problem: Problem) -> tuple[Tables, list[np.ndarray]]:
     for a, b in problem.limits.required:
         scores[cliques] += prize * (cliques >> a & cliques >> b & 1)
     sizes = np.bitwise_count(cliques).astype(np.int64)
-    first, lengths = np.full(1 << count, -1), 1 << (count - sizes)
+    first = np.full(1 << count, -1)
+    lengths = 1 << (count - sizes)
     first[cliques] = np.cumsum(lengths) - lengths
     by_size = [cliques[sizes == size] for size in range(sizes.max() + 1)]
     return Tables(count, first, scores, np.empty(entries), np.zeros(entries)), by_size
@@ -110,6 +111,7 @@ class _Reader:
         return np.asarray(self.tables.first[clique] + sum((subsets >> v & 1) << at for at, v in enumerate(others)))
 
     def forest_links(self, clique: int, subset: int) -> Iterator[Edge]:
+        """The links of the best forest in which the subset hangs below the clique."""
         while subset:
             *lower, top = _members(subset)
             parts = np.array([1 << top])
@@ -121,6 +123,7 @@ class _Reader:
             subset ^= part
 
     def _branch_links(self, clique: int, subset: int) -> Iterator[Edge]:
+        """The same for a subset that hangs there in one piece."""
         tables = self.tables
         best = tables.branch[self._at(clique, subset)]
         for vertex in _members(clique):
@@ -128,7 +131,8 @@ class _Reader:
                 yield from self._branch_links(clique ^ 1 << vertex, subset)
                 return
         for vertex in _members(subset):
-            grown, rest = clique | 1 << vertex, subset ^ 1 << vertex
+            grown = clique | 1 << vertex
+            rest = subset ^ 1 << vertex
             gain = tables.scores[grown] - tables.scores[clique]
             if tables.first[grown] >= 0 and gain + tables.forest[self._at(grown, rest)] == best:
                 yield from ((min(vertex, other), max(vertex, other)) for other in _members(clique))
@@ -138,6 +142,7 @@ class _Reader:
 
 
 def exact(problem: Problem) -> Found:
+    """The best graph, with its own gain as the bound."""
     tables, by_size = _tables(problem)
     _fill(problem, tables, by_size)
     edges = sorted(_Reader(tables).forest_links(0, (1 << problem.count) - 1))

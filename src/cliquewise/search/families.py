@@ -33,7 +33,8 @@ class Families:
 
 def scan_families(problem: Problem, keep: int | None, deadline: Deadline) -> Families | None:
     """Score every allowed parent set, and keep each child's best `keep`, or all. None if time ran out."""
-    count, width = problem.count, problem.bounds.width
+    count = problem.count
+    width = problem.bounds.width
     binomial = np.array([[math.comb(top, size) for top in range(count)] for size in range(width + 2)])
     left_out = np.full(count, -np.inf if keep is None else 0.0)
     parts = [(np.empty(0, np.int64), np.empty((0, max(width, 1)), np.int64), np.empty(0))]
@@ -84,8 +85,10 @@ class FamilyProgramme:
     """Any variable can come first in a chordal graph, so the one with most to gain is given no parents."""
 
     def __init__(self, families: Families) -> None:
-        self.families, best = families, families.best_gains()
-        self.root, self.count = int(best.argmax()), best.size
+        self.families = families
+        best = families.best_gains()
+        self.root = int(best.argmax())
+        self.count = best.size
         self.unit = max(float(np.abs(families.gains).max()), 1e-300) / OBJECTIVE_SIZE
         self.gains = np.where(families.children == self.root, 0, families.gains)
         self.first = np.searchsorted(families.children, np.arange(self.count + 1))
@@ -98,10 +101,13 @@ class FamilyProgramme:
         self._cuts: dict[tuple[int, tuple[int, ...]], tuple[int, np.ndarray]] = {}
 
     def _violated(self) -> set[tuple[int, tuple[int, ...]]]:
+        """New cluster cuts that the present solution breaks, each as its least parents and its members."""
         shares = self.programme.solution[: self.gains.size]
         used = (shares > 1e-6) & (self.families.parents[:, 0] >= 0)
         support = self.families.children[used], self.families.parents[used], shares[used]
-        inside, rise, found = np.empty(self.count, np.bool_), np.empty(self.count), set()
+        inside = np.empty(self.count, np.bool_)
+        rise = np.empty(self.count)
+        found = set()
         members = np.empty(min(self.count, _LARGEST_CLUSTER), np.int64)
         for least in range(1, self.families.parents.shape[1] + 1):
             for members[0] in range(self.count):
@@ -119,7 +125,9 @@ class FamilyProgramme:
 
     def _dual_bound(self) -> float:
         """The Lagrangian of the cuts, which is a bound for any prices at all, however the solver fared."""
-        prices, gains, total = self.programme.prices * self.unit, self.gains.copy(), 0.0
+        prices = self.programme.prices * self.unit
+        gains = self.gains.copy()
+        total = 0.0
         for (least, cluster), (row, columns) in self._cuts.items():
             if row < prices.size and prices[row]:
                 total += prices[row] * (len(cluster) - least)
@@ -128,7 +136,8 @@ class FamilyProgramme:
 
     def tighten(self, deadline: Deadline) -> float:
         """Add cuts while they help. Return the last optimum of the relaxation; `bound` has the best Lagrangian."""
-        value, stalls = np.inf, 0
+        value = np.inf
+        stalls = 0
         with progress("Tightening the bound") as show:
             for _ in range(_MOST_ROUNDS):
                 solved = self.programme.solve(deadline)

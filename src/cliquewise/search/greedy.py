@@ -16,7 +16,9 @@ from cliquewise.search.problem import Found, Move, Problem
 
 
 def _add_links(problem: Problem, graph: EditableGraph, legal: np.ndarray, floor: float) -> list[Move]:
-    frontier, moves = Frontier(problem, graph, floor), []
+    """Add the best legal link while it reaches the floor, and return the moves."""
+    frontier = Frontier(problem, graph, floor)
+    moves = []
     frontier.offer(legal)
     with progress("Adding links") as show:
         while link := frontier.take_best():
@@ -51,7 +53,8 @@ def prune(problem: Problem, graph: EditableGraph) -> list[Move]:
     """While some removable link gains less than the floor, remove the one that gains least."""
     weak: dict[Edge, tuple[float, tuple[int, ...]]] = {}
     moves: list[Move] = []
-    to_check, edges = graph.edges(), set(graph.edges()) - problem.limits.required
+    to_check = graph.edges()
+    edges = set(graph.edges()) - problem.limits.required
     while True:
         links = graph.legal_removals(pair_array(edge for edge in to_check if edge in edges))
         for link, gain in zip(unpadded(links), problem.priorities(links).tolist()):
@@ -71,6 +74,7 @@ def prune(problem: Problem, graph: EditableGraph) -> list[Move]:
 
 
 def greedy(problem: Problem, start: Sequence[Edge] | None = None, pruning: bool = False) -> Found:
+    """The graph that the search ends at, from `start` or the required links, with every move from no links on."""
     start = problem.limits.base if start is None else start
     graph = EditableGraph(problem.bounds, start)
     moves = retrace(problem, start) + grow(problem, graph) + (prune(problem, graph) if pruning else [])
@@ -79,7 +83,8 @@ def greedy(problem: Problem, start: Sequence[Edge] | None = None, pruning: bool 
 
 def polish(problem: Problem, edges: Sequence[Edge]) -> list[Edge]:
     """Add and remove single links until neither helps, or until there is no time for a round and then a fit."""
-    graph, began = EditableGraph(problem.bounds, edges), now()
+    graph = EditableGraph(problem.bounds, edges)
+    began = now()
     grow(problem, graph)
     seconds = now() - began
     while prune(problem, graph) and problem.deadline.affords(2 * seconds) and grow(problem, graph):

@@ -51,7 +51,8 @@ def _require_complete_parents(
 
 
 def _forbid_cycles(relaxation: FamilyProgramme, families: list[Family]) -> None:
-    count, using = relaxation.count, defaultdict(list)
+    count = relaxation.count
+    using = defaultdict(list)
     place = relaxation.programme.add_columns(np.zeros(count), upper=count - 1)
     for column, (child, parents) in enumerate(families):
         for parent in parents:
@@ -63,8 +64,10 @@ def _forbid_cycles(relaxation: FamilyProgramme, families: list[Family]) -> None:
 def _as_solution(
     edges: Sequence[Edge], root: int, count: int, families: list[Family], sets: list[tuple[int, ...]]
 ) -> np.ndarray:
+    """The programme's columns for a chordal graph."""
     order = list(junction_forest(neighbours_of(count, edges), [root]).families())
-    chosen, linked = {(child, tuple(sorted(parents))) for child, parents in order}, set(edges)
+    chosen = {(child, tuple(sorted(parents))) for child, parents in order}
+    linked = set(edges)
     complete = [linked.issuperset(combinations(members, 2)) for members in sets]
     places = np.argsort([child for child, _ in order])
     return np.concatenate([[family in chosen for family in families], complete, places]).astype(float)
@@ -74,10 +77,13 @@ def integer_programme(problem: Problem, start: Sequence[Edge]) -> Found:
     """After a time-out, the best graph so far and the smallest bound that was proved."""
     if (table := scan_families(problem, None, problem.deadline)) is None:
         return Found(sorted(start))
-    relaxation, families = FamilyProgramme(table), list(zip(table.children.tolist(), unpadded(table.parents)))
+    relaxation = FamilyProgramme(table)
+    families = list(zip(table.children.tolist(), unpadded(table.parents)))
     sets = _require_complete_parents(relaxation, families, problem.limits.required)
     bound = min(relaxation.tighten(problem.deadline.share(0.6)), relaxation.bound)
-    empty, best, programme = problem.empty_value(), sorted(start), relaxation.programme
+    empty = problem.empty_value()
+    best = sorted(start)
+    programme = relaxation.programme
 
     if bound > problem.value(best) - empty + problem.objective.tie and not problem.deadline.passed():
         _forbid_cycles(relaxation, families)

@@ -35,7 +35,9 @@ def _offers(problem: Problem, child: int, parents: list[int], earlier: Sequence[
 
 def _cover(problem: Problem, parents: list[list[int]]) -> Neighbours | None:
     """A triangulation of the moral graph within the limits, if eliminating the smallest table first finds one."""
-    sizes, forbidden, cliques = np.log(problem.cards).tolist(), problem.limits.forbidden, []
+    sizes = np.log(problem.cards).tolist()
+    forbidden = problem.limits.forbidden
+    cliques = []
     moral = neighbours_of(problem.count, [(child, *chosen) for child, chosen in enumerate(parents)])
     linked = [vertex for vertex, around in enumerate(moral) if around]
     for vertex, around in eliminate(moral, linked, lambda graph, v: sizes[v] + sum([sizes[u] for u in graph[v]])):
@@ -55,10 +57,8 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
     if (cover := _cover(problem, parents)) is None:
         raise CliquewiseError("In this order, the required links give a variable parents that break the other limits.")
     offers = [_offers(problem, child, parents[child], order[: place[child]]) for child in range(problem.count)]
-    waiting, refusals = (
-        sorted((-arcs_in[-1][0], child) for child, arcs_in in enumerate(offers) if arcs_in),
-        [0] * problem.count,
-    )
+    waiting = sorted((-arcs_in[-1][0], child) for child, arcs_in in enumerate(offers) if arcs_in)
+    refusals = [0] * problem.count
 
     defer_interrupts()
     with progress("Adding arcs") as show:
@@ -68,7 +68,8 @@ def kutato(problem: Problem, order: Sequence[int]) -> Found:
             covered = cover[parent].issuperset([child, *parents[child]])
             parents[child].append(parent)
             if wider := cover if covered else _cover(problem, parents):
-                cover, offers[child] = wider, _offers(problem, child, parents[child], order[: place[child]])
+                cover = wider
+                offers[child] = _offers(problem, child, parents[child], order[: place[child]])
                 arcs.append((parent, child))
             else:
                 parents[child].pop()

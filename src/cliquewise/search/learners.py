@@ -47,6 +47,7 @@ class _GreedyFirst(Learner):
     prune: bool = option("After the greedy search, remove the links that have become needless.", False, typed=bool)
 
     def _greedy(self, problem: Problem) -> Found:
+        """The greedy search, with this learner's lookahead and pruning."""
         from cliquewise.search.greedy import greedy
 
         if self.lookahead is None or self.lookahead == 1:

@@ -23,7 +23,8 @@ _SETS_A_BATCH = 200_000
 
 def _sets_lacking(graph: EditableGraph, missing: int) -> Iterator[np.ndarray]:
     """The sets with exactly so many missing links, in which every member lacks one."""
-    apart, largest = ~unpacked(graph.matrix), min(missing, graph.bounds.width) + 1
+    apart = ~unpacked(graph.matrix)
+    largest = min(missing, graph.bounds.width) + 1
     np.fill_diagonal(apart, False)
 
     def grow_sets(sets: np.ndarray, lacking: np.ndarray) -> Iterator[np.ndarray]:
@@ -39,11 +40,14 @@ def _sets_lacking(graph: EditableGraph, missing: int) -> Iterator[np.ndarray]:
 
 
 def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | None:
-    objective, contenders = problem.objective, []
+    """The best way to complete a set that lacks so many links; None if none pays, or time ran out."""
+    objective = problem.objective
+    contenders = []
     for sets in _sets_lacking(graph, missing):
         if problem.deadline.passed():
             return None
-        links, legal = graph.blank_links(len(sets) * missing).reshape(len(sets), missing, -1), np.empty(len(sets), bool)
+        links = graph.blank_links(len(sets) * missing).reshape(len(sets), missing, -1)
+        legal = np.empty(len(sets), bool)
         complete_sets(graph.matrix, graph.bounds, sets, graph.buffers, links, legal)
         if legal.any():
             links = links[legal]
@@ -63,6 +67,7 @@ def _best_move(problem: Problem, graph: EditableGraph, missing: int) -> Move | N
 
 
 def _several_at_once(problem: Problem, graph: EditableGraph, missing: int) -> list[Move]:
+    """Make such moves while they pay, and return them."""
     moves = []
     while not problem.deadline.passed() and (move := _best_move(problem, graph, missing)):
         for link in move.links:
@@ -85,7 +90,9 @@ def look_ahead(problem: Problem, most_links: int, start: Sequence[Edge] | None =
     """A step of several links may make single links pay again, so after one the search restarts from them."""
     _check_size(problem, most_links)
     start = problem.limits.base if start is None else start
-    graph, moves, links = EditableGraph(problem.bounds, start), retrace(problem, start), 1
+    graph = EditableGraph(problem.bounds, start)
+    moves = retrace(problem, start)
+    links = 1
     with progress("Looking ahead") as show:
         while links <= min(most_links, math.comb(problem.bounds.width + 1, 2)):
             made = grow(problem, graph) if links == 1 else _several_at_once(problem, graph, links)

@@ -14,7 +14,8 @@ from cliquewise.search.solver import Programme
 
 Path = tuple[int, ...]
 
-_NEW_BRANCHES, _NEW_LEAVES = 3, 10
+_NEW_BRANCHES = 3
+_NEW_LEAVES = 10
 _MOST_ROUNDS = 300
 _CLOSED_GAP = 1e-7
 _PRIMAL_SIMPLEX = 4
@@ -52,16 +53,17 @@ class _Master:
         self.present[depth] |= chosen
 
     def subtree_values(self, prices: np.ndarray) -> list[np.ndarray]:
-        """What each path is worth at these prices, with the best of the paths below it."""
+        """Each path's reduced cost at these prices, with the best of the paths below it."""
         # A leaf's own row needs no price: taking the leaf only under its parent already keeps it.
-        padded, charges = np.append(prices, 0.0), [prices[: self.count][None, :]]
-        own = [padded[rows] for rows in self.rows[:-1]]
+        padded = np.append(prices, 0.0)
+        charges = [prices[: self.count][None, :]]
+        row_prices = [padded[rows] for rows in self.rows[:-1]]
         for depth in range(1, len(self.weights)):
-            charges.append(charges[-1][..., None, :] + (own[depth] if depth < len(own) else 0.0))
+            charges.append(charges[-1][..., None, :] + (row_prices[depth] if depth < len(row_prices) else 0.0))
         values = [level - charge for level, charge in zip(self.weights, charges)]
         for depth in range(len(values) - 1, 0, -1):
             values[depth - 1] += np.maximum(values[depth], 0).sum(axis=-1)
-            values[depth - 1] += own[depth].sum(axis=-1) if depth < len(own) else 0.0
+            values[depth - 1] += row_prices[depth].sum(axis=-1) if depth < len(row_prices) else 0.0
         return values
 
     def add_promising(self, values: list[np.ndarray]) -> bool:
@@ -75,7 +77,8 @@ class _Master:
                 ranked = np.where(fresh[depth][chosen], value[chosen], -np.inf)
                 best = np.zeros(ranked.shape, bool)
                 np.put_along_axis(best, np.argpartition(-ranked, most - 1, axis=1)[:, :most], True, axis=1)
-                above, chosen = chosen, np.zeros(value.shape, bool)
+                above = chosen
+                chosen = np.zeros(value.shape, bool)
                 chosen[above] = best & (ranked > -np.inf)
             self.add(depth, chosen & ~self.present[depth])
         return bool(fresh[0].any())
@@ -91,8 +94,10 @@ def relax(weights: list[np.ndarray], deadline: Deadline) -> Relaxed:
     """Price all paths at once, add the best few, and stop when the bound that the prices give meets the value."""
     if not weights[0].size:
         return Relaxed({}, 0.0, True)
-    master, best = _Master(weights), Relaxed({}, 0.0, False)
-    prices, bound = np.zeros(master.count), np.inf
+    master = _Master(weights)
+    best = Relaxed({}, 0.0, False)
+    prices = np.zeros(master.count)
+    bound = np.inf
     with progress("Windmill LP") as show:
         for _ in range(_MOST_ROUNDS):
             values = master.subtree_values(prices)
@@ -101,7 +106,8 @@ def relax(weights: list[np.ndarray], deadline: Deadline) -> Relaxed:
                 return Relaxed(best.shares, best.value, True)
             if not master.programme.solve(deadline):
                 break
-            best, prices = master.result(False), master.programme.prices
+            best = master.result(False)
+            prices = master.programme.prices
             show(f"gap {1 - best.value / bound:.2%}")
     return best
 

@@ -25,7 +25,8 @@ def extensions(sets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def allowed_sets(problem: Problem, most: int) -> Iterator[np.ndarray]:
     """Batches of ascending sets of one size, up to `most`, with no forbidden pair and a table within the limit."""
-    cards, forbidden = problem.scorer.cards, unpacked(problem.bounds.forbidden) if problem.limits.forbidden else None
+    cards = problem.scorer.cards
+    forbidden = unpacked(problem.bounds.forbidden) if problem.limits.forbidden else None
 
     def grow(sets: np.ndarray) -> Iterator[np.ndarray]:
         yield sets

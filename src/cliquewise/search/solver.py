@@ -28,13 +28,15 @@ class Programme:
         self, costs: Sequence[float] | np.ndarray, upper: float = np.inf, entries: Entries | None = None
     ) -> range:
         """Variables from 0 to `upper`, each with its (rows, coefficients) in rows that exist."""
-        first, count = self._highs.getNumCol(), len(costs)
+        first = self._highs.getNumCol()
+        count = len(costs)
         matrix = _compressed(entries) if entries else (0, np.zeros(count, np.int32), np.empty(0, np.int32), np.empty(0))
         self._highs.addCols(count, np.asarray(costs, float), np.zeros(count), np.full(count, upper), *matrix)
         return range(first, first + count)
 
     def add_rows(self, entries: Entries, upper: float | Sequence[float], lower: float = -np.inf) -> range:
-        first, count = self._highs.getNumRow(), len(entries)
+        first = self._highs.getNumRow()
+        count = len(entries)
         self._highs.addRows(count, np.full(count, lower), np.full(count, upper, float), *_compressed(entries))
         return range(first, first + count)
 
@@ -85,5 +87,5 @@ class Programme:
 
     @property
     def prices(self) -> np.ndarray:
-        """What a unit more of each row's upper bound is worth; never negative."""
+        """Each row's dual: what a unit more of its upper bound would gain; never negative."""
         return np.maximum(np.nan_to_num(np.array(self._highs.getSolution().row_dual)), 0)

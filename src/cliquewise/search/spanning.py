@@ -16,21 +16,25 @@ class _Forest:
 
     def __init__(self, count: int, tie: float) -> None:
         self.tie = tie
-        self.pairs, self.gains = np.empty((0, 2), np.int64), np.empty(0)
+        self.pairs = np.empty((0, 2), np.int64)
+        self.gains = np.empty(0)
         levels = (np.frexp(np.arange(count + 1))[1] - 1).astype(np.uint8)
         self.standings = Standings(np.arange(count), np.full((levels[-1] + 1, count), -np.inf), levels)
 
     def merge(self, found: list[tuple[np.ndarray, np.ndarray]]) -> None:
         place, weakest, _ = self.standings
-        count, line = place.size, np.empty_like(place)
+        count = place.size
+        line = np.empty_like(place)
         pairs = np.concatenate([self.pairs, *(pairs for pairs, _ in found)])
         gains = np.concatenate([self.gains, *(gains for _, gains in found)])
         order = np.argsort(-gains)
         tied_group = np.cumsum(np.diff(gains[order], prepend=np.inf) < -self.tie)
         order = order[np.argsort((tied_group * count + pairs[order, 0]) * count + pairs[order, 1], kind="stable")]
-        taken, joint = np.empty(order.size, np.bool_), np.empty(count)
+        taken = np.empty(order.size, np.bool_)
+        joint = np.empty(count)
         kruskal(pairs[order], gains[order], np.empty((3, count), np.int64), taken, line, joint)
-        self.pairs, self.gains = pairs[order[taken]], gains[order[taken]]
+        self.pairs = pairs[order[taken]]
+        self.gains = gains[order[taken]]
         place[line], weakest[0] = np.arange(count), joint[line]
         for level, (halves, wholes) in enumerate(pairwise(weakest)):
             np.minimum(halves[: -(2**level)], halves[2**level :], out=wholes[: -(2**level)])
@@ -39,10 +43,12 @@ class _Forest:
 def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
     """The pairs of the forest, best first, among the allowed ones that gain enough."""
     scorer = objective.scorer
-    count, free_states = len(scorer.cards), scorer.cards - 1
+    count = len(scorer.cards)
+    free_states = scorer.cards - 1
     forest = _Forest(count, objective.tie)
 
     def contenders(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of a block that could enter the forest, and their gains."""
         start, stop = span
         gains = scorer.pair_gains(start, stop, bounds.max_cells)
         if not objective.decomposable:

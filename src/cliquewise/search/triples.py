@@ -97,6 +97,7 @@ def hidden_triples(problem: Problem, remote: bool = False) -> list[HiddenTriple]
 
 
 def _grown_around(problem: Problem, triples: Sequence[Triple]) -> list[Edge]:
+    """The graph that grows from these triples as its first cliques."""
     graph = EditableGraph(problem.bounds, problem.limits.base)
     used: set[int] = set()
     for triple in triples:

@@ -56,7 +56,8 @@ def _pick(
     relaxed: Relaxed, prefixes: list[Path], free: np.ndarray, damping: float, rng: np.random.Generator
 ) -> list[Path]:
     """Each free vertex takes at most one of the shortest paths that end in it, with its share over `damping`."""
-    remaining, picked = rng.random(free.size) * damping, []
+    remaining = rng.random(free.size) * damping
+    picked = []
     for path, share in relaxed.shares.items():
         if len(path) == 2:
             if 0 <= remaining[path[1]] < share:
@@ -75,13 +76,16 @@ def _heaviest_leaves(weights: list[np.ndarray], prefixes: list[Path], free: np.n
 def round_levels(
     weights: list[np.ndarray], whole: Relaxed, damped: bool, rng: np.random.Generator, deadline: Deadline
 ) -> Rounded:
-    depth, free = len(weights) - 1, np.arange(weights[0].size)
+    depth = len(weights) - 1
+    free = np.arange(weights[0].size)
     paths: list[Path] = []
     prefixes: list[Path] = [()]
-    relaxed, solved = whole, whole.optimal
+    relaxed = whole
+    solved = whole.optimal
     for level in range(1, depth + 1):
         prefixes = _pick(relaxed, prefixes, free, 2 * (depth + 1 - level) if damped else 1, rng)
-        paths, free = paths + prefixes, np.setdiff1d(free, [path[-1] for path in prefixes])
+        paths = paths + prefixes
+        free = np.setdiff1d(free, [path[-1] for path in prefixes])
         if not prefixes:
             break
         if level < depth:
@@ -107,7 +111,8 @@ def round_labelled(weights: list[np.ndarray], integer: bool, rng: np.random.Gene
 
 
 def _roundings(problem: Problem, weights: list[np.ndarray], rounding: str) -> Iterator[Rounded]:
-    rng, deadline = np.random.default_rng(problem.seed), problem.deadline.share(0.9)
+    rng = np.random.default_rng(problem.seed)
+    deadline = problem.deadline.share(0.9)
     whole = None if rounding.startswith("labelled") else relax(weights, deadline.share(0.7))
     for turn in range(_ROUNDINGS):
         if whole is None:
@@ -160,6 +165,7 @@ def _depth(problem: Problem, rounding: str) -> int:
 
 
 def windmill(problem: Problem, rounding: str = "mixed") -> Found:
+    """The best of several rounded farms, each completed greedily, with the guarantee that holds for it."""
     weights = path_weights(problem, _depth(problem, rounding))
     if len(weights) == 1:
         return Found([])

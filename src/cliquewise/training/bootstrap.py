@@ -102,6 +102,7 @@ def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline:
 
 
 def _stability(dataset: Dataset, links: Sequence[Edge], rounds: Sequence[_Round]) -> Stability | None:
+    """The rounds summed up against the model's own links. None if there were none."""
     if not rounds:
         return None
     in_model = set(links)

@@ -27,7 +27,8 @@ def _chance_links(rule: Rule, free: np.ndarray) -> float:
     """How many pairs of unrelated columns would be expected to pay the rule's costs."""
     from scipy.special import chdtrc
 
-    kinds, expected = Counter(free[free > 0].tolist()), 0.0
+    kinds = Counter(free[free > 0].tolist())
+    expected = 0.0
     for a, b in combinations_with_replacement(kinds, 2):
         pairs = math.comb(kinds[a], 2) if a == b else kinds[a] * kinds[b]
         expected += pairs * float(chdtrc(a * b, 2 * (rule.parameter_cost * a * b + rule.link_cost)))
@@ -36,7 +37,8 @@ def _chance_links(rule: Rule, free: np.ndarray) -> float:
 
 def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
     """The links that would gain, best first, if cliques could have larger tables."""
-    limit, cards = problem.limits.max_cells, problem.cards
+    limit = problem.limits.max_cells
+    cards = problem.cards
     room = limit // max(cards)
     tight = [clique for clique in tree.cliques if cells_of(cards, clique) > room]
     if not tight or problem.scorer.remote or limit >= _MOST_ROOM or problem.deadline.interrupted:
@@ -56,7 +58,8 @@ def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
 def caveats_of(outcome: Outcome, tree: JunctionForest) -> Caveats | None:
     """None where links are not judged from a sample, at a cost that is known."""
     dataset, plan, problem, found = outcome
-    objective, rule = problem.objective, problem.objective.rule
+    objective = problem.objective
+    rule = problem.objective.rule
     if rule is None or dataset.exact:
         return None
     if not objective.decomposable:

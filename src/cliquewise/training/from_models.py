@@ -25,7 +25,9 @@ from cliquewise.runtime.options import generator
 from cliquewise.tables.options import TableOptions, check_table_options
 from cliquewise.training.settings import Settings
 
-_SAMPLES, _FEWEST_SAMPLES, _TEST_SAMPLES = 100_000, 1000, 20_000
+_SAMPLES = 100_000
+_FEWEST_SAMPLES = 1000
+_TEST_SAMPLES = 20_000
 _BYTES_A_CELL = 4
 _NO_LOSS = 1e-10
 
@@ -37,6 +39,7 @@ def _sampled(model: CompiledModel, count: int, seed: int | None) -> Dataset:
 
 
 def _model_dataset(model: CompiledModel, settings: Settings) -> Dataset:
+    """The model's exact marginals, or rows drawn from it where those are asked for or too dear."""
     if settings.samples:
         return _sampled(model, settings.samples, settings.seed)
     try:
@@ -56,6 +59,7 @@ def _refuse_table_options(options: TableOptions) -> None:
 
 
 def open_model(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
+    """A model as data; None for anything else."""
     if not isinstance(data, CompiledModel):
         if settings.samples:
             raise CliquewiseError("samples is for learning from a model, whose rows can be drawn.")
@@ -65,6 +69,7 @@ def open_model(data: Any, options: TableOptions, settings: Settings) -> Abstract
 
 
 def open_marginals(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
+    """An object that gives marginals as data; None for anything else."""
     # A frame's columns can pass for attributes, so the method is looked for on the class.
     if not (hasattr(type(data), "marginal") and isinstance(data, Marginals)):
         return None
@@ -75,6 +80,7 @@ def open_marginals(data: Any, options: TableOptions, settings: Settings) -> Abst
 
 
 def _exact_divergence(source: Source, forest: Forest) -> Divergence | None:
+    """What the forest loses of the source. None if the source does not know its entropy."""
     if (entropy := source.joint_entropy()) is None:
         return None
     marginals = source.counts(forest.tree.cliques) / source.total

@@ -198,6 +198,7 @@ def structure_of(structure: Any, names: Names, option: str) -> list[tuple[int, .
 
 
 def _choose_start(dataset: Dataset, settings: Settings, limits: Limits) -> list[Edge] | None:
+    """The chordal graph to search from, if `start` is given."""
     if settings.start is None:
         return None
     subject = "The links of start"

@@ -64,6 +64,7 @@ def _observed_tree(dataset: Dataset, plan: Plan, deadline: Deadline) -> Junction
     slope = plan.score.dearer_with_rows / (4 if plan.score.halved else 2)
 
     def observed(objective: Objective) -> Objective:
+        """The objective, scored on the rows that show each link."""
         assert objective.rule is not None
         scorer = ObservedScorer(source, np.array(dataset.cards), objective.rule, slope)
         if not isinstance(objective, Priced):

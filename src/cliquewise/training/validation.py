@@ -132,6 +132,7 @@ def _choose_estimator(trials: _Trials, tree: JunctionForest, deadline: Deadline)
 
 
 def _described(estimator: Estimator) -> Choices:
+    """The smoothing, as `search.choices` lists it."""
     if isinstance(estimator, Hierarchical):
         return {"smoothing": HIERARCHICAL, "interaction": estimator.interaction}
     if isinstance(estimator, FlatPrior):

@@ -134,9 +134,12 @@ def summary(model: CompiledModel) -> str:
     origin = "" if record.rows is None else f", from {counted(record.rows, 'row')}"
     if record.rows and record.assessment and record.assessment.degrees:
         origin = f", from a survey worth {counted(record.rows, 'independent row')}"
+    if record.privacy and record.rows:
+        origin = f", from about {counted(round(record.rows), 'row')}"
     lines = [
         f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}{origin}",
         f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
+        *map(printable, record.privacy.sentences if record.privacy else []),
         *(search_sentences(record.search) if record.search else []),
         *graph_sentences(model),
         *strongest_link_lines(model),

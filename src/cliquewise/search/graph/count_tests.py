@@ -93,6 +93,7 @@ class CountTests:
         return kept, len(kept) == len(wanted) and not any(self._coarse[condition] for condition in kept)
 
     def _answer(self, questions: Sequence[Question], counts: np.ndarray) -> np.ndarray:
+        """A row of figures for each question, from their tables end to end."""
         members = padded(question.members for question in questions)
         modifiers = padded(question.modifiers for question in questions)
         marked = (members[:, :, None] == modifiers[:, None, :]).any(axis=2) & (members >= 0)

@@ -35,6 +35,7 @@ class FoundGraph:
 
 
 def _never_together(moments: Moments | None) -> list[Edge]:
+    """The pairs of columns that each have values, but never in one row."""
     if moments is None or not moments.dilution.size:
         return []
     seen = moments.dilution.diagonal() < moments.rows / _NO_ROW
@@ -50,6 +51,7 @@ def _hidden_triples(source: Source, limits: Limits, deadline: Deadline) -> list[
 def _propose(
     moments: Moments | None, source: Source, fixed: Fixed, seed: int, deadline: Deadline, effort: float
 ) -> Proposal:
+    """The first stage's pairs and graph."""
     if moments is None:
         policy.give_up("The table is so wide that only each column's best few partners were tested for a link.")
         return screen_pairs(source)

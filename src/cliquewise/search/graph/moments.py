@@ -44,6 +44,7 @@ def _curves(variable: Variable, columns: int) -> int:
 
 
 def _completions(dataset: Dataset) -> int:
+    """How many times the gaps are to be drawn."""
     if not dataset.has_gaps:
         return 1
     codes = dataset.rows_in_memory.codes
