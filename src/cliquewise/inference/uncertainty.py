@@ -214,7 +214,7 @@ class _Question:
                 _log_odds(joint / max(joint.sum(), 1e-300)) - prior for joint in self._given_each[member].values()
             ]
             strongest = np.sort(np.abs(effects), axis=0)[-3:]
-            products = sum(a * b for a, b in combinations(strongest, 2))
+            products = np.sum([a * b for a, b in combinations(strongest, 2)], axis=0)
             variance += self._spread(_INTERACTION**2 * products, member)
         return variance
 
