@@ -83,6 +83,14 @@ def test_a_cover_is_chordal_within_its_limits_and_keeps_every_component(count):
     assert len(set(tree.edges()).intersection(links)) >= count + 5
 
 
+def test_a_graph_whose_fill_would_be_huge_is_covered_in_part():
+    rng = np.random.default_rng(0)
+    links = [(hub, leaf) for leaf in range(150, 300) for hub in rng.choice(150, 14, replace=False).tolist()]
+    tree = covered([2] * 300, links, 2**15)
+    assert tree.width <= 14
+    assert 300 < len(set(tree.edges()).intersection(links)) < len(links)
+
+
 def test_a_variable_with_more_states_than_max_cells_stays_alone():
     assert covered([2, 2, 2, 300], [(0, 3), (0, 1), (1, 2), (0, 2)], 20).edges() == [(0, 1), (0, 2), (1, 2)]
 

@@ -85,13 +85,16 @@ class Cover:
             is_stale=np.zeros(count, bool),
         )
 
-    def _attempt(self, wanted: np.ndarray, attempt: int, most_cells: float) -> bool:
-        """Whether this attempt's order holds the wanted links in so many cells. If it does, it is kept."""
+    def _blank(self) -> Elimination:
         count = self._vertices.size
         later = np.empty((count, self._widest), np.int64)
-        graph = Elimination(np.empty(count, np.int64), later, np.empty(count, np.int64))
+        return Elimination(np.empty(count, np.int64), later, np.empty(count, np.int64))
+
+    def _attempt(self, wanted: np.ndarray, attempt: int, most_cells: float) -> bool:
+        """Whether this attempt's order holds the wanted links in so many cells. If it does, it is kept."""
+        graph = self._blank()
         cells = eliminate_within(self._links[wanted], self._limits, attempt, self._workspace, graph)
-        self._spent += count
+        self._spent += self._vertices.size
         if cells == math.inf or cells > most_cells:
             return False
         self._held = wanted
@@ -150,6 +153,13 @@ class Cover:
             self._hold_in_turn(waiting, deadline)
         for attempt in range(attempts):  # another order may need fewer cells
             self._attempt(self._held, attempt, self._cells * (1 - _ROUNDING))
+
+    def would_hold(self, links: Iterable[Edge]) -> bool:
+        """Whether `hold` is sure to hold all of a few more links. Nothing changes."""
+        new = np.array([link for link in links if link not in self._offered], np.int64).reshape(-1, 2)
+        wanted = np.concatenate([self._links[self._held], np.searchsorted(self._vertices, new)])
+        cells = eliminate_within(wanted, self._limits, 0, self._workspace, self._blank())
+        return bool(cells < math.inf and cells <= self._total_cells)
 
     def hold_some(self, links: Iterable[Edge], wanted: int, deadline: Deadline) -> list[Edge]:
         """Offer links, so many at a time, until half as many are held. Return those that are."""

@@ -60,10 +60,13 @@ class _Prior(NamedTuple):
     nats_a_count: float = -math.inf
 
 
+def _commonest(counts: np.ndarray) -> np.ndarray:
+    return np.argsort(-counts, kind="stable")[:_MOST_INDICATORS]
+
+
 def _indicators(counts: np.ndarray, scale: float) -> np.ndarray:
     """(states, terms): a mark for each of the commonest states."""
-    common = np.argsort(-counts, kind="stable")[:_MOST_INDICATORS]
-    return scale * (np.arange(counts.size)[:, None] == common)
+    return scale * (np.arange(counts.size)[:, None] == _commonest(counts))
 
 
 def _features(variable: Variable, counts: np.ndarray, flexibility: float) -> np.ndarray:
@@ -129,7 +132,8 @@ class _Logit:
         self._joint = None
         if len(self._labels) > 1:
             sizes = margin(self.family.sizes.reshape(self.family.table.shape[1:]), parents, self._labels)
-            self._joint = _indicators(sizes.ravel(), _JOINT_LABELS).reshape(*sizes.shape, -1)
+            self._joint_shape = sizes.shape
+            self._joint = _commonest(sizes.ravel())
         self._design = self.design(self.family)
         self.effects = fit_logit(self._design, self.family.counts, features[family.child])
 
@@ -141,7 +145,8 @@ class _Logit:
         trends = [scores[states[parent]] for parent, scores in self._scores.items()]
         rows += [self._prior.product * a * b for a, b in combinations(trends, 2)]
         if self._joint is not None:
-            rows.append(self._joint[tuple(states[label] for label in self._labels)].T)
+            joint = np.ravel_multi_index(tuple(states[label] for label in self._labels), self._joint_shape)
+            rows.append(_JOINT_LABELS * (self._joint[:, None] == joint))
         return np.vstack(rows)
 
     def _terms(self) -> tuple[tuple[Effect, ...], tuple[Product, ...]]:
@@ -157,7 +162,7 @@ class _Logit:
             products.append(Product((a, b), (self._scores[a], self._scores[b]), slopes))
             row += 1
         if self._joint is not None:
-            effects.append(Effect(self._labels, np.inner(self.effects[:, row:], self._joint)))
+            effects.append(Effect(self._labels, _JOINT_LABELS * self.effects[:, row:], self._joint))
         return tuple(effects), tuple(products)
 
     def conditional(self) -> Conditional:

@@ -53,6 +53,8 @@ class _Question:
     def __init__(
         self, model: CompiledModel, members: Sequence[int], evidence: Evidence, answer: np.ndarray, level: float
     ) -> None:
+        if model.record.privacy:
+            raise CliquewiseError("A private model has no intervals: they would leave out its noise.")
         if model.record.rows is None or model.network.factor_set:
             raise CliquewiseError(
                 "An interval needs a model whose tables were counted from rows, and this one has none."

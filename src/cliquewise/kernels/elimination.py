@@ -165,6 +165,8 @@ def _mark_common_neighbours(work: Workspace, turns: np.ndarray, a: int, b: int, 
 def eliminate_within(links: np.ndarray, limits: Limits, attempt: int, work: Workspace, out: Elimination) -> float:
     """Write an elimination of the graph, and return the cells of its vertices' tables; infinity if it got stuck."""
     count = out.turns.size
+    if 2 * len(links) > len(work.entries):  # a graph that fits has room for all its links, and for all its fill
+        return np.inf
     for slot in range(work.keys.size):
         work.keys[slot] = NONE
     for vertex in range(count):
@@ -202,6 +204,9 @@ def eliminate_within(links: np.ndarray, limits: Limits, attempt: int, work: Work
             for second in range(first):
                 b = out.later[vertex, second]
                 if not _linked(work.keys, a, b):
+                    if entry == len(work.entries):
+                        work.is_stale[:] = False
+                        return np.inf
                     stale = _mark_common_neighbours(work, out.turns, a, b, stale)
                     _add_link(work, limits.log_cards, a, b, entry)
                     entry += 2

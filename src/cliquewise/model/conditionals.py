@@ -14,6 +14,16 @@ class Effect:
 
     parents: tuple[int, ...]
     logits: np.ndarray  # an axis for the child, and then one for each of these parents
+    # Where only some joint states add anything: their flat positions, for which the logits have one axis.
+    states: np.ndarray | None = None
+
+    def table(self, cards: Sequence[int]) -> np.ndarray:
+        """The logits, for every joint state."""
+        if self.states is None:
+            return self.logits
+        table = np.zeros([len(self.logits), *(cards[parent] for parent in self.parents)])
+        table.reshape(len(table), -1)[:, self.states] = self.logits
+        return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +69,7 @@ class Conditional:
 
     def _logits(self, cards: Sequence[int]) -> np.ndarray:
         family = self.family
-        terms = [((self.child, *effect.parents), effect.logits) for effect in self.effects]
+        terms = [((self.child, *effect.parents), effect.table(cards)) for effect in self.effects]
         for product in self.products:
             table = np.multiply.outer(product.slopes, np.outer(*product.scores))
             terms.append(((self.child, *product.parents), table))

@@ -19,6 +19,7 @@ from cliquewise.model.factors import Factor, FactorSet, cells_of
 from cliquewise.model.forest import Forest
 from cliquewise.model.graph import LinkGraph
 from cliquewise.model.mixture import Classes
+from cliquewise.model.privacy import Privacy
 from cliquewise.model.record import Caveats, ModelRecord, Search, Stability
 from cliquewise.model.sections import Sections
 
@@ -69,6 +70,7 @@ class _File(msgspec.Struct, omit_defaults=True):
     smoothing: _Smoothing | None = None
     sections: list[_Section] | None = None
     graph: LinkGraph | None = None
+    privacy: Privacy | None = None
 
 
 def to_json(record: ModelRecord) -> bytes:
@@ -97,6 +99,7 @@ def _file(record: ModelRecord) -> _File:
         search=record.search,
         stability=record.stability,
         graph=record.graph,
+        privacy=record.privacy,
         caveats=record.caveats,
         assessment=record.assessment,
         smoothing=_stored_smoothing(record.smoothing) if record.smoothing else None,
@@ -216,6 +219,7 @@ def _record(file: _File, budget: int) -> ModelRecord:
         rows=file.rows,
         library=file.library,
         graph=file.graph,
+        privacy=file.privacy,
         caveats=file.caveats,
         assess=Deferred(file.assessment) if file.assessment else None,
         smoothing=_smoothing(file.smoothing, distribution) if file.smoothing else None,

@@ -16,11 +16,13 @@ from cliquewise.model.forest import Forest, row_lengths
 
 _LARGEST = 1e100  # so that no sum of terms overflows
 _Number = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST)]
+_Position = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
-class _Effect(msgspec.Struct):
+class _Effect(msgspec.Struct, omit_defaults=True):
     parents: tuple[int, ...]
     logits: list[_Number]
+    states: list[_Position] | None = None
 
 
 class _Product(msgspec.Struct):
@@ -31,7 +33,7 @@ class _Product(msgspec.Struct):
 
 class _Blend(msgspec.Struct):
     size: Annotated[float, msgspec.Meta(gt=0, le=_LARGEST)]
-    cells: list[Annotated[int, msgspec.Meta(ge=0, le=2**40)]]
+    cells: list[_Position]
     counts: list[Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)]]
 
 
@@ -52,7 +54,9 @@ class StoredClique(msgspec.Struct, omit_defaults=True):
 
 def stored_conditional(conditional: Conditional) -> _Conditional:
     stored = _Conditional(conditional.parents, floor=conditional.floor)
-    stored.effects = [_Effect(effect.parents, effect.logits.ravel().tolist()) for effect in conditional.effects]
+    for effect in conditional.effects:
+        states = None if effect.states is None else effect.states.tolist()
+        stored.effects.append(_Effect(effect.parents, effect.logits.ravel().tolist(), states))
     stored.products = [
         _Product(product.parents, (product.scores[0].tolist(), product.scores[1].tolist()), product.slopes.tolist())
         for product in conditional.products
@@ -88,6 +92,17 @@ def checked_array(
     return np.array(values, np.float64).reshape([cards[member] for member in scope])
 
 
+def _effect(cards: tuple[int, ...], child: int, stored: _Effect) -> Effect:
+    if stored.states is None:
+        return Effect(stored.parents, checked_array(cards, (child, *stored.parents), stored.logits))
+    require(len(stored.logits) == cards[child] * len(stored.states), "a table has the wrong length")
+    require(
+        max(stored.states, default=0) < cells_of(cards, stored.parents), "an effect has a state that does not exist"
+    )
+    logits = np.array(stored.logits, np.float64).reshape(cards[child], len(stored.states))
+    return Effect(stored.parents, logits, np.array(stored.states, np.int64))
+
+
 def _conditional(cards: tuple[int, ...], child: int, earlier: tuple[int, ...], stored: _Conditional) -> Conditional:
     family = (child, *stored.parents)
     check_scope(cards, family)
@@ -95,9 +110,7 @@ def _conditional(cards: tuple[int, ...], child: int, earlier: tuple[int, ...], s
     for parents in [each.parents for each in stored.effects] + [each.parents for each in stored.products]:
         check_scope(cards, parents)
         require(set(parents) <= set(stored.parents), "a term has a parent that its conditional lacks")
-    effects = [
-        Effect(each.parents, checked_array(cards, (child, *each.parents), each.logits)) for each in stored.effects
-    ]
+    effects = [_effect(cards, child, each) for each in stored.effects]
     products = []
     for product in stored.products:
         first, second = (checked_array(cards, (end,), each) for end, each in zip(product.parents, product.scores))

@@ -45,11 +45,24 @@ function normalise(table, states, total) {
   for (let at = 0; at < table.length; at++) table[at] *= total / sums[at % columns];
 }
 
+// An effect may list the only joint states of its parents that add anything.
+function logitsOf(cards, child, { parents, logits, states }) {
+  if (!states) return logits;
+  const table = blank(cards, [child, ...parents]);
+  const columns = table.length / cards[child];
+  for (const [at, logit] of logits.entries()) {
+    table[Math.floor(at / states.length) * columns + states[at % states.length]] = logit;
+  }
+  return table;
+}
+
 // ln P(child | parents) from its terms, with the child first.
 function logConditional(cards, child, { parents, effects = [], products = [], floor = 0, blend }) {
   const family = [child, ...parents];
   const table = blank(cards, family);
-  for (const effect of effects) addTo(cards, table, family, [child, ...effect.parents], effect.logits);
+  for (const effect of effects) {
+    addTo(cards, table, family, [child, ...effect.parents], logitsOf(cards, child, effect));
+  }
   for (const { parents: pair, scores, slopes } of products) {
     const logits = slopes.flatMap((slope) => scores[0].flatMap((a) => scores[1].map((b) => slope * a * b)));
     addTo(cards, table, family, [child, ...pair], logits);
