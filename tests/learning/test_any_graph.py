@@ -65,7 +65,9 @@ def test_the_papers_problem_is_chordal_and_says_so(ring, option):
 )
 def test_planted_graphs_are_found(kind, shape, columns, rows):
     values, true = any_graph(kind, shape, columns, rows, 0)
-    assert f1(links_of(values), true) > 0.98
+    found = links_of(values)
+    assert found >= true
+    assert len(found - true) <= 2
 
 
 def test_a_chordal_truth_is_found_too():

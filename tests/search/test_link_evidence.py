@@ -2,6 +2,7 @@
 
 import math
 
+import networkx as nx
 import numpy as np
 import pytest
 from scipy import stats
@@ -34,8 +35,11 @@ def test_a_bayes_factor_is_a_ratio_of_chi_squared_densities(freedom):
 
 
 def brute_gain(correlations, blocks, neighbours, variable, other, rows):
-    """From the inverse of the whole block, for a variable whose neighbours all stand between it and the other."""
-    members = [variable, other, *(neighbours[variable] - {other})]
+    """From the inverse of the block of the pair and of the neighbours that stand between them."""
+    around = neighbours[variable] - {other}
+    beyond = nx.Graph(dict(enumerate(neighbours))).subgraph(set(range(len(blocks))) - around - {variable})
+    reach = nx.node_connected_component(beyond, other)
+    members = [variable, other, *(each for each in around if neighbours[each] & reach)]
     features = np.concatenate([blocks[member] for member in members])
     inverse = np.linalg.inv(correlations[np.ix_(features, features)])
     down, across = len(blocks[variable]), len(blocks[other])
@@ -47,7 +51,7 @@ def brute_gain(correlations, blocks, neighbours, variable, other, rows):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_regressions_that_were_kept_up_are_those_worked_out_afresh(seed):
-    """In a ring with chords to spare, after hundreds of additions and removals."""
+    """After hundreds of additions and removals."""
     rng = np.random.default_rng(seed)
     first = np.cumsum([0, *rng.integers(1, 4, 6)])
     blocks = np.split(np.arange(first[-1]), first[1:-1])
@@ -56,13 +60,13 @@ def test_the_regressions_that_were_kept_up_are_those_worked_out_afresh(seed):
     correlations = (values.T @ values).astype(np.float32)
     ones = np.ones(first[-1])
     moments = Moments(correlations[None], first, 0 * ones, 3 * ones, ones, np.empty((0, 0), np.float32), 400.0)
-    required = {(a, b) for a in range(6) for b in range(a + 1, 6) if b - a != 3}
+    required = {(a, b) for a in range(6) for b in range(a + 1, 6) if rng.random() < 0.4}
     links = sample_graph(moments, Fixed(frozenset(required), frozenset()), seed, Deadline(), 1.0).links()
     neighbours = [{sum(link) - each for link in links if each in link} for each in range(6)]
     assert required <= links.keys()
     for (a, b), gain in links.items():
         sides = [brute_gain(correlations.astype(float), blocks, neighbours, *ends, 400) for ends in ((a, b), (b, a))]
-        assert gain == pytest.approx(np.mean(sides), rel=0.04, abs=0.02)  # less a little for misfit
+        assert gain == pytest.approx(np.mean(sides), rel=0.01, abs=0.02)  # less a little for misfit
 
 
 def test_polychoric_correlations_undo_the_steps():

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def _observed_tree(dataset: Dataset, plan: Plan, deadline: Deadline) -> Junction
     source = gaps_as_states(dataset.rows_in_memory)
     slope = plan.score.dearer_with_rows / (4 if plan.score.halved else 2)
 
-    def observed(objective: Objective) -> Objective:
+    def observed(objective: Objective) -> Any:
         """The objective, scored on the rows that show each link."""
         assert objective.rule is not None
         scorer = ObservedScorer(source, np.array(dataset.cards), objective.rule, slope)

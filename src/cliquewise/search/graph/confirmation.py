@@ -202,7 +202,7 @@ class Confirmation:
 
         evidence = map(
             _Evidence,
-            exact.any(axis=1).tolist(),
+            np.asarray(exact.any(axis=1)).tolist(),
             mean(answers.gain),
             mean(answers.freedom),
             mean(evidence_of(answers.gain, answers.freedom, self._prior)),

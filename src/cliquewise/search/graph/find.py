@@ -40,7 +40,7 @@ def _never_together(moments: Moments | None) -> list[Edge]:
         return []
     seen = moments.dilution.diagonal() < moments.rows / _NO_ROW
     apart = (moments.dilution > moments.rows / _NO_ROW) & seen & seen[:, None]
-    return list(map(tuple, np.argwhere(np.triu(apart, 1)).tolist()))
+    return [(a, b) for a, b in np.argwhere(np.triu(apart, 1)).tolist()]
 
 
 def _hidden_triples(source: Source, limits: Limits, deadline: Deadline) -> list[HiddenTriple]:
