@@ -12,10 +12,11 @@ from cliquewise.data.design import Design
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.mixture.cases import Scored
-from cliquewise.inference.protocol import Evidence
+from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
 from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.runtime.clock import Deadline
 from cliquewise.synthesis.columns import Cells, Column, taken
+from cliquewise.synthesis.critic import Critic
 from cliquewise.synthesis.drawing import Drawer, TrainingRows
 from cliquewise.synthesis.regularities.plan import Plan
 from cliquewise.synthesis.subjects import Subjects
@@ -26,6 +27,10 @@ _ROWS_TO_GIVE_UP, _LEAST_KEPT = 20_000, 1e-3
 _SHAKES = (0.02, 0.04, 0.08, 0.16)  # of a row's scores, in turn, to move it off a traceable value
 _TRIES_A_ROW = 12  # of a subject
 _TIME_FOR_SUBJECTS = 0.25  # of the time limit
+_TIME_FOR_ROWS = 0.75  # of what is left, where a critic needs the rest
+_FEWEST_TO_CRITICISE, _MOST_TO_CRITICISE = 2000, 25_000  # real rows; on fewer, trees find more noise than faults
+_MOST_COLUMNS_TO_CRITICISE = 40
+_DRAWS_A_REAL_ROW = 3
 _LEAST_AGREEMENT = 0.25  # between the rows of one subject, for its average to be drawn
 _MOST_AVERAGES = 10
 _TRACEABLE = "the real rows' rare values"
@@ -61,10 +66,30 @@ class Synthesiser:
             self._heads = Drawer(plan, constants, one_each, settings, deadline.share(_TIME_FOR_SUBJECTS), rng)
             by_subject = Design(subjects.of_rows, np.zeros(subjects.sizes.size, np.int64), True)
             training = TrainingRows(training.rows, table.row_weights, by_subject)
-        self._rows = Drawer(plan, columns, training, settings, deadline, rng)
+        criticised = self._sizes is None and table.rows >= _FEWEST_TO_CRITICISE
+        self._rows = Drawer(plan, columns, training, settings, deadline.share(_TIME_FOR_ROWS**criticised), rng)
         if self._sizes is None:
             self._heads = self._rows
         self.model = self._heads.model  # that evidence is put to
+        self._critic: Critic | None = None
+        if criticised and not deadline.passed():
+            self._critic = self._trained_critic(table, deadline, rng)
+
+    def _trained_critic(self, table: EncodedTable, deadline: Deadline, rng: np.random.Generator) -> Critic | None:
+        """None where hardly any draw is kept as it is."""
+        plan = self._plan
+        columns = plan.columns[:_MOST_COLUMNS_TO_CRITICISE]
+        count = min(table.rows, _MOST_TO_CRITICISE)
+        drawn, kept = self._some_rows(_DRAWS_A_REAL_ROW * count, NO_EVIDENCE)
+        self._misses.clear()
+        self._tried = 0
+        if kept.size < count:
+            return None
+        # Each row has its weight's chance, and none comes twice, or the held-out rows would be seen in training.
+        chances = table.row_weights / table.row_weights.max()
+        rows = rng.permutation(np.flatnonzero(rng.random(table.rows) < chances))[:count]
+        real = {column: plan.margin(column).safe_values[rows] for column in columns}
+        return Critic(columns, real, drawn, deadline, rng) if rows.size >= _FEWEST_TO_CRITICISE else None
 
     def blocks(self, count: int, evidence: Evidence) -> Iterator[Block]:
         """Blocks that come to so many rows. There is always one."""
@@ -121,6 +146,8 @@ class Synthesiser:
         broken = self._given(cells, evidence)
         cells, kept = self._finished(drawn, cells, {column: cells[column] for column in self._plan.given})
         rows = np.flatnonzero(kept & ~broken)
+        if self._critic is not None:
+            rows = rows[self._critic.keeps(taken(cells, rows))]
         return taken(cells, rows), np.arange(rows.size)
 
     def _some_subjects(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:

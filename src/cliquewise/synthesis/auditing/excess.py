@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binom, hypergeom
@@ -48,14 +48,18 @@ def over_sample(hits: np.ndarray, chance_hits: float, chance_count: float) -> Ex
     )
 
 
-def of_low_scores(scores: np.ndarray, chance_scores: np.ndarray) -> Excess:
-    """The clearest excess of scores under a threshold, among a few thresholds. An infinite score is under none."""
+def of_low_scores(scores: np.ndarray, chance_scores: np.ndarray, least: float = 0.0) -> Excess:
+    """The clearest excess of scores under a threshold, among a few thresholds. An infinite score is under none.
+
+    An excess counts only if it is more than the share `least`.
+    """
     ordered = np.append(np.sort(chance_scores), np.inf)
     tried = []
     for share, part in _THRESHOLDS:
         threshold = ordered[int(np.ceil(share * chance_scores.size))]
         under = int(np.count_nonzero(chance_scores < threshold))
-        tried.append(over_sample(scores < threshold, under, chance_scores.size).among(1 / part))
+        excess = over_sample(scores < threshold, under, chance_scores.size).among(1 / part)
+        tried.append(excess if excess.found - excess.chance > least else replace(excess, p_value=1.0))
     return clearest(tried) if min(each.p_value for each in tried) < 1 else tried[2]
 
 

@@ -33,6 +33,7 @@ _FEWEST_PROBES, _MOST_PROBES = 400, 2000
 _PAIRS_TO_SEARCH = 50_000_000
 _MOST_SECRETS, _MOST_TO_GUESS_FROM = 30, 10_000
 _NEAR_GUESS = 0.05  # of the rows, that may lie between a number and a guess that counts as right
+_LEAST_GUESSED = 0.01  # of the subjects, beyond chance: among many columns, fewer are mostly luck
 _SPARSE = 0.05  # of the numbers in their range: identifiers that fill less may be random, and meet by chance
 _NEIGHBOURS = 3  # on each side, from which the density at a value is read
 _DENSITY_DOUBT = 3.0  # by how much that may fall short at the values that seem loneliest
@@ -80,7 +81,7 @@ class Leaks:
                 worst = clearest(list(tried.values()))
                 for name, excess in tried.items():
                     if excess.p_value < LEVEL or excess is worst:
-                        checks.append(Check(kind, name, excess.found, excess.chance, excess.p_value >= LEVEL))
+                        checks.append(Check(kind, name, excess.found, float(excess.chance), bool(excess.p_value >= LEVEL)))
         return checks
 
     def _identifiers(self) -> Iterator[tuple[str, str | None, Excess]]:
@@ -185,7 +186,7 @@ class Leaks:
             for sample in (self._real, self._held_out)
         )
         for secret, scores, by_chance in zip(secrets, real, held_out):
-            yield SECRET, secret.name, of_low_scores(scores, by_chance)
+            yield SECRET, secret.name, of_low_scores(scores, by_chance, _LEAST_GUESSED)
 
 
 def _beside(hits: np.ndarray, repeated: np.ndarray, fresh: np.ndarray) -> Excess:

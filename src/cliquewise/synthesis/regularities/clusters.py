@@ -22,6 +22,7 @@ _NEIGHBOURS = 10
 _LONGEST_LINK = 4  # times the usual distance to a point's fourth neighbour
 _LEAST_CLUSTERED = 0.7  # of the points
 _FEWEST_CLUSTERS = 3
+_LARGEST_CLUSTER = 0.7  # of the points; one that is larger is a cloud with some outliers
 _TIGHTNESS = 6  # the usual distance to the next cluster, in a cluster's own deviations
 _STRAY_REACH = 2  # times the longest link, within which a point that was not sampled joins a cluster
 
@@ -69,6 +70,8 @@ def _clusters(plan: Plan, pair: tuple[Column, Column]) -> np.ndarray | None:
     tree = KDTree(sample)
     distances, neighbours = tree.query(sample, _NEIGHBOURS)
     longest = _LONGEST_LINK * np.quantile(distances[:, FEWEST_SUBJECTS - 1], 0.6)
+    # The lines of a grid are no clusters.
+    longest = max(longest, *(_LONGEST_LINK * column.grain / width for column, width in zip(pair, widths)))
     starts, ranks = np.nonzero(distances <= longest)
     links = coo_array((np.ones(starts.size), (starts, neighbours[starts, ranks])), (len(sample),) * 2)
     components = connected_components(links, directed=False)[1]
@@ -87,12 +90,13 @@ def _clusters(plan: Plan, pair: tuple[Column, Column]) -> np.ndarray | None:
 
 def _are_tight(points: np.ndarray, clusters: np.ndarray) -> bool:
     members, sizes = np.unique(clusters, return_inverse=True, return_counts=True)[1:]
-    if sizes.size < _FEWEST_CLUSTERS:
+    if sizes.size < _FEWEST_CLUSTERS or sizes.max() > _LARGEST_CLUSTER * sizes.sum():
         return False
     centres = np.column_stack([np.bincount(members, each) / sizes for each in points.T])
     deviations = np.sqrt(np.bincount(members, ((points - centres[members]) ** 2).mean(axis=1)) / sizes)
     apart = KDTree(centres).query(centres, 2)[0][:, 1]
-    return bool(np.mean((apart > _TIGHTNESS * deviations)[members]) > 0.5)
+    tight = apart > _TIGHTNESS * deviations
+    return bool(min(tight.mean(), tight[members].mean()) > 0.5)
 
 
 def _centres(column: Column, label: Column) -> tuple[np.ndarray, np.ndarray]:
