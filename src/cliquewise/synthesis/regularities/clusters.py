@@ -18,7 +18,6 @@ _MOST_COLUMNS = 40  # of which every pair is tried; of the rest, only neighbours
 _FEWEST_VALUES = 30
 _MOST_POINTS = 6000
 _MOST_FILLED = 0.85  # of the cells of a grid that the two columns would fill if they were unrelated
-_NEIGHBOURS = 10
 _LONGEST_LINK = 4  # times the usual distance to a point's fourth neighbour
 _LEAST_CLUSTERED = 0.7  # of the points
 _FEWEST_CLUSTERS = 3
@@ -65,16 +64,14 @@ def _clusters(plan: Plan, pair: tuple[Column, Column]) -> np.ndarray | None:
     widths = [np.ptp(np.quantile(column.distinct, [0.02, 0.98])) for column in pair]
     points = np.column_stack([column.values[known] for column in pair]) / widths
     sample = np.unique(points[:: len(points) // _MOST_POINTS + 1], axis=0)
-    if len(sample) <= _NEIGHBOURS or not np.isfinite(sample).all():
+    if len(sample) <= FEWEST_SUBJECTS or not np.isfinite(sample).all():
         return None
-    tree = KDTree(sample)
-    distances, neighbours = tree.query(sample, _NEIGHBOURS)
-    longest = _LONGEST_LINK * np.quantile(distances[:, FEWEST_SUBJECTS - 1], 0.6)
+    longest = _LONGEST_LINK * np.quantile(KDTree(sample).query(sample, [FEWEST_SUBJECTS])[0], 0.6)
     # The lines of a grid are no clusters.
     longest = max(longest, *(_LONGEST_LINK * column.grain / width for column, width in zip(pair, widths)))
-    starts, ranks = np.nonzero(distances <= longest)
-    links = coo_array((np.ones(starts.size), (starts, neighbours[starts, ranks])), (len(sample),) * 2)
-    components = connected_components(links, directed=False)[1]
+    tree = KDTree(np.unique(on_grid(sample / longest, 0.5), axis=0) * longest)  # thinned, so that links are few
+    links = tree.query_pairs(1.01 * longest, output_type="ndarray")
+    components = connected_components(coo_array((np.ones(len(links)), links.T), (tree.n, tree.n)), directed=False)[1]
     if components.max() + 1 < _FEWEST_CLUSTERS:
         return None
     away, closest = tree.query(points)
