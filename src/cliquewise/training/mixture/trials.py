@@ -13,7 +13,9 @@ from cliquewise.model.mixture import Run, Setting
 from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
+from cliquewise.runtime.policy import give_up
 from cliquewise.runtime.threads import parallel_map, thread_count
+from cliquewise.training.mixture.exposure import Exposure
 from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
 from cliquewise.training.tuning import Axis, ladder, tune
 
@@ -30,6 +32,7 @@ _FIRST_WIDTH = 2
 _FIRST_CLASSES_A_ROOT = 0.25  # times the square root of the rows: on the cheap side of where most tables end
 _MOST_ROWS_FOR_THE_FIRST = 30_000  # so that the first trial of a long table is still quick
 
+_COST_OF_EXPOSURE = 1000.0  # nats a row for a whole unit past its limit: no gain in fit outweighs a hundredth
 _SHARE_TO_TUNE = 0.45  # of the effort; the rest is for the final runs
 _RUNS_A_TRIAL = 2  # the fewest that show what averaging gains
 _GAIN_OF_MANY_RUNS = 1.5  # over two, as a multiple of what two gain over one
@@ -72,6 +75,7 @@ class Trials:
     ) -> None:
         self._runs = runs
         self._held_out = held_out
+        self._exposure = Exposure(runs, held_out)
         self._most_parameters = most_parameters
         self._show = show
         self._for_final_runs = (1 - _SHARE_TO_TUNE) * effort.left()
@@ -115,7 +119,7 @@ class Trials:
         final_runs = min(self._for_final_runs / max(cost, 1e-9), self._most_parameters / runs[0].size)
         value = self._expected_value(logs, final_runs)
         self._finished[setting] = Trial(setting, list(runs), log_sums(logs.T) - math.log(count), value, cost)
-        return value
+        return value - _COST_OF_EXPOSURE * self._exposure.excess(runs, self._finished[setting].logs)
 
     def _affordable(self, best: Setting, candidate: Setting) -> bool:
         if best not in self._finished:
@@ -148,4 +152,7 @@ class Trials:
         first_classes = min(classes, key=lambda count: abs(math.log(count / wanted)))
         first_width = min(widths, key=lambda width: abs(width - _FIRST_WIDTH))
         start = Setting(first_classes, first_width, apart=treewidth == 0)
-        return self._finished.get(tune(start, axes, self._value_of, self._affordable, _PASSES))
+        best = self._finished.get(tune(start, axes, self._value_of, self._affordable, _PASSES))
+        if best is not None and any(trial.value > best.value for trial in self._finished.values()):
+            give_up("A closer fit was passed over, since its likelihood would tell training rows from others.")
+        return best

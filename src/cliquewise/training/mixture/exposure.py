@@ -1,0 +1,55 @@
+"""How far a mixture gives its training rows away: the chance that one is likelier than a new row, less a half."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from cliquewise.inference.mixture.batches import Batches
+from cliquewise.model.mixture import Run
+from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
+
+_MOST_EXPOSURE = 0.05  # an area of 0.55 under the curve
+_FEWEST_ROWS = 1000  # from which that can be met; a smaller table is allowed more in proportion
+_LEAST_FOR_CLASSES = 0.4  # of the allowance, however much one class already takes
+_MOST_ROWS = 2000  # of the training rows, that it is measured on
+_MIDDLE_HALF = 1.349  # of a normal law, in deviations
+
+
+def _area(training: np.ndarray, training_weights: np.ndarray, held_out: np.ndarray, weights: np.ndarray) -> float:
+    """The chance that a training row has the higher log-likelihood, with a tie as half."""
+    order = np.argsort(held_out)
+    reached = np.append(0, np.cumsum(weights[order])) / weights.sum()
+    below = sum(reached[np.searchsorted(held_out[order], training, side)] for side in ("left", "right"))
+    return float(np.average(below / 2, weights=training_weights))
+
+
+class Exposure:
+    """It is measured beside that of one class on the same rows, which cancels most of the luck of the split."""
+
+    def __init__(self, runs: Runs, held_out: Sample) -> None:
+        self._classes = runs.classes
+        self._held_out = held_out
+        some = np.arange(0, len(runs.sample.rows), len(runs.sample.rows) // _MOST_ROWS + 1)
+        self._training = Sample(runs.sample.rows.take(some), runs.sample.weights[some])
+        logs = held_out_logs(runs.classes, runs.pooled, self._training)
+        held_logs = held_out_logs(runs.classes, runs.pooled, held_out)
+        self._of_one_class = _area(logs, self._training.weights, held_logs, held_out.weights)
+
+        # As Akaike showed, training rows are likelier than new ones by a nat for each parameter, over all the rows.
+        rows = runs.sample.weights.sum() + held_out.weights.sum()
+        parameters = runs.pooled.size / 2 + sum(scale.values.size for scale in runs.classes.scales.values())
+        deviation = max(float(np.ptp(np.quantile(logs, [0.25, 0.75]))) / _MIDDLE_HALF, 1.0)
+        unavoidable = float(ndtr(parameters / rows / (math.sqrt(2) * deviation))) - 0.5
+        allowance = _MOST_EXPOSURE * max(_FEWEST_ROWS / rows, 1)
+        self._allowed = max(allowance - unavoidable, _LEAST_FOR_CLASSES * allowance)
+
+    def excess(self, runs: Sequence[Run], held_logs: np.ndarray) -> float:
+        """By how much these runs together, which give the held-out rows `held_logs`, expose more than they may."""
+        logs = Batches(replace(self._classes, runs=tuple(runs))).log_likelihoods(self._training.rows)
+        area = _area(logs, self._training.weights, held_logs, self._held_out.weights)
+        return max(area - self._of_one_class - self._allowed, 0.0)
