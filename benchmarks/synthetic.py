@@ -1,38 +1,65 @@
-"""Synthetic rows, multiple imputation and odd cells, beside their peers."""
+"""Synthetic rows and odd cells beside their peers, and what rows and saved models tell of their training rows."""
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 import cliquewise as cw
-from benchmarks import pooling
-from benchmarks.measuring import row, table, timed
+from benchmarks.measuring import row, sized, table, timed
 from benchmarks.mixed import TABLES, as_matrix, splits
-from benchmarks.rlang import in_r
 from benchmarks.samples import DATA
+from cliquewise.synthesis.auditing.neighbours import Distance, Search
+from cliquewise.synthesis.auditing.samples import read_sample
+from cliquewise.synthesis.real import read_real
+from cliquewise.tables.encode import load_table
 
-_MICE = """library(mice)
-out <- do.call(rbind, lapply(split(d[c("x", "z", "y")], d$table), function(rows)
-    complete(mice(rows, m=%d, maxit=1, seed=1, printFlag=FALSE), "long")[c("x", "z", "y")]))"""
+_MOST_TO_TELL = 2000  # rows of each kind
+_FEWEST_ROWS = 1000  # from which training rows must not be told from others
+
+
+def _area(training: np.ndarray, held_out: np.ndarray) -> float:
+    scores = np.nan_to_num(np.append(training, held_out))
+    return float(roc_auc_score(np.arange(scores.size) < training.size, scores))
+
+
+def _told_by_distance(train: pd.DataFrame, made: pd.DataFrame, test: pd.DataFrame) -> float:
+    """The area under the curve for telling training rows from test rows by their distance to the synthetic ones."""
+    real = read_real(load_table(train, {}), None)
+    columns = [column for column in real.columns if column not in real.codes]
+    search = Search(Distance(), columns, read_sample(made, real, {}, "synthetic"))
+    probes = (read_sample(rows[:_MOST_TO_TELL], real, {}, "real") for rows in (train, test))
+    return _area(*(-search.nearest(each)[:, 0] for each in probes))
+
+
+def _judged(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
+    made, seconds = timed(cw.synthesize, train)
+    audit = cw.audit(train, made, test)
+    figures = audit.detection, audit.closeness, _told_by_distance(train, made, test)
+    verdict = "; ".join(f"{each.kind} {each.column or ''}".strip() for each in audit.findings) or "passed"
+    row(name, len(train), *(f"{each:.3f}" for each in figures), verdict, seconds)
+    return audit.detection, audit.closeness
 
 
 def detection() -> None:
-    table("table", "detection", "closeness", "copies", "among test rows", "seconds")
-    found = []
-    for name in (*TABLES, "NHANES"):
-        if name in TABLES:
-            train, test = splits(name)
-        else:
-            found.append(np.mean(found, axis=0))
-            row("mean", *(f"{each:.3f}" for each in found[-1]), "", "", "")
-            rows = pd.read_csv(DATA / "surveys" / "nhanes.csv.gz").iloc[:, :-3].sample(frac=1, random_state=0)
-            train, test = rows[len(rows) // 5 :], rows[: len(rows) // 5]
-        made, seconds = timed(cw.synthesize, train)
-        audit = cw.audit(train, made, test)
-        found.append([audit.detection, audit.closeness])
-        row(name, *(f"{each:.3f}" for each in found[-1]), f"{audit.copies:.2%}", f"{audit.chance_copies:.2%}", seconds)
+    table("table", "rows", "detection", "closeness", "told by distance", "audit", "seconds")
+    means = np.mean([_judged(name, *splits(name)) for name in TABLES], axis=0)
+    row("mean", "", *(f"{each:.3f}" for each in means), "", "", "")
+    rows = pd.read_csv(DATA / "surveys" / "nhanes.csv.gz").iloc[:, :-3].sample(frac=1, random_state=0)
+    rows = rows[: sized(len(rows), 200)]
+    _judged("NHANES", rows[len(rows) // 5 :], rows[: len(rows) // 5])
+
+
+def saved_models() -> None:
+    table("told by likelihood", "rows", "mixture", "network")
+    for name in TABLES:
+        train, test = splits(name)
+        for count in (_FEWEST_ROWS, len(train)) if len(train) > _FEWEST_ROWS else sized((), (len(train),)):
+            others = pd.concat([test, train[count:]])[:_MOST_TO_TELL]
+            members = train[: min(count, _MOST_TO_TELL)]
+            models = cw.learn_mixture(train[:count]), cw.learn(train[:count])
+            areas = [_area(model.log_likelihood(members), model.log_likelihood(others)) for model in models]
+            row(name, count, *(f"{each:.3f}" for each in areas))
 
 
 def neural() -> None:
@@ -53,20 +80,6 @@ def neural() -> None:
     for name, work in (("cliquewise", lambda: cw.synthesize(train)), ("TVAE", theirs)):
         made, seconds = timed(work)
         row(name, seconds, f"{cw.audit(train, made, test).detection:.3f}")
-
-
-def imputations(count: int = 100) -> None:
-    table("pooled 95% intervals cover", *pooling.TRUTH)
-    cases = [pooling.gapped(seed) for seed in range(count)]
-    row(
-        "a mixture",
-        *(f"{each:.1%}" for each in np.mean([pooling.covered(pooling.ours(each)) for each in cases], axis=0)),
-    )
-    stacked = pl.concat([each.with_columns(table=at) for at, each in enumerate(cases)])
-    if (theirs := in_r(_MICE % pooling.DRAWS, stacked)) is not None:
-        copies = list(theirs.iter_slices(cases[0].height))
-        covered = [pooling.covered(copies[at : at + pooling.DRAWS]) for at in range(0, len(copies), pooling.DRAWS)]
-        row("R's mice, at its defaults", *(f"{each:.1%}" for each in np.mean(covered, axis=0)))
 
 
 def _corrupted(rows: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
@@ -97,6 +110,6 @@ def odd_cells() -> None:
 
 def run() -> None:
     detection()
+    saved_models()
     odd_cells()
-    imputations()
     neural()

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import cliquewise as cw
 
@@ -177,3 +178,16 @@ def test_many_codes_are_new_unless_they_are_called_labels():
 def test_what_cannot_hide_anyone_is_refused(table, options, message):
     with pytest.raises(cw.CliquewiseError, match=message):
         cw.synthesize(table, **options)
+
+
+def test_a_mixtures_likelihood_does_not_tell_its_training_rows(monkeypatch):
+    def area():
+        model = cw.learn_mixture(rows[:1000], threads=1)
+        return roc_auc_score(np.arange(4000) < 1000, model.log_likelihood(rows))
+
+    rng = np.random.default_rng(0)
+    centres = 1.5 * rng.normal(size=(60, 10))
+    rows = pd.DataFrame(centres[rng.integers(60, size=4000)] + rng.normal(size=(4000, 10))).rename(columns=str)
+    assert area() < 0.565  # the limit, and a standard error and a half
+    monkeypatch.setattr("cliquewise.training.mixture.trials._COST_OF_EXPOSURE", 0)
+    assert area() > 0.6

@@ -25,6 +25,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.synthesis.columns import Cells, Column
 from cliquewise.synthesis.regularities.plan import Plan
 from cliquewise.synthesis.states import States, states_of
+from cliquewise.training.mixture.exposure import never_handed_over
 from cliquewise.training.mixture.train import fitting_rows, train_mixture_on
 from cliquewise.training.settings import MixtureSettings
 
@@ -81,7 +82,8 @@ class Drawer:
         points = {at: RawPoints(values) for at, values in rows.points.items()}
         variables = tuple(states.variable for states in self._states)
         table = EncodedTable(variables, rows.codes, training.weights, raw_points=points, design=training.design)
-        record = train_mixture_on(fitting_rows(table), settings, deadline, care=_CARE)
+        with never_handed_over():
+            record = train_mixture_on(fitting_rows(table), settings, deadline, care=_CARE)
         assert isinstance(record.distribution, Classes)
         self.model = CompiledModel(record, settings.memory_limit)
         self._classes = record.distribution

@@ -132,7 +132,8 @@ def _expression(sql: str, rule: str, columns: Mapping[str, Column], real: Cells)
     return _parsed(sql, rule, columns, False)
 
 
-def _constraint(rule: Any, table: Sequence[Column]) -> Constraint:
+def read_rule(rule: Any, table: Sequence[Column]) -> Constraint:
+    """The constraint that a rule puts on these columns. Whether their rows meet it is not checked."""
     if not isinstance(rule, str):
         raise CliquewiseError(f"A rule is text, such as 'departure >= arrival', not {rule!r:.60}.")
     if _SUBQUERY.search(re.sub(_QUOTED, "''", rule)) or _FILE_READER.search(rule):
@@ -170,7 +171,7 @@ def apply_rules(plan: Plan, rules: str | Iterable[str]) -> None:
     """Each becomes a condition, and a definition also a derivation where it can."""
     table = list(plan.columns)
     for rule in [rules] if isinstance(rules, str) else rules:
-        constraint = _constraint(rule, table)
+        constraint = read_rule(rule, table)
         broken = constraint.broken({column: column.values for column in table})
         if broken.any():
             raise CliquewiseError(

@@ -19,6 +19,7 @@ from cliquewise.synthesis.columns import Cells, Column, taken
 from cliquewise.synthesis.critic import Critic
 from cliquewise.synthesis.drawing import Drawer, TrainingRows
 from cliquewise.synthesis.regularities.plan import Plan
+from cliquewise.synthesis.spacing import PILOT_ROWS, Spacing, needs_spacing
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.training.settings import MixtureSettings
 
@@ -66,24 +67,37 @@ class Synthesiser:
             self._heads = Drawer(plan, constants, one_each, settings, deadline.share(_TIME_FOR_SUBJECTS), rng)
             by_subject = Design(subjects.of_rows, np.zeros(subjects.sizes.size, np.int64), True)
             training = TrainingRows(training.rows, table.row_weights, by_subject)
-        criticised = self._sizes is None and table.rows >= _FEWEST_TO_CRITICISE
+        criticised = self._sizes is None and not plan.given and table.rows >= _FEWEST_TO_CRITICISE
         self._rows = Drawer(plan, columns, training, settings, deadline.share(_TIME_FOR_ROWS**criticised), rng)
         if self._sizes is None:
             self._heads = self._rows
         self.model = self._heads.model  # that evidence is put to
-        self._critic: Critic | None = None
-        if criticised and not deadline.passed():
-            self._critic = self._trained_critic(table, deadline, rng)
+        # Evidence may lie where there are no real rows, and filters know only those, so with it there are none.
+        self._filters: list[Critic | Spacing] = []
+        if criticised and not deadline.passed() and (critic := self._trained_critic(table, deadline, rng)):
+            self._filters.append(critic)
+
+    def _pilot(self, count: int) -> tuple[Cells, int]:
+        """Those of so many draws that are kept, and their number. What they go against is not counted."""
+        cells, subjects = self._some_rows(count, NO_EVIDENCE)
+        self._misses.clear()
+        self._tried = 0
+        return cells, subjects.size
+
+    def _add_spacing(self, count: int) -> None:
+        columns = [column for column in self._plan.columns if column.variable is not None]
+        if self._sizes is None and not self._plan.given and columns and needs_spacing(columns, count):
+            pilot, kept = self._pilot(PILOT_ROWS)
+            if kept:
+                self._filters.append(Spacing(columns, pilot))
 
     def _trained_critic(self, table: EncodedTable, deadline: Deadline, rng: np.random.Generator) -> Critic | None:
         """None where hardly any draw is kept as it is."""
         plan = self._plan
         columns = plan.columns[:_MOST_COLUMNS_TO_CRITICISE]
         count = min(table.rows, _MOST_TO_CRITICISE)
-        drawn, kept = self._some_rows(_DRAWS_A_REAL_ROW * count, NO_EVIDENCE)
-        self._misses.clear()
-        self._tried = 0
-        if kept.size < count:
+        drawn, kept = self._pilot(_DRAWS_A_REAL_ROW * count)
+        if kept < count:
             return None
         # Each row has its weight's chance, and none comes twice, or the held-out rows would be seen in training.
         chances = table.row_weights / table.row_weights.max()
@@ -94,6 +108,7 @@ class Synthesiser:
     def blocks(self, count: int, evidence: Evidence) -> Iterator[Block]:
         """Blocks that come to so many rows. There is always one."""
         self._refuse_rare(evidence)
+        self._add_spacing(count)
         most = max(_CELLS_A_BLOCK // len(self._plan.columns), 1000)
         done = 0
         subjects_done = 0
@@ -146,8 +161,8 @@ class Synthesiser:
         broken = self._given(cells, evidence)
         cells, kept = self._finished(drawn, cells, {column: cells[column] for column in self._plan.given})
         rows = np.flatnonzero(kept & ~broken)
-        if self._critic is not None:
-            rows = rows[self._critic.keeps(taken(cells, rows))]
+        for each in self._filters:
+            rows = rows[each.keeps(taken(cells, rows))]
         return taken(cells, rows), np.arange(rows.size)
 
     def _some_subjects(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:

@@ -81,7 +81,9 @@ class Leaks:
                 worst = clearest(list(tried.values()))
                 for name, excess in tried.items():
                     if excess.p_value < LEVEL or excess is worst:
-                        checks.append(Check(kind, name, excess.found, float(excess.chance), bool(excess.p_value >= LEVEL)))
+                        checks.append(
+                            Check(kind, name, excess.found, float(excess.chance), bool(excess.p_value >= LEVEL))
+                        )
         return checks
 
     def _identifiers(self) -> Iterator[tuple[str, str | None, Excess]]:

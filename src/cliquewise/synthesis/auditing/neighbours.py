@@ -131,4 +131,4 @@ class Search:
                 total += each
             return self.nearest_two(total, probes.subjects[rows] if own else None)
 
-        return np.vstack(self.each_block(probes, work))
+        return np.vstack([np.empty((0, 2)), *self.each_block(probes, work)])

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +16,27 @@ from cliquewise.model.mixture import Run
 from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
 
 _MOST_EXPOSURE = 0.05  # an area of 0.55 under the curve
-_FEWEST_ROWS = 1000  # from which that can be met; a smaller table is allowed more in proportion
-_LEAST_FOR_CLASSES = 0.4  # of the allowance, however much one class already takes
+_FEWEST_ROWS = 1000  # in a smaller table even one class goes past that, and holding to it would ruin predictions
+_LEAST_FOR_CLASSES = 0.02  # however much one class already takes
 _MOST_ROWS = 2000  # of the training rows, that it is measured on
 _MIDDLE_HALF = 1.349  # of a normal law, in deviations
+
+_private: ContextVar[bool] = ContextVar("private", default=False)
+
+
+@contextmanager
+def never_handed_over() -> Iterator[None]:
+    """A mixture that is learned inside the block is only drawn from, so no one can ask it for a likelihood."""
+    token = _private.set(True)
+    try:
+        yield
+    finally:
+        _private.reset(token)
+
+
+def is_limited(runs: Runs, held_out: Sample) -> bool:
+    """Whether a mixture of these rows is held to the limit."""
+    return not _private.get() and round(runs.sample.weights.sum() + held_out.weights.sum()) >= _FEWEST_ROWS
 
 
 def _area(training: np.ndarray, training_weights: np.ndarray, held_out: np.ndarray, weights: np.ndarray) -> float:
@@ -45,8 +64,7 @@ class Exposure:
         parameters = runs.pooled.size / 2 + sum(scale.values.size for scale in runs.classes.scales.values())
         deviation = max(float(np.ptp(np.quantile(logs, [0.25, 0.75]))) / _MIDDLE_HALF, 1.0)
         unavoidable = float(ndtr(parameters / rows / (math.sqrt(2) * deviation))) - 0.5
-        allowance = _MOST_EXPOSURE * max(_FEWEST_ROWS / rows, 1)
-        self._allowed = max(allowance - unavoidable, _LEAST_FOR_CLASSES * allowance)
+        self._allowed = max(_MOST_EXPOSURE - unavoidable, _LEAST_FOR_CLASSES)
 
     def excess(self, runs: Sequence[Run], held_logs: np.ndarray) -> float:
         """By how much these runs together, which give the held-out rows `held_logs`, expose more than they may."""

@@ -15,7 +15,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.policy import give_up
 from cliquewise.runtime.threads import parallel_map, thread_count
-from cliquewise.training.mixture.exposure import Exposure
+from cliquewise.training.mixture.exposure import Exposure, is_limited
 from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
 from cliquewise.training.tuning import Axis, ladder, tune
 
@@ -75,7 +75,7 @@ class Trials:
     ) -> None:
         self._runs = runs
         self._held_out = held_out
-        self._exposure = Exposure(runs, held_out)
+        self._exposure = Exposure(runs, held_out) if is_limited(runs, held_out) else None
         self._most_parameters = most_parameters
         self._show = show
         self._for_final_runs = (1 - _SHARE_TO_TUNE) * effort.left()
@@ -119,6 +119,8 @@ class Trials:
         final_runs = min(self._for_final_runs / max(cost, 1e-9), self._most_parameters / runs[0].size)
         value = self._expected_value(logs, final_runs)
         self._finished[setting] = Trial(setting, list(runs), log_sums(logs.T) - math.log(count), value, cost)
+        if self._exposure is None:
+            return value
         return value - _COST_OF_EXPOSURE * self._exposure.excess(runs, self._finished[setting].logs)
 
     def _affordable(self, best: Setting, candidate: Setting) -> bool:
