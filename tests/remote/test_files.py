@@ -78,6 +78,7 @@ def test_one_weight_a_row(folder, agrees):
 
 def test_files_whose_codes_fit_have_every_method_and_may_have_gaps(folder, remotes):
     options = {"method": "kutato", "score": "bic", "treewidth": 2, "columns": ["age", "Gene", "level", "income"]}
+    options["missing"] = "unknown"  # to look for a threshold takes another pass
     found, expected = cw.learn("parts", **options, memory_limit="300kB"), cw.learn(folder, **options)
     assert not remotes
     assert found.edges == expected.edges != []

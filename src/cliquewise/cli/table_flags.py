@@ -73,7 +73,8 @@ class TableFlags(SurveyFlags):
     weights: Annotated[str | None, _Treat] = None
     """The column that holds each row's count or probability."""
     missing: Annotated[list[str] | None, _Treat] = None
-    """Whether a gap is an unknown value, which is the default, or a state of its own: unknown, state, or NAME=state."""
+    """What a gap means, for all columns or as NAME=...: unknown, or a state of its own. The default is auto: a gap that
+    another column explains means that the question does not apply, and any other is unknown."""
     multiple: Annotated[list[str] | None, _Treat] = None
     """NAME=SEPARATOR, for a column whose cells hold several answers."""
     columns: Annotated[list[str] | None, _Treat] = None

@@ -33,6 +33,15 @@ class Source(ABC):
     def counts(self, sets: Sequence[Members]) -> np.ndarray:
         """The sets' tables, flat and end to end, each with its last member varying fastest."""
 
+    @property
+    def observed(self) -> "Source":
+        """The counts as the rows have them: where they have gaps, with a last state for those."""
+        return self
+
+    def known_counts(self, sets: Sequence[Members]) -> np.ndarray:
+        """As `counts`, of the rows that have no gap in a set."""
+        return self.counts(sets)
+
     def cycles(self, cells: int) -> int:
         """Roughly what it costs to get one table, in processor cycles. It paces searches without reading a clock."""
         return 1_000_000 + 10 * cells

@@ -72,6 +72,11 @@ def rules_of(variables: Sequence[Variable]) -> Rules:
     return rules
 
 
+def filters_of(rules: Rules) -> set[int]:
+    """The positions of all the filters."""
+    return {at for held in rules.values() for at, _ in held}
+
+
 def filter_links(variables: Sequence[Variable]) -> frozenset[tuple[int, int]]:
     """Each question paired with each of its filters, as ascending positions."""
     rules = rules_of(variables)

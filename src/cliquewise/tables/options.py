@@ -11,6 +11,7 @@ from cliquewise.tables.limits import MAX_STATES
 
 AUTO = "auto"
 FILE_OPTIONS = ("encoding", "separator", "header", "skip", "sheet")
+GapMeaning = Literal["auto", "unknown", "state"]
 ColumnType = Literal["label", "text", "number", "date", "ordered"]
 
 
@@ -33,7 +34,7 @@ class SurveyOptions(ReadOptions, total=False):
 
 class TableOptions(SurveyOptions, total=False):
     weights: Any  # the name of a column of counts or probabilities, or one weight a row
-    missing: Literal["unknown", "state"] | Mapping[str, Literal["unknown", "state"]]
+    missing: GapMeaning | Mapping[str, GapMeaning]
     multiple: Mapping[str, str]  # the columns whose cells hold several answers, each with its separator
     columns: Sequence[str]  # use these only
     exclude: Sequence[str]
@@ -139,7 +140,7 @@ def _checked_value(name: str, value: Any) -> Any:
         case "decimal":
             return _choice(name, value, (".", ","))
         case "missing":
-            return _choice(name, value, ("unknown", "state"))
+            return _choice(name, value, get_args(GapMeaning))
         case "binning":
             return _choice(name, value, ("count", "width"))
         case "types" if isinstance(value, Mapping):

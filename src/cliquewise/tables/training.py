@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +21,8 @@ from cliquewise.tables.schema.codes import sample_rows
 from cliquewise.tables.schema.decide import Decision, decide_columns
 from cliquewise.tables.schema.matching import GAP, UNSEEN, match_values, to_codes, value_points
 from cliquewise.tables.schema.values import Values
+from cliquewise.tables.skips.find import with_skips
+from cliquewise.tables.skips.rows import RowCrosser
 from cliquewise.tables.table import Table
 from cliquewise.tables.weighting import note_sampling_weights, read_weighting
 
@@ -55,8 +58,11 @@ def encode_columns(data: Any, options: TableOptions) -> EncodedTable:
         for row, (each, (values, column)) in enumerate(zip(variables, kept))
         if each.bins is not None
     }
-    codes, reports = encode_rows(table, variables, kept, weights), column_reports(table.names, decisions, options)
-    return EncodedTable(variables, codes, weights, reports, table.frame_library, points, design)
+    codes = encode_rows(table, variables, kept, weights)
+    reports = column_reports(table.names, decisions, options)
+    encoded = EncodedTable(variables, codes, weights, reports, table.frame_library, points, design)
+    variables, reports = with_skips(variables, reports, options, RowCrosser(encoded))
+    return replace(encoded, variables=variables, columns=reports)
 
 
 def for_answers(options: TableOptions, answers: Answers) -> TableOptions:

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from cliquewise.data.completed import CompletedSource
 from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.source import Source
 from cliquewise.data.weights import check_distribution
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.model.columns import ColumnReport
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.tables.encode import LoadedTable, encode_table
 from cliquewise.tables.options import TableOptions, check_table_options, is_survey
+from cliquewise.tables.remote.crossings import CountCrosser
 from cliquewise.tables.remote.opening import open_remote
+from cliquewise.tables.skips.find import with_skips
+from cliquewise.tables.skips.rows import RowCrosser
 from cliquewise.training.settings import Settings
 
 if TYPE_CHECKING:
-    from cliquewise.tables.remote.census import RemoteTable
+    from cliquewise.tables.remote.census import Census, RemoteTable
 
 
 def open_remote_dataset(data: Any, options: TableOptions, settings: Settings) -> AbstractContextManager[Dataset] | None:
@@ -35,8 +42,12 @@ def describe_columns(data: Any, options: TableOptions, limit: MemoryLimit) -> tu
         encoded = encode_table(data, options, limit)
         return encoded.columns, encoded.rows
     with opener as table:
-        found = _fetched(table).encode() if table.prefers_fetching() else table.census()
-        return found.columns, found.rows
+        if table.prefers_fetching():
+            encoded = _fetched(table).encode()
+            return encoded.columns, encoded.rows
+        census = table.census()
+        crosser = _Counts(table, census, 1.0).crosser()
+        return with_skips(census.variables, census.columns, table.options, crosser)[1], census.rows
 
 
 def _fetched(table: RemoteTable) -> LoadedTable:
@@ -68,6 +79,54 @@ def _dataset(opener: AbstractContextManager[RemoteTable], settings: Settings) ->
     yield table_dataset(loaded.encode(), settings.sample_size)  # a database is not held during the search
 
 
+class _Counts:
+    """The sources of one table's counts. Each is made once, since that may take a pass over the rows."""
+
+    def __init__(self, table: RemoteTable, census: Census, unit: float) -> None:
+        self._table = table
+        self._census = census
+        self._unit = unit
+        self._gapped = set(census.gapped)
+        self._binned = [at for at, each in enumerate(census.variables) if each != census.ranked[at]]
+        self._sources: dict[tuple[Variable, ...], Source] = {}
+
+    def observed(self, variables: Sequence[Variable]) -> Source:
+        """With a last state for the gaps of each variable that has some."""
+        stated = tuple(
+            replace(each, states=(*each.states, None)) if each.name in self._gapped else each for each in variables
+        )
+        if stated not in self._sources:
+            self._sources[stated] = self._table.source(replace(self._census, variables=stated), self._unit)
+        return self._sources[stated]
+
+    def completed(self) -> Source:
+        """Of the variables, with the gaps shared out among the states."""
+        source = self.observed(self._census.variables)
+        return CompletedSource(source, self._census.cards) if self._gapped else source
+
+    def completed_ranks(self) -> Source:
+        """The same, with numbers as levels of rank."""
+        ranked = self._census.ranked
+        if not self._gapped:
+            return self.observed(ranked)
+        coarse = {at: len(ranked) + place for place, at in enumerate(self._binned)}
+        return CompletedSource(self._ranks_and_bins(), [len(each.states) for each in ranked], coarse)
+
+    def _ranks_and_bins(self) -> Source:
+        return self.observed([*self._census.ranked, *(self._census.variables[at] for at in self._binned)])
+
+    def crosser(self, encoded: EncodedTable | None = None) -> CountCrosser:
+        """What finds skips. Where the codes are in memory, only a number's threshold takes another pass."""
+        rows = None if encoded is None else RowCrosser(encoded)
+        return CountCrosser(
+            self._census.ranked,
+            self._ranks_and_bins,
+            self._census.fine,
+            partial(self.observed, self._census.fine),
+            rows,
+        )
+
+
 def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
     """The dataset of rows whose cells are never all in memory. The codes of files are, if they fit."""
     if is_survey(table.options):
@@ -80,20 +139,21 @@ def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
     census = table.census()
     if census.exact and not settings.sample_size:
         check_distribution(census.variables, census.rows)
+    size = settings.sample_size or (None if census.exact else census.mass)
+    counts = _Counts(table, census, (size or 1) / census.mass)
     if table.may_fit and (encoded := table.in_memory(census)):
+        variables, columns = with_skips(census.variables, census.columns, table.options, counts.crosser(encoded))
+        encoded = replace(encoded, variables=variables, columns=columns)
         return replace(table_dataset(encoded, settings.sample_size), ranks_only=True)
     _refuse_unsupported(table, settings)
-    if census.gapped:
+    if census.gapped and (settings.asks_for_chordal or census.exact):
         raise CliquewiseError(
-            f"There are gaps in {listing(census.gapped, 5)}. Summing over gaps needs the rows in memory, and "
-            f"these stay {table.where}. Pass missing='state' (--missing state) to count a gap as a state of its "
-            f"own, or {table.remedy}."
+            f"There are gaps in {listing(census.gapped, 5)}. A chordal search around gaps needs the rows in memory, "
+            f"and these stay {table.where}. Use the default search, pass missing='state' (--missing state) to count "
+            f"a gap as a state of its own, or {table.remedy}."
         )
-    size = settings.sample_size or (None if census.exact else census.mass)
-    unit = (size or 1) / census.mass
-    dataset = Dataset(
-        census.variables, size, table.source(census, unit), None, census.exact, census.columns, table.library
-    )
+    variables, columns = with_skips(census.variables, census.columns, table.options, counts.crosser())
+    dataset = Dataset(variables, size, counts.completed(), None, census.exact, columns, table.library)
     if census.ranked == census.variables:
         return dataset
-    return replace(dataset, ranked_source=partial(table.source, replace(census, variables=census.ranked), unit))
+    return replace(dataset, ranked_source=counts.completed_ranks)

@@ -20,9 +20,11 @@ from cliquewise.tables.column import Tally
 from cliquewise.tables.forms import Answers, remembering
 from cliquewise.tables.options import TableOptions, role_columns
 from cliquewise.tables.remote.answers import answer_tallies
+from cliquewise.tables.remote.crossings import finest
 from cliquewise.tables.remote.joining import joined_series
 from cliquewise.tables.remote.sampling import Sampler, needed_columns
 from cliquewise.tables.schema.decide import Decision
+from cliquewise.tables.schema.matching import value_points
 from cliquewise.tables.schema.values import Values
 from cliquewise.tables.table import Table
 from cliquewise.tables.training import (
@@ -72,6 +74,7 @@ class Census:
     mass: float
     exact: bool  # the weights are probabilities
     ranked: tuple[Variable, ...] = ()  # the variables, with numbers as levels of rank
+    fine: tuple[Variable, ...] = ()  # where there are gaps: with levels so narrow that they show a threshold
 
     @property
     def cards(self) -> tuple[int, ...]:
@@ -184,7 +187,11 @@ class RemoteTable(ABC):
         kept = [(decision.values, tally) for decision, tally in zip(decisions, tallies) if decision.variable]
         finer = tuple(_ranked(variable, values, tally) for variable, (values, tally) in zip(variables, kept))
         reports = column_reports(names, decisions, self.options)
-        return Census(variables, reports, summary.rows, summary.mass, summary.exact, finer)
+        census = Census(variables, reports, summary.rows, summary.mass, summary.exact, finer)
+        if not census.gapped:
+            return census
+        fine = tuple(_finest(variable, values, tally) for variable, (values, tally) in zip(variables, kept))
+        return replace(census, fine=fine)
 
 
 def _ranked(variable: Variable, values: Values, tally: Tally) -> Variable:
@@ -193,6 +200,13 @@ def _ranked(variable: Variable, values: Values, tally: Tally) -> Variable:
     return ranked(
         variable, np.bincount(training_codes(values, variable, np.uint16), tally.counts, len(variable.states))
     )
+
+
+def _finest(variable: Variable, values: Values, tally: Tally) -> Variable:
+    if variable.bins is None:
+        return variable
+    points = value_points(values, variable, variable.spelling.decimal, variable.spelling.dayfirst)
+    return finest(variable, points, tally.counts)
 
 
 def bad_weights(name: str) -> CliquewiseError:

@@ -22,8 +22,10 @@ _STRAY_ANSWERS = 0.1  # ...if they give no more than this share of all the answe
 _STRAYS_OF_A_LABEL = 0.04  # one label of several may have more, by chance
 _BLANKS_A_STRAY = 20  # a span reaches past an answer only to take in so many blanks
 _CHANCE_OF_A_LABEL = 0.1  # a label whose few rows would be all blank more often than this shows nothing
-_EDGE_ANSWERS = 20  # are expected of the rows beside a skip, which must give...
-_EDGE_SHARE = 0.5  # ...this share of them
+# The edge of a skip is the rows beside it that should give a sixth of the answers, within these bounds.
+_EDGE_PARTS = 6
+_EDGE_ANSWERS = (7, 20)
+_EDGE_SHARE = 0.5  # of those, it must give
 
 
 class Crossing(NamedTuple):
@@ -98,10 +100,17 @@ def are_strays(crossing: Crossing, skipped: np.ndarray) -> bool:
 def _starts_at_once(crossing: Crossing, skipped: np.ndarray) -> bool:
     """Whether the rows on each side of the skipped levels answer about as often as the rest."""
     rate = crossing.answers[~skipped].sum() / crossing.rows[~skipped].sum()
+    wanted = np.clip(crossing.answers.sum() / _EDGE_PARTS, *_EDGE_ANSWERS)
     asked = np.flatnonzero(~skipped & (crossing.rows > 0))
     ends = np.flatnonzero(skipped)[[0, -1]]
     for side in (asked[asked < ends[0]][::-1], asked[asked > ends[1]]):
-        edge = side[: np.searchsorted(crossing.rows[side].cumsum(), _EDGE_ANSWERS / rate) + 1]
+        if (
+            crossing.lows is not None
+            and crossing.highs is not None
+            and (crossing.lows < crossing.highs)[side[:1]].any()
+        ):
+            side = side[1:]  # a level of several values may straddle the threshold
+        edge = side[: np.searchsorted(crossing.rows[side].cumsum(), wanted / rate) + 1]
         expected = rate * crossing.rows[edge].sum()
         if expected >= _FEWEST_ROWS and crossing.answers[edge].sum() < _EDGE_SHARE * expected:
             return False
