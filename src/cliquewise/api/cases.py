@@ -1,6 +1,7 @@
 """Questions about a whole table of cases, from frames in to frames out."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 
 from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, listing, notices_once, notify
+from cliquewise.inference import skipped_rows
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Completions, Rows
 from cliquewise.inference.surprise import surprises
 from cliquewise.inference.unseen import cell_log_shares
 from cliquewise.model.mixture import Classes
+from cliquewise.model.skips import filters_of
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import generator, positive_number, whole_number
 from cliquewise.runtime.threads import spans, thread_limit
@@ -69,7 +72,8 @@ def log_shares(model: CompiledModel, cases: Cases) -> np.ndarray:
 
 def log_likelihood(model: CompiledModel, cases: Cases) -> np.ndarray:
     """ln P(row) for each row."""
-    totals = model.engine.log_likelihoods(Rows.of(cases.encoded)) + log_shares(model, cases)
+    rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
+    totals = model.engine.log_likelihoods(rows) + log_shares(model, cases)
     _notify_impossible(totals == -np.inf, "score -inf")
     return np.asarray(totals)
 
@@ -83,18 +87,19 @@ def _blocks(model: CompiledModel, cases: Cases, target: int) -> Iterator[tuple[s
         yield span, rows.take(span).hiding(target)
 
 
-def _posteriors(model: CompiledModel, rows: Rows, target: int) -> np.ndarray:
-    table = model.engine.posteriors(rows, [target])[0]
-    table /= table.sum(axis=1, keepdims=True)
-    return table
+def _unanswered(model: CompiledModel, cases: Cases, target: int, impossible: np.ndarray, outcome: str) -> np.ndarray:
+    """A mask of the rows that get no answer: those in which the target does not apply, and the impossible ones."""
+    skipped = skipped_rows.skipped(model, Rows.of(cases.encoded), target)
+    _notify_impossible(impossible & ~skipped, outcome)
+    return np.asarray(impossible | skipped)
 
 
 def probabilities(model: CompiledModel, cases: Cases, target: int) -> np.ndarray:
     """(rows, states): the target's posterior given each row's other cells."""
     subject = f"A table of {cases.rows:,} rows by {model.cards[target]:,} states"
     require_memory(16 * cases.rows * model.cards[target], model.budget, subject)
-    table = _posteriors(model, Rows.of(cases.encoded).hiding(target), target)
-    _notify_impossible(np.isnan(table[:, 0]), "have no prediction")
+    table = skipped_rows.posteriors(model, Rows.of(cases.encoded).hiding(target), target)
+    table[_unanswered(model, cases, target, np.isnan(table[:, 0]), "have no prediction")] = np.nan
     return table
 
 
@@ -103,11 +108,11 @@ def predictions(model: CompiledModel, cases: Cases, target: int) -> tuple[np.nda
     best = np.empty(cases.rows, cases.codes.dtype)
     chances = np.empty(cases.rows)
     for span, rows in _blocks(model, cases, target):
-        table = _posteriors(model, rows, target)
+        table = skipped_rows.posteriors(model, rows, target)
         best[span] = table.argmax(axis=1)
         chances[span] = table.max(axis=1)
+    chances[_unanswered(model, cases, target, np.isnan(chances), "have no prediction")] = np.nan
     best[np.isnan(chances)] = gap_code(best)
-    _notify_impossible(np.isnan(chances), "have no prediction")
     return best, chances
 
 
@@ -124,11 +129,11 @@ def estimates(model: CompiledModel, cases: Cases, target: int, interval: float |
         shares = [tail, 1 - tail]
     table = np.empty((len(names), cases.rows))
     for span, rows in _blocks(model, cases, target):
-        table[:, span] = model.engine.estimates(rows, target, variable, shares).T
+        table[:, span] = skipped_rows.estimates(model, rows, target, shares).T
     if shares:  # where nearly all the chance lies on one value, the mean can lie past both quantiles
         table[1] = np.minimum(table[1], table[0])
         table[2] = np.maximum(table[2], table[0])
-    _notify_impossible(np.isnan(table[0]), "have no estimate")
+    table[:, _unanswered(model, cases, target, np.isnan(table[0]), "have no estimate")] = np.nan
     kind = variable.bins.kind if variable.bins else "number"
     zone = variable.bins.zone if variable.bins else ""
     return {name: points_series(column, kind, zone=zone) for name, column in zip(names, table)}
@@ -136,13 +141,22 @@ def estimates(model: CompiledModel, cases: Cases, target: int, interval: float |
 
 def surprise(model: CompiledModel, cases: Cases) -> Any:
     """A frame shaped as the table, with each cell's surprise."""
-    return cases.like_the_table(surprises(model, Rows.of(cases.encoded), cases.unseen, cases.log_pool_shares))
+    rows = Rows.of(cases.encoded)
+    nats = surprises(model, skipped_rows.with_implied(model, rows), cases.unseen, cases.log_pool_shares)
+    for question in model.rules:  # an answer where none applies is as odd as a value that no row had
+        strays = skipped_rows.skipped(model, rows, question)
+        nats[question, strays] = np.maximum(nats[question, strays], np.log1p(model.record.rows or 0))
+    if model.rules:
+        nats[(cases.codes == gap_code(cases.codes)) & ~cases.unseen] = np.nan
+    return cases.like_the_table(nats)
 
 
-def _drawn_completions(model: CompiledModel, cases: Cases, copies: int, rng: np.random.Generator) -> Completions:
+def _drawn_completions(
+    model: CompiledModel, cases: Cases, rows: Rows, copies: int, rng: np.random.Generator
+) -> Completions:
     """A mixture is fitted afresh for each copy, so that the copies differ by the uncertainty of the model too."""
     if not isinstance(model.record.distribution, Classes) or not cases.rows:
-        return model.engine.drawn_completions(Rows.of(cases.encoded), copies, rng)
+        return model.engine.drawn_completions(rows, copies, rng)
     from cliquewise.training.mixture.redrawing import proper_completions
 
     roles = {phrase: role for role, phrase in ROW_ROLES.items()}
@@ -151,25 +165,32 @@ def _drawn_completions(model: CompiledModel, cases: Cases, copies: int, rng: np.
         for column in model.record.columns
         if column.treatment in roles and column.name in cases.names
     }
-    return proper_completions(model, cases.weighted(weighting), model.names.positions(cases.absent), copies, rng)
+    table = replace(cases.weighted(weighting), codes=rows.codes)
+    return proper_completions(model, table, model.names.positions(cases.absent), copies, rng)
 
 
 def impute(model: CompiledModel, cases: Cases, draws: int | None, seed: Any, exact_text: bool = False) -> Any:
     """The table with its gaps filled by their likeliest values or, with `draws`, a list of so many drawn tables."""
+    rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
+    absent = set(model.names.positions(cases.absent)) - filters_of(model.rules)  # they decide what is filled
     if draws is None:
         rng = None
-        done = model.engine.likeliest_completions(Rows.of(cases.encoded), set(model.names.positions(cases.absent)))
+        rows = skipped_rows.with_filters_chosen(model, rows, None)
+        done = model.engine.likeliest_completions(rows, absent)
     else:
         rng = generator(seed)
         copies = whole_number("draws", draws, 1)
         size = _BYTES_A_FILLED_CELL * cases.codes.nbytes * (copies - 1)
         require_memory(size, model.budget, f"Making {copies:,} imputed tables")
-        done = _drawn_completions(model, cases, copies, rng)
+        done = _drawn_completions(model, cases, rows, copies, rng)
     if not done.summed_out:
         notify(
             f"The table lacks {listing(cases.absent, 4)}, and summing that out would take too large a table. "
             "The gaps were filled with the likeliest values of all the unobserved variables together."
         )
     _notify_impossible(done.impossible, "keep their gaps")
-    tables = [cases.filled(copy.codes, rng, copy.points, exact_text=exact_text) for copy in done.copies]
+    tables = []
+    for copy in done.copies:
+        copy = skipped_rows.obeying_rules(model, rows, copy, rng)
+        tables.append(cases.filled(copy.codes, rng, copy.points, exact_text=exact_text))
     return tables[0] if draws is None else tables

@@ -1,7 +1,7 @@
 """From evidence as users write it to a log-likelihood for each state."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from cliquewise.api.ranges import Between
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, listing, notify
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Evidence, Part
+from cliquewise.inference.skips import among_asked
 from cliquewise.inference.unseen import nearest_states, pool_state, pooled_labels, unseen_log_shares
 from cliquewise.model.bins import to_point
 from cliquewise.model.factors import logarithm
@@ -170,15 +171,33 @@ def _conflict(model: CompiledModel, evidence: Evidence) -> list[int]:
     return blamed + suspects
 
 
+def _with_implications(model: CompiledModel, stated: Evidence, asking: Sequence[int]) -> Evidence:
+    """With what follows for the filters, if every question that is answered or asked applies."""
+    evidence = stated
+    for question in (*stated.likelihoods, *asking) if model.rules else ():
+        narrowed = among_asked(model, evidence, [question])
+        if narrowed is None:
+            where = " or ".join(skip.describe(model.variables[at]) for at, skip in model.rules[question])
+            raise ImpossibleEvidenceError(
+                f"{model.names[question]!r} does not apply where {where}, so it cannot go with the rest."
+            )
+        evidence = narrowed
+    return replace(evidence, implied=frozenset(evidence.likelihoods.keys() - stated.likelihoods.keys()))
+
+
 @contextmanager
-def evidence_from(model: CompiledModel, given: Given) -> Iterator[Evidence]:
-    """Yield the evidence. If it proves impossible inside the block, say which part of it is to blame."""
-    evidence = read_evidence(model, given)
+def evidence_from(model: CompiledModel, given: Given, asking: Sequence[int] = ()) -> Iterator[Evidence]:
+    """Yield the evidence, among those to whom the variables `asking` apply.
+
+    If it proves impossible inside the block, say which part of it is to blame.
+    """
+    evidence = _with_implications(model, read_evidence(model, given), asking)
     try:
         yield evidence
     except ImpossibleEvidenceError:
-        assert given is not None
-        blamed = set(model.names.of(_conflict(model, evidence)))
-        given = _basket(model, given) if isinstance(given, SparseTable) else given
-        parts = [f"{name}={value}" for name, value in given.items() if str(name) in blamed]
+        positions = _conflict(model, evidence)
+        blamed = set(model.names.of(positions))
+        stated = _basket(model, given) if isinstance(given, SparseTable) else given
+        parts = [f"{name}={value}" for name, value in ({} if stated is None else stated).items() if str(name) in blamed]
+        parts += [f"what that implies of {model.names[at]}" for at in positions if at in evidence.implied]
         raise ImpossibleEvidenceError(f"The evidence {listing(parts)} has probability zero in this model.") from None

@@ -6,12 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from cliquewise.api import queries
 from cliquewise.api.distribution import Distribution
-from cliquewise.api.evidence import Given, evidence_from, variable_given
+from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.kinds import model_classes
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.information import information_about, mutual_information
+from cliquewise.inference.skips import skipped_given
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.names import OneOrMany
 from cliquewise.model.variable import Label
@@ -73,20 +75,12 @@ class Model:
         return positions
 
     def query(self, variables: OneOrMany, given: Given = None) -> Distribution:
-        """The exact posterior of one variable, or the joint posterior of several."""
-        members = self._some(variables)
-        with evidence_from(self._model, given) as evidence:
-            table = self._model.engine.posterior(members, evidence)
-        asked = [variable_given(self._model, member, evidence) for member in members]
-        return Distribution(asked, table, self._model.record.library)
+        """The exact posterior of one variable, or the joint posterior of several, among those they apply to."""
+        return queries.posterior(self._model, self._some(variables), given)
 
     def marginals(self, given: Given = None) -> dict[str, Distribution]:
         """Every variable's posterior, from one pass."""
-        with evidence_from(self._model, given) as evidence:
-            beliefs = self._model.engine.marginals(evidence)
-        variables = [variable_given(self._model, member, evidence) for member in range(len(beliefs))]
-        library = self._model.record.library
-        return {each.name: Distribution((each,), belief, library) for each, belief in zip(variables, beliefs)}
+        return queries.marginals(self._model, given)
 
     def conditional(self, target: OneOrMany, given: OneOrMany) -> Any:
         """A frame with a row for each state of `given` and of the target, and last P(target | given)."""
@@ -108,33 +102,28 @@ class Model:
 
     def most_likely(self, variables: OneOrMany | None = None, given: Given = None) -> dict[str, Label]:
         """The most likely joint state of all unobserved variables, or of those named with the rest summed out."""
-        engine = self._model.engine
-        known = self._model.variables
-        with evidence_from(self._model, given) as evidence:
-            if variables is None:
-                best = engine.most_likely(None, evidence)
-                states = {member: best[member] for member in evidence.unobserved(len(self._model.cards))}
-            else:
-                members = self._some(variables)
-                states = dict(zip(members, engine.most_likely(members, evidence)))
-        return {known[member].name: known[member].states[state] for member, state in states.items()}
+        return queries.most_likely(self._model, None if variables is None else self._some(variables), given)
 
     def mutual_information(self, a: OneOrMany, b: OneOrMany, given: OneOrMany | Given = None) -> float:
         """I(a; b | given) in nats. `given` is names, to average over their states, or evidence."""
         is_evidence = isinstance(given, Mapping | SparseTable)
         observed: Any = given if is_evidence else None
         averaged: Any = None if is_evidence else given
-        with evidence_from(self._model, observed) as evidence:
-            conditions = self._model.names.positions(averaged)
-            return mutual_information(self._model.engine, self._some(a), self._some(b), conditions, evidence)
+        conditions = self._model.names.positions(averaged)
+        first = self._some(a)
+        second = self._some(b)
+        with evidence_from(self._model, observed, [*first, *second, *conditions]) as evidence:
+            return mutual_information(self._model.engine, first, second, conditions, evidence)
 
     def most_informative(self, target: str, given: Given = None) -> dict[str, float]:
         """What to find out next: each unobserved variable with what it would tell about the target, most first."""
         position = self._model.names.position(target)
-        with evidence_from(self._model, given) as evidence:
+        with evidence_from(self._model, given, [position]) as evidence:
             nats = information_about(self._model.engine, position, evidence).tolist()
-        ranked = sorted(evidence.unobserved(len(self._model.cards)), key=lambda member: -round(nats[member], 12))
-        return {self._model.names[member]: nats[member] for member in ranked if member != position}
+        candidates = queries.open_variables(self._model, evidence)
+        left_out = {position, *skipped_given(self._model, evidence, candidates)}
+        ranked = sorted(candidates, key=lambda member: -round(nats[member], 12))
+        return {self._model.names[member]: nats[member] for member in ranked if member not in left_out}
 
     # Questions about a table of cases
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from cliquewise.api.evidence import Given, evidence_from
-from cliquewise.data.encoded import code_type
+from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Evidence, Part, Rows
+from cliquewise.inference.skipped_rows import blanked, with_filter_points
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, whole_number
@@ -44,12 +45,15 @@ def sample(model: CompiledModel, count: int, given: Given, seed: Any, backend: s
     rng = generator(seed)
     with evidence_from(model, given) as evidence:
         rows = model.engine.draw(count, evidence, rng)
+    rows = with_filter_points(model, Rows(rows.codes, _points(model, rows, evidence, rng)), rng)
+    rows = blanked(model, rows, [question for question, rules in model.rules.items() if evidence.asked >= set(rules)])
     variables = list(model.variables)
     codes = rows.codes
     if evidence.parts:
         codes = codes.astype(code_type(max(model.cards) + max(map(len, evidence.parts.values()))))
+        codes[rows.codes == gap_code(rows.codes)] = gap_code(codes)
     for member, parts in evidence.parts.items():
         variables[member] = _named(variables[member], codes[member], parts, rng)
     if not numbers:
         return decode(variables, codes, library)
-    return decode(variables, codes, library, rng, _points(model, rows, evidence, rng))
+    return decode(variables, codes, library, rng, rows.points)

@@ -9,6 +9,7 @@ from typing import Any
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.model import Model
+from cliquewise.api.queries import applying
 from cliquewise.errors import CliquewiseError, listing
 from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.statements import RowQuestion, posterior
@@ -79,11 +80,11 @@ class SQLModel:
         """A SELECT of the posterior of one variable or several: a row for each state that is possible."""
         if not (targets := self._model.names.positions(variables)):
             raise CliquewiseError("Name at least one variable.")
-        with evidence_from(self._model, given) as evidence:
+        asked = applying(self._model, targets, given)
+        with evidence_from(self._model, given, asked) as evidence:
             self._model.engine.log_evidence(evidence)  # impossible evidence is named now
-        return sql_text(
-            posterior(self._storage, self._dialect, targets, evidence.likelihoods), self._dialect, pretty=True
-        )
+        statement = posterior(self._storage, self._dialect, targets, asked, evidence.likelihoods)
+        return sql_text(statement, self._dialect, pretty=True)
 
     def log_likelihood(self, table: str | tuple[str, ...]) -> str:
         """A SELECT of each row of a table, view or query, with ln P(row). Gaps are summed out."""
@@ -116,7 +117,7 @@ class SQLModel:
             expected = left_out if hidden is None else {*left_out, variables[hidden].name}
             coders = [coder for coder in _coders(relation, variables, expected) if coder.position != hidden]
             coders = [coder.having_seen(database) for coder in coders] if database else coders
-        return RowQuestion(self._storage, relation, coders)
+        return RowQuestion(self._storage, relation, coders, hidden)
 
 
 @contextmanager

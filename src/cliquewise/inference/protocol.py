@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.model.skips import Skip
 from cliquewise.model.variable import Label, Variable
 
 Likelihoods = Mapping[int, np.ndarray]  # for each observed variable, the log-likelihood of each of its states
@@ -32,6 +33,8 @@ class Evidence:
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     exact: frozenset[int] = frozenset()  # the numbers that were given as one value
     parts: Mapping[int, tuple[Part, ...]] = field(default_factory=dict)  # for naming answers; no engine needs them
+    asked: frozenset[tuple[int, Skip]] = frozenset()  # the skip rules, with their filters, that are known not to hold
+    implied: frozenset[int] = frozenset()  # the filters of which nothing else is known
 
     def only(self, members: Sequence[int]) -> "Evidence":
         """With the evidence on other single variables dropped."""

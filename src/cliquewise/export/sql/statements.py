@@ -9,7 +9,9 @@ from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.messages import Collector
 from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
 from cliquewise.export.sql.rings import Rings
+from cliquewise.export.sql.skips import RowRules
 from cliquewise.export.sql.storage import Storage
+from cliquewise.model.skips import rules_of
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import unused_name
 from cliquewise.tables.databases.relation import Relation
@@ -36,6 +38,7 @@ from cliquewise.tables.frames.decode import state_labels
 
 _ROWS = "cw_rows"
 _NUMBERS = "cw_numbers"
+_IMPLIED = "cw_implied"
 _RINGS = "cw_rings"
 _ANSWERS = "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.
@@ -92,35 +95,45 @@ def _ratio(part: Node, total: Node) -> Node:
     return exp.Div(this=cast(part, "DOUBLE"), expression=total, typed=True)
 
 
-def posterior(storage: Storage, dialect: str, targets: Sequence[int], evidence: Mapping[int, np.ndarray]) -> Node:
+def posterior(
+    storage: Storage, dialect: str, targets: Sequence[int], asked: Sequence[int], evidence: Mapping[int, np.ndarray]
+) -> Node:
+    """A target that is not `asked` does not apply, and is NULL."""
     collector = Collector(storage, dialect)
     headings = _Headings([], dialect)
     likelihoods = {variable: collector.likelihood(variable, logs) for variable, logs in evidence.items()}
-    joint = collector.collect(targets, likelihoods)
-    states = list(map(state_column, targets))
-    columns = [
-        headings.over(_label(our_column(state, "w"), variable, dialect), variable.name)
-        for state, variable in zip(states, (storage.variables[target] for target in targets))
-    ]
+    joint = collector.collect(asked, likelihoods)
+    states = list(map(state_column, asked))
+    columns = []
+    for target in targets:
+        variable = storage.variables[target]
+        label = _label(our_column(state_column(target), "w"), variable, dialect) if target in asked else exp.Null()
+        columns.append(headings.over(label, variable.name))
     share = _ratio(_weight(), exp.Window(this=exp.Sum(this=_weight())))
     query = select([*columns, headings.over(share, "probability")], with_top(states, [], joint.source), "w")
-    query.where(storage.is_current(), copy=False).order_by(
-        *(rising(our_column(state, "w")) for state in states), copy=False
-    )
+    query.where(storage.is_current(), copy=False)
+    if states:
+        query.order_by(*(rising(our_column(state, "w")) for state in states), copy=False)
     return having_first(collector.tables, query)
 
 
 class RowQuestion:
     """A statement with one result for each row of a table."""
 
-    def __init__(self, storage: Storage, relation: Relation, coders: Sequence[ColumnCoder]) -> None:
+    def __init__(self, storage: Storage, relation: Relation, coders: Sequence[ColumnCoder], target: int | None) -> None:
         self._storage = storage
         self._relation = relation
         coders = sorted(coders, key=lambda coder: storage.forest.tree.homes[coder.position])
         size = max(_COLUMNS_A_BLOCK, -(-len(coders) // _MOST_BLOCKS))
         self._blocks = {f"cw_codes{start}": coders[start : start + size] for start in range(0, len(coders), size)}
         coded = {coder.position: block for block, members in self._blocks.items() for coder in members}
-        self._collector = Collector(storage, relation.dialect, _NUMBERS, coded)
+        self._coded = coded
+        codes = {variable: our_column(state_column(variable), block) for variable, block in coded.items()}
+        self._rules = RowRules(storage.variables, codes, target)
+        implied = self._rules.implied()
+        self._collector = Collector(storage, relation.dialect, _NUMBERS, coded | dict.fromkeys(implied, _IMPLIED))
+        if implied:
+            self._part(_IMPLIED, self._by_row([named(code, state_column(at)) for at, code in implied.items()]))
         self._headings = _Headings(list(relation.kinds), relation.dialect)
         self._row = self._headings.new("row")
 
@@ -164,47 +177,66 @@ class RowQuestion:
         self._collector.tables.append(common(table, query, materialized=True))
         return table
 
+    def _by_row(self, columns: Sequence[Node], tables: Sequence[str] = ()) -> Node:
+        """These columns for each row, from the tables that they name, and from any others."""
+        named_tables = {column.table for each in columns for column in each.find_all(exp.Column)}
+        first, *others = [*tables, *sorted(named_tables.difference(tables))] or [_NUMBERS]
+        query = select([named(our_column(ROW, first), ROW), *columns], first)
+        for table in others:
+            same_row = our_column(ROW, table).eq(our_column(ROW, first))
+            query.append("joins", joined(aliased(table, None), same_row, self._relation.dialect))
+        return query
+
+    def _obeying_rules(self, target: int, joint: Node | str) -> Node | str:
+        """The joint without the rows that skip the target, and with its states weighed by the rows' answers."""
+        state = state_column(target)
+        share = self._rules.target_share(our_column(state, "cw_joint"))
+        if share is None and target not in rules_of(self._storage.variables):
+            return joint
+        self._part("cw_joint", select(map(our_column, (ROW, state, LOG)), joint, "j"))
+        numbers = {at: our_column(f"x{at}", f"{block}_read") for at, block in self._coded.items()}
+        columns = [
+            named(our_column(state, "cw_joint"), state),
+            named(our_column(LOG, "cw_joint"), LOG),
+            named(whole(1) if share is None else share, "share"),
+            named(self._rules.target_skipped(numbers, self._relation.dialect), "skipped"),
+        ]
+        weighed = self._part("cw_weighed", self._by_row(columns, ["cw_joint"]))
+        log = named(our_column(LOG) + call("LN", our_column("share")), LOG)
+        is_allowed = exp.and_(our_column("share") > whole(0), our_column("skipped").eq(whole(0)))
+        return select([our_column(ROW), our_column(state), log], weighed).where(is_allowed, copy=False)
+
     def _joint(self, target: int) -> Node | str:
         """For each row and state of the target, its log weight. Each row takes the smallest ring that will do."""
         collector = self._collector
-        dialect = self._relation.dialect
         forest = self._storage.forest
         codes = {variable: our_column(state_column(variable), block) for variable, block in collector.coded.items()}
         if not codes or not (rings := Rings(forest, target, codes)).cliques:
             return collector.collect([target], {}).source
-
-        def joining(blocks: Sequence[str], columns: Sequence[Node]) -> Node:
-            query = select([named(our_column(ROW, blocks[0]), ROW), *columns], blocks[0])
-            for block in blocks[1:]:
-                query.append(
-                    "joins",
-                    joined(aliased(block, None), our_column(ROW, block).eq(our_column(ROW, blocks[0])), dialect),
-                )
-            return query
 
         def in_ring(number: int) -> Node:  # a plainer test would undo PostgreSQL's full join
             return call("COALESCE", our_column("ring", _RINGS).eq(whole(number)), exp.false())
 
         near = sorted({member for clique in rings.cliques[-1] for member in forest.tree.cliques[clique]} & codes.keys())
         columns = [named(rings.of_row(), "ring"), *(codes[member].copy() for member in near)]
-        used = sorted({column.table for each in columns for column in each.find_all(exp.Column)}) or [_NUMBERS]
-        self._part(_RINGS, joining(used, columns))
+        self._part(_RINGS, self._by_row(columns))
         messages = []
         for number, ring in enumerate(rings.cliques):
             rows = self._part(f"cw_ring{number}", select([exp.Star()], _RINGS).where(in_ring(number), copy=False))
             messages.append(collector.on_rows(rows, dict.fromkeys(near, rows)).collect([target], {}, ring))
         far: dict[int, str] = {}
-        for block, coders in self._blocks.items():
-            query = joining([block, _RINGS], [codes[coder.position].copy() for coder in coders])
+        for block in dict.fromkeys(collector.coded.values()):
+            members = [member for member, holder in collector.coded.items() if holder == block]
+            query = self._by_row([codes[member].copy() for member in members], [block, _RINGS])
             rows = self._part(f"{block}_far", query.where(in_ring(len(rings.cliques)), copy=False))
-            far |= {coder.position: rows for coder in coders}
+            far |= dict.fromkeys(members, rows)
         messages.append(collector.on_rows(rows, far).collect([target], {}))
         return union([select(map(our_column, (ROW, state_column(target), LOG)), each.source) for each in messages])
 
     def prediction(self, target: int, probabilities: bool) -> Node:
         variable = self._storage.variables[target]
         state = state_column(target)
-        joint = with_top([ROW, state], [ROW], self._joint(target))
+        joint = with_top([ROW, state], [ROW], self._obeying_rules(target, self._joint(target)))
         best = exp.Min(this=case([(our_column(LOG).eq(our_column(TOP)), our_column(state))]))
         sums = [our_column(ROW), named(best, "best"), named(exp.Sum(this=_weight()), "total")]
         columns = {
