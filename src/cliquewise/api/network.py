@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+from cliquewise.api import queries
 from cliquewise.api.distribution import Distribution
-from cliquewise.api.evidence import Given, read_evidence
+from cliquewise.api.evidence import Given
 from cliquewise.api.interventions import intervened
 from cliquewise.api.model import Model
 from cliquewise.chordal.arrows import moral_ancestry
@@ -120,14 +121,8 @@ class MarkovNetwork(Model):
         """
         if do:
             return MarkovNetwork(intervened(self._model, do)).query(variables, given, interval=interval)
-        answer = super().query(variables, given)
-        if interval is None:
-            return answer
-        from cliquewise.inference.uncertainty import answer_interval
-
-        level, evidence = positive_number("interval", interval, below=1), read_evidence(self._model, given)
-        ends = answer_interval(self._model, self._some(variables), evidence, answer.table, level)
-        return Distribution(answer._variables, answer.table, self._model.record.library, ends)
+        level = None if interval is None else positive_number("interval", interval, below=1)
+        return queries.posterior(self._model, self._some(variables), given, level)
 
     def marginals(self, given: Given = None, *, do: Given = None) -> dict[str, Distribution]:
         """Every variable's posterior, from one pass."""

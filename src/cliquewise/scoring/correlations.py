@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from cliquewise.data.completed import CompletedSource
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.ranks import level_codes
@@ -20,6 +21,7 @@ _PRODUCTS_IN_DOUBLE = 2e9  # more are summed in single precision, at twice the s
 _MOST_PREDICTORS = 12  # of a gap
 _ROWS_A_PREDICTOR = 15
 _SWEEPS_BEFORE_A_COMPLETION = 3
+_MISFIT_A_GAP = 2  # the variance that misfitting pairs add to a partial correlation, over the share of gaps
 _NO_DILUTION = np.empty((0, 0), np.float32)
 
 
@@ -37,12 +39,24 @@ def levels_of(dataset: Dataset) -> Levels:
         return RowLevels(dataset.table)
     if isinstance(dataset.source, SparseSource):
         return SparseLevels(dataset.source)
+    if isinstance(dataset.source_of_ranks, CompletedSource):
+        return CompletedLevels(dataset.source_of_ranks)
     return CountedLevels(dataset.source_of_ranks)
 
 
 def feature_starts(features: Sequence[np.ndarray]) -> np.ndarray:
     """Each variable's first feature, and then their number."""
     return np.cumsum([0, *(each.shape[1] for each in features)])
+
+
+def _whitened(products: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Correlations from products, with each variable's own features made uncorrelated."""
+    for start, stop in pairwise(first):
+        block = slice(start, stop)
+        whitening = np.linalg.inv(np.linalg.cholesky(products[block, block] + 1e-6 * np.eye(stop - start)))
+        products[block] = whitening @ products[block]
+        products[:, block] = products[:, block] @ whitening.T
+    return products.astype(np.float32)
 
 
 class CountedLevels:
@@ -68,6 +82,28 @@ class CountedLevels:
                 correlations[first[a] : first[a + 1], first[b] : first[b + 1]] = block
                 correlations[first[b] : first[b + 1], first[a] : first[a + 1]] = block.T
         return correlations.astype(np.float32)
+
+
+class CompletedLevels(CountedLevels):
+    """From pairs' tables that were each completed alone. They fit together less well than those of one completion."""
+
+    def __init__(self, source: CompletedSource) -> None:
+        super().__init__(source)
+        count = source.cards.size
+        firsts, seconds = np.triu_indices(count)
+        rows = source.known_rows([tuple(sorted({a, b})) for a, b in zip(firsts.tolist(), seconds.tolist())])
+        dilution = np.empty((count, count))
+        dilution[firsts, seconds] = source.total / np.maximum(rows, 1e-3)
+        dilution[seconds, firsts] = dilution[firsts, seconds]
+        gap_share = np.mean(1 - 1 / dilution.diagonal())
+        self.dilution = (dilution * (1 + _MISFIT_A_GAP * gap_share)).astype(np.float32)
+
+    def correlations(self, features: Sequence[np.ndarray], completions: int = 1) -> np.ndarray:
+        """A direction that noise could have emptied is kept at the size of that noise."""
+        eigenvalues, axes = np.linalg.eigh(super().correlations(features).astype(float))
+        floor = max(self._source.total**-0.5, -eigenvalues.min(initial=0))
+        products = (axes * np.maximum(eigenvalues, floor)) @ axes.T
+        return _whitened(products, feature_starts(features))
 
 
 class SparseLevels(CountedLevels):
@@ -166,9 +202,4 @@ class RowLevels:
             if sweep >= _SWEEPS_BEFORE_A_COMPLETION:
                 values -= np.average(values, axis=1, weights=self._weights)[:, None]
                 products += self._products(values, slice(None))
-        for start, stop in pairwise(first):
-            block = slice(start, stop)
-            whitening = np.linalg.inv(np.linalg.cholesky(products[block, block] + 1e-6 * np.eye(stop - start)))
-            products[block] = whitening @ products[block]
-            products[:, block] = products[:, block] @ whitening.T
-        return products.astype(np.float32)
+        return _whitened(products, first)

@@ -11,6 +11,7 @@ from cliquewise.export.report.link_lists import strongest_link_lines
 from cliquewise.export.report.stability import doubtful_links
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.record import SAMPLER, Search
+from cliquewise.model.skips import clauses
 from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
 
@@ -115,16 +116,19 @@ def data_lines(model: CompiledModel, keeps_numbers: bool = False) -> list[str]:
         lines[_TREATMENTS - 1 :] = [
             f"  {counted(rest, 'more column')}: see `cliquewise show --columns` or model.columns"
         ]
+    for clause, names in clauses(model.variables).items():
+        lines.append(f"  not asked where {printable(clause)}: {_names(names, 4)}")
     gaps = {column.name: column.gaps for column in model.record.columns if column.gaps and column.states}
     if gaps:
         stated = {variable.name for variable in model.variables if None in variable.states}
         as_state = stated.issuperset(gaps)
         meaning = "a state of their own" if as_state else "unknown values" + " or a state, by column" * bool(stated)
+        meaning += " where asked" * bool(model.rules)
         lines.append(f"  {counted(sum(gaps.values()), 'gap')} in {_names(list(gaps), 4)}: taken as {meaning}")
         emptiest = max(gaps, key=gaps.__getitem__)
         seen = assessment.seen if (assessment := model.record.assessment) else ()
         share = 1 - seen[model.names.position(emptiest)] if seen else gaps[emptiest] / (model.record.rows or math.inf)
-        if emptiest not in stated and share > 0.5:
+        if emptiest not in stated and share > 0.5 and model.names.position(emptiest) not in model.rules:
             lines.append(f"  {_names([emptiest])} is mostly gaps: if a gap means something, pass --missing state")
     return ["", "What was done to the data", *lines] if lines else []
 

@@ -10,6 +10,7 @@ from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.source import Source
 from cliquewise.kernels.regressions import Moments
+from cliquewise.model.skips import filter_links
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
 from cliquewise.scoring.objective import Objective, rule_scorer
@@ -60,7 +61,7 @@ def _propose(
 
 def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, effort: float = 1.0) -> FoundGraph:
     """The links that the rows give evidence for. Of the limits, only `required` and `forbidden` bind them."""
-    source = gaps_as_states(dataset.rows_in_memory) if dataset.has_gaps else dataset.source
+    source = gaps_as_states(dataset.rows_in_memory) if dataset.has_gaps else dataset.source.observed
     discrete = np.array([variable.bins is None for variable in dataset.variables])
     fixed = Fixed(limits.required, limits.forbidden)
     moments = moments_of(dataset)
@@ -86,6 +87,10 @@ def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, 
         }
         probabilities = again.by_pair(again.probabilities) | settled
 
+    # A filter decides whether its question has a value. The search is not told: it would learn that links are weak.
+    skips = filter_links(dataset.variables) - limits.forbidden
+    gains |= dict.fromkeys(skips - gains.keys(), 0.0)
+    probabilities |= dict.fromkeys(skips, 1.0)
     links = sorted(gains, key=lambda link: (link not in limits.required, -float(f"{gains[link]:.4g}"), link))
     probable = {
         pair: round(probability, _DIGITS)

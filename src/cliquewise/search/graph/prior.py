@@ -14,6 +14,7 @@ _RATIO = 1.45  # between one strength and the next
 _MOST_STRENGTHS = 12
 _PRIOR_LINKS_A_SETTING = 1.0  # of belief that the setting makes no difference
 _FEW_PAIRS_A_VARIABLE = 2.0
+_FEW_OF_THE_PAIRS = 0.15
 _MOST_PROBABILITY = 0.9
 _MOST_ODDS = 0.5  # in real tables nearly every pair has some slight dependence, which must not link them all
 _PRIOR_LINKS = 2.0  # spread evenly over the strengths, before the table's own links are counted
@@ -48,7 +49,8 @@ def update_settings(prior: Prior, probabilities: np.ndarray, settings: np.ndarra
     pairs[APART] = math.comb(count, 2) - pairs[WEDGE:].sum()
     odds = (links + _PRIOR_LINKS_A_SETTING) / (pairs - links + _PRIOR_LINKS_A_SETTING / np.exp(prior.log_odds))
     # Only a setting that few pairs are in may make a link likelier than not.
-    most = np.clip(_FEW_PAIRS_A_VARIABLE * count / np.maximum(pairs, 1), 0, _MOST_PROBABILITY)
+    few = min(_FEW_PAIRS_A_VARIABLE * count, _FEW_OF_THE_PAIRS * math.comb(count, 2))
+    most = np.clip(few / np.maximum(pairs, 1), 0, _MOST_PROBABILITY)
     prior.log_odds[:] = np.log(np.minimum(odds, np.maximum(most / (1 - most), _MOST_ODDS)))
 
 
