@@ -16,6 +16,7 @@ from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.inference.skipped_rows import blanked, with_filter_points
 from cliquewise.model.mixture import Classes
 from cliquewise.runtime.threads import spans
 
@@ -63,7 +64,7 @@ class PairStates:
     def of_source(self, source: Source) -> np.ndarray:
         """The same, in one request."""
         pairs = list(combinations(self.members, 2))
-        flat = source.counts(pairs)
+        flat = source.known_counts(pairs)
         together = np.zeros((self.size, self.size))
         start = 0
         for pair in pairs:
@@ -102,6 +103,22 @@ def _exact_pairs(model: CompiledModel, states: PairStates) -> np.ndarray:
 def _drawn_pairs(model: CompiledModel, states: PairStates, draws: int) -> np.ndarray:
     codes = model.engine.draw(draws, NO_EVIDENCE, np.random.default_rng(0)).codes
     return (states.of_rows(codes, None) + _TRACE) / draws
+
+
+def _skip_alike(model: CompiledModel, states: PairStates, draws: int, shares: np.ndarray, drawn: np.ndarray) -> None:
+    """The rows show a question only where it applies, so its pairs' `shares` are replaced by draws that skip it alike.
+
+    `drawn` gets the number of draws behind each such pair.
+    """
+    rng = np.random.default_rng(0)
+    rows = with_filter_points(model, model.engine.draw(draws, NO_EVIDENCE, rng), rng)
+    counts = states.of_rows(blanked(model, rows).codes, None)
+    totals = np.maximum(states.block_sums(counts), 1)
+    is_question = np.array([member in model.rules for member in states.members])
+    has_question = is_question[:, None] | is_question
+    cells = np.ix_(states.places, states.places)
+    np.copyto(shares, (counts + _TRACE) / totals[cells], where=has_question[cells])
+    drawn[has_question] = totals[has_question]
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +165,9 @@ def pair_fit(
         expected = _exact_pairs(model, states)
     else:
         expected = _drawn_pairs(model, states, int(draws))
+    pair_draws = np.full(sizes.shape, draws, float)
+    if any(member in model.rules for member in states.members):
+        _skip_alike(model, states, _draws(model, sizes.max() * evidence), expected, pair_draws)
     expected *= sizes[np.ix_(states.places, states.places)]
 
     filled = observed > 0
@@ -155,7 +175,7 @@ def pair_fit(
     with np.errstate(divide="ignore"):
         terms[filled] = observed[filled] * np.log(observed[filled] / expected[filled])
     nats = np.maximum(states.block_sums(terms)[firsts, seconds], 0)
-    deviances = 2 * nats * evidence / (1 + rows * evidence / draws)
+    deviances = 2 * nats * evidence / (1 + rows * evidence / pair_draws[firsts, seconds])
     freedom = np.maximum(states.cards[firsts] * states.cards[seconds] - 1, 1)
     pairs = np.take(states.members, np.column_stack([firsts, seconds]))
     return PairFit(states, observed, expected, pairs, rows, nats, deviances, freedom)

@@ -45,7 +45,7 @@ def _observed_tables(dataset: Dataset, pairs: Sequence[Edge]) -> Iterator[np.nda
     """Each pair's table, over the rows that have both."""
     cards = dataset.cards
     if dataset.table is None:
-        flat = np.split(dataset.source.counts(pairs), table_ends(cards, pairs)[1:-1]) if pairs else []
+        flat = np.split(dataset.source.known_counts(pairs), table_ends(cards, pairs)[1:-1]) if pairs else []
         yield from (table.reshape(cards[a], cards[b]) for table, (a, b) in zip(flat, pairs))
         return
     for a, b in pairs:
@@ -138,6 +138,10 @@ def _assess(dataset: Dataset, record: ModelRecord, first_check: PairFit | None) 
     if table is not None and (table.design or dataset.has_gaps):
         seen = [np.average(codes != gap_code(codes), weights=table.weights) for codes in table.codes]
         assessment = replace(assessment, seen=tuple(max(float(share), 1e-9) for share in seen))
+    if table is None and dataset.source.observed is not dataset.source:
+        known = dataset.source.known_counts([(variable,) for variable in range(len(model.cards))])
+        shares = np.add.reduceat(known, np.cumsum(model.cards) - model.cards) / dataset.size
+        assessment = replace(assessment, seen=tuple(shares.clip(1e-9, 1).tolist()))
     if table is not None and table.design:
         sizes = tuple(_state_rows(table, position) for position in range(len(table.variables)))
         assessment = replace(assessment, state_rows=sizes, degrees=table.design.degrees)

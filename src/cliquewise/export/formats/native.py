@@ -11,7 +11,7 @@ import numpy as np
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.export.formats.native_forest import StoredClique, checked_array, forest_from_json, forest_to_json
 from cliquewise.export.formats.native_mixture import StoredMixture, mixture_from_json, mixture_to_json, require
-from cliquewise.export.formats.native_variables import variable_from_json, variable_to_json
+from cliquewise.export.formats.native_variables import check_skips, variable_from_json, variable_to_json
 from cliquewise.inference.sections.joining import rejoined
 from cliquewise.model.assessment import Assessment, Deferred, Smoothing
 from cliquewise.model.columns import ColumnReport
@@ -190,6 +190,7 @@ def _record(file: _File, budget: int) -> ModelRecord:
     if file.sections is not None:
         return _sections(file, file.sections, budget)
     variables = tuple(variable_from_json(each) for each in file.variables)
+    check_skips(variables)
     cards = tuple(len(each.states) for each in variables)
     names = {each.name for each in variables}
     require(variables and min(cards) and len(names) == len(variables), "its variables are empty or repeated")
