@@ -17,7 +17,7 @@ function paint(within) {
     const probability = belief.posteriors && shareOf(belief.posteriors[variable], states);
     row.dataset.p = probability ?? "";
     row.style.setProperty("--share", probability ?? 0);
-    row.lastChild.textContent = belief.posteriors ? percent(probability) : "–";
+    row.lastChild.textContent = belief.posteriors?.[variable].some(Boolean) ? percent(probability) : "–";
     if (row.matches("button.state")) row.setAttribute("aria-pressed", evidence.get(variable)?.has(states[0]) ?? false);
   }
 }
