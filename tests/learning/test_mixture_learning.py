@@ -114,3 +114,14 @@ def test_a_column_that_the_table_lacks_does_not_disturb_the_draws():
     table = gapped(0)
     drawn = pl.concat(cw.learn_mixture(table).impute(table.drop("z"), draws=4, seed=0))
     assert np.polyfit(drawn["x"], drawn["y"], 1) == pytest.approx([1, 1], abs=0.2)
+
+
+def test_integer_codes_of_shops_are_labels():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(40, size=2000)
+    levels = rng.normal(size=40)
+    model = cw.learn_mixture({"shop": 100 + shops, "sales": levels[shops] + 0.3 * rng.normal(size=2000)})
+    assert model.states["shop"] == tuple(range(100, 140))
+    assert np.abs(model.estimate({"shop": np.arange(100, 140)}, "sales").to_numpy() - levels).mean() < 0.12
+    [of_a_new_shop] = model.estimate({"shop": [141]}, "sales")
+    assert of_a_new_shop == pytest.approx(levels[shops].mean(), abs=0.05)

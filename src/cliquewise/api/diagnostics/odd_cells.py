@@ -38,7 +38,7 @@ def oddest_cells(
 ) -> tuple[OddCell, ...]:
     """Up to `most` cells, the oddest first. `logs` are the log-likelihoods of the table's rows."""
     rows = Rows.of(table.table)
-    flagged = cases.unseen.any(axis=0)[table.numbers - 1]
+    flagged = np.asarray(cases.unseen.any(axis=0))[table.numbers - 1]
     for member, variable in enumerate(model.variables):
         if variable.bins:
             flagged |= variable.bins.far_outside(rows.points[member])
