@@ -131,6 +131,15 @@ def test_a_label_and_its_code_share_no_more_than_they_hold(options):
     assert model.search.score < 0
 
 
+def test_a_label_and_its_code_give_their_links_to_the_code():
+    rng = np.random.default_rng(0)
+    code = rng.integers(6, size=3000)
+    a, b = code / 4 + rng.normal(size=(2, 3000))
+    links = cw.learn({"name": np.array(list("qwerty"))[code], "code": code, "a": a, "b": b}).links()
+    assert set(links.select("a", "b").rows()) == {("name", "code"), ("code", "a"), ("code", "b")}
+    assert links["effect"].min() > 0.3
+
+
 def test_copies_share_the_probability_of_a_link_that_one_of_them_has():
     x, noise = np.random.default_rng(0).normal(size=(2, 2000))
     model = cw.learn({"x": x, "twice": 2 * x, "thrice": 3 * x, "y": x + noise})

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.scoring.objective import Objective, rule_scorer
 from cliquewise.scoring.observed import gaps_as_states
 from cliquewise.search.graph.confirmation import Confirmation
+from cliquewise.search.graph.copies import find_copies
 from cliquewise.search.graph.count_tests import CountTests
 from cliquewise.search.graph.moments import moments_of
 from cliquewise.search.graph.sampler import Fixed, Proposal, sample_graph
@@ -24,6 +28,7 @@ from cliquewise.search.problem import Limits, Problem
 from cliquewise.search.triples import HiddenTriple, hidden_triples
 
 _DIGITS = 3  # of a probability: the sampler knows no more
+_TESTS_A_LINK = 4  # about so many pairs are tested for each link that is proposed
 _NO_ROW = 1e-2  # of weight, on the rows that have both of a pair
 
 
@@ -33,6 +38,12 @@ class FoundGraph:
     probabilities: dict[Edge, float]  # of the links, and of the other pairs that have some
     interactions: list[tuple[int, int, int]]
     never_together: list[Edge]  # pairs that no row has both of
+
+
+class _Run(NamedTuple):
+    seed: int
+    deadline: Deadline
+    effort: float  # the share of the usual sweeps
 
 
 def _never_together(moments: Moments | None) -> list[Edge]:
@@ -49,52 +60,75 @@ def _hidden_triples(source: Source, limits: Limits, deadline: Deadline) -> list[
     return hidden_triples(Problem(Objective(likelihood, likelihood), limits, deadline=deadline), source.remote)
 
 
-def _propose(
-    moments: Moments | None, source: Source, fixed: Fixed, seed: int, deadline: Deadline, effort: float
-) -> Proposal:
-    """The first stage's pairs and graph."""
+def _without(fixed: Fixed, variables: Collection[int], count: int) -> Fixed:
+    """The same, with every pair of these variables forbidden."""
+    pairs = {(min(a, b), max(a, b)) for a in variables for b in range(count) if a != b}
+    return replace(fixed, forbidden=fixed.forbidden | pairs)
+
+
+def _propose_and_confirm(
+    dataset: Dataset, source: Source, moments: Moments | None, fixed: Fixed, run: _Run
+) -> tuple[Proposal, Confirmation]:
+    """The two stages, each with its graph."""
     if moments is None:
         policy.give_up("The table is so wide that only each column's best few partners were tested for a link.")
-        return screen_pairs(source)
-    return sample_graph(moments, fixed, seed, deadline, effort)
+        proposal = screen_pairs(source)
+        widths = None
+        tests = CountTests(dataset, source, len(proposal.pairs))
+    else:
+        proposal = sample_graph(moments, fixed, run.seed, run.deadline.share(0.5), run.effort)
+        widths = np.diff(moments.first)
+        tests = CountTests(dataset, source, _TESTS_A_LINK * int(proposal.linked.sum()))
+    triples = _hidden_triples(source, Limits(forbidden=fixed.forbidden), run.deadline)
+    confirmation = Confirmation(proposal, tests, dataset.variables, triples, fixed, widths)
+    confirmation.run(run.deadline.share(0.8))
+    return proposal, confirmation
+
+
+def _search(
+    dataset: Dataset, source: Source, moments: Moments | None, fixed: Fixed, run: _Run
+) -> tuple[dict[Edge, float], dict[Edge, float], list[tuple[int, int, int]]]:
+    """Each link's gain, each pair's probability, and the triples that interact."""
+    proposal, confirmation = _propose_and_confirm(dataset, source, moments, fixed, run)
+    proposed = proposal.links()
+    gains = confirmation.links()
+    probabilities = confirmation.probabilities()
+    discrete = {at for at, variable in enumerate(dataset.variables) if variable.bins is None}
+    changed = gains.keys() != proposed.keys()
+    if moments is not None and changed and len(discrete) < len(dataset.variables) and not run.deadline.passed():
+        # The links of numbers were judged beside others than those that now stand.
+        kept = {link: gain for link, gain in gains.items() if discrete.issuperset(link) or link not in proposed}
+        settled = Fixed(fixed.required.union(kept), fixed.forbidden, tuple(discrete))
+        again = sample_graph(moments, settled, run.seed, run.deadline, run.effort)
+        gains = dict.fromkeys(fixed.required, 0.0) | again.links() | kept
+        probabilities = again.by_pair(again.probabilities) | {
+            pair: probability
+            for pair, probability in probabilities.items()
+            if discrete.issuperset(pair) or pair in settled.required
+        }
+    return gains, probabilities, confirmation.interactions(gains)
 
 
 def find_graph(dataset: Dataset, limits: Limits, seed: int, deadline: Deadline, effort: float = 1.0) -> FoundGraph:
     """The links that the rows give evidence for. Of the limits, only `required` and `forbidden` bind them."""
     source = gaps_as_states(dataset.rows_in_memory) if dataset.has_gaps else dataset.source.observed
-    discrete = np.array([variable.bins is None for variable in dataset.variables])
-    fixed = Fixed(limits.required, limits.forbidden)
     moments = moments_of(dataset)
-    proposal = _propose(moments, source, fixed, seed, deadline.share(0.5), effort)
-    triples = _hidden_triples(source, Limits(forbidden=limits.forbidden), deadline)
+    named = {end for link in limits.required | limits.forbidden for end in link}
+    copies = [pair for pair in find_copies(dataset.variables, source) if named.isdisjoint(pair)]
+    fixed = _without(Fixed(limits.required, limits.forbidden), [copy for _, copy in copies], len(dataset.variables))
+    gains, probabilities, interactions = _search(dataset, source, moments, fixed, _Run(seed, deadline, effort))
 
-    widths = None if moments is None else np.diff(moments.first)
-    tests = CountTests(dataset, source, len(proposal.pairs) if moments is None else 4 * int(proposal.linked.sum()))
-    confirmation = Confirmation(proposal, tests, dataset.variables, triples, fixed, widths)
-    confirmation.run(deadline.share(0.8))
-    gains = confirmation.links()
-    probabilities = confirmation.probabilities()
+    # Two kinds of link are certain: a copy's to its original, and a question's to the filter that says who is asked.
+    certain = dict.fromkeys(filter_links(dataset.variables) - limits.forbidden, 0.0)
+    certain |= {(min(pair), max(pair)): math.inf for pair in copies}
+    gains = certain | gains
+    probabilities |= dict.fromkeys(certain, 1.0)
 
-    proposed = proposal.links()
-    if moments is not None and not discrete.all() and gains.keys() != proposed.keys() and not deadline.passed():
-        # The links of numbers were judged beside others than those that now stand.
-        kept = {link: gain for link, gain in gains.items() if discrete[list(link)].all() or link not in proposed}
-        fixed = Fixed(limits.required.union(kept), limits.forbidden, tuple(np.flatnonzero(discrete).tolist()))
-        again = sample_graph(moments, fixed, seed, deadline, effort)
-        gains = dict.fromkeys(limits.required, 0.0) | again.links() | kept
-        settled = {
-            pair: each for pair, each in probabilities.items() if discrete[list(pair)].all() or pair in fixed.required
-        }
-        probabilities = again.by_pair(again.probabilities) | settled
-
-    # A filter decides whether its question has a value. The search is not told: it would learn that links are weak.
-    skips = filter_links(dataset.variables) - limits.forbidden
-    gains |= dict.fromkeys(skips - gains.keys(), 0.0)
-    probabilities |= dict.fromkeys(skips, 1.0)
+    # Rounded, so that sums which were taken in another order rank the links alike.
     links = sorted(gains, key=lambda link: (link not in limits.required, -float(f"{gains[link]:.4g}"), link))
     probable = {
         pair: round(probability, _DIGITS)
         for pair, probability in sorted(probabilities.items())
         if probability >= policy.LEAST_PROBABILITY_TO_KEEP or pair in gains
     }
-    return FoundGraph(links, probable, confirmation.interactions(gains), _never_together(moments))
+    return FoundGraph(links, probable, interactions, _never_together(moments))

@@ -172,11 +172,11 @@ class _Sampler:
         probabilities = np.empty(self.keys.size)
         crowded = sweep_links(self.chain, self.sweeps, thorough, probabilities)
         self.sweeps += 1
-        update_prior(self.prior, np.einsum("p,ps->s", probabilities, self.candidates.shares), self.count)
+        # A required link that the rows do not show says nothing of what links are like.
+        shown = np.where(self.candidates.required & (self.candidates.log_odds < 0), 0, probabilities)
+        update_prior(self.prior, np.einsum("p,ps->s", shown, self.candidates.shares), self.count)
         degrees = np.bincount(self.candidates.ends[self.candidates.linked].ravel())
-        update_settings(
-            self.prior, probabilities, self.candidates.settings, float(degrees @ (degrees - 1) / 2), self.count
-        )
+        update_settings(self.prior, shown, self.candidates.settings, float(degrees @ (degrees - 1) / 2), self.count)
         return probabilities, crowded
 
     def cycles_a_sweep(self) -> float:
