@@ -191,3 +191,26 @@ def test_a_mixtures_likelihood_does_not_tell_its_training_rows(monkeypatch):
     assert area() < 0.565  # the limit, and a standard error and a half
     monkeypatch.setattr("cliquewise.training.mixture.trials._COST_OF_EXPOSURE", 0)
     assert area() > 0.6
+
+
+def test_subjects_are_found_where_their_identifiers_were_removed():
+    real = visits(100, 6).drop(columns="who")
+    real["height"] += np.repeat(np.arange(100), 6) / 1e4
+    with pytest.warns(cw.Notice, match="100 subjects, by 'height'"):
+        rows = cw.synthesize(real)
+    assert set(rows["height"]).isdisjoint(real["height"])
+
+
+def test_an_identifier_keeps_its_gaps_and_a_number_its_usual_step():
+    rng = np.random.default_rng(0)
+    ages = np.append(rng.integers(1, 90, 295), [0.42, 0.67, 0.83, 28.5, 40.5])
+    rows = cw.synthesize({"age": ages, "tag_id": [f"T{at}" if at % 3 == 0 else None for at in range(300)]}, 2000)
+    assert rows["tag_id"].null_count() / 2000 == pytest.approx(2 / 3, abs=0.06)
+    assert (rows["age"] % 1 == 0).all()
+
+
+def test_a_given_range_still_varies_within_a_subject():
+    rows = cw.synthesize(visits(100, 4), given={"pressure": cw.between(120, 140), "condition": "gout"})
+    assert rows["pressure"].between(120, 140).all()
+    assert set(rows["condition"]) == {"gout"}
+    assert rows.groupby("who")["pressure"].nunique().mean() > 3

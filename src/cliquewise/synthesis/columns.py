@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from cliquewise.model.bins import DAY
+from cliquewise.model.rarity import on_grid
 from cliquewise.model.variable import Variable
 from cliquewise.tables.frames.decode import points_series
-from cliquewise.tables.limits import are_few_numbers
+from cliquewise.tables.limits import FEW_VALUES, are_few_numbers
 from cliquewise.tables.schema.profiles import column_grain
 
 LABEL = "label"
 MOMENTS = ("date", "datetime")
+_MOSTLY = 0.65  # of the distinct values; by chance, a tenth of them keep a step that is ten times as coarse
 EXACT_INTEGERS = 2**53  # that a float holds
 
 
@@ -51,6 +53,16 @@ class Column:
         """The step of which every value is a multiple, or 0."""
         finite = self.distinct[np.isfinite(self.distinct)]
         return column_grain(finite, self.kind) if finite.size else 0.0
+
+    @cached_property
+    def usual_step(self) -> float:
+        """The coarsest decimal step that most values keep, as ages keep whole years but for a few; else the grain."""
+        finite = self.distinct[np.isfinite(self.distinct)]
+        if self.kind != "number" or not self.grain or finite.size <= FEW_VALUES:
+            return self.grain
+        steps = 10.0 ** np.arange(np.floor(np.log10(self.grain)) + 1, np.log10(np.ptp(finite)))
+        kept = [step for step in steps.tolist() if np.mean(on_grid(finite, step) == finite) >= _MOSTLY]
+        return max([self.grain, *kept])
 
     @cached_property
     def is_discrete(self) -> bool:

@@ -78,7 +78,7 @@ class Frames:
     def _native(self, name: str) -> NativeColumn:
         source = self._real.source
         column = self._columns.get(name)
-        if column is None:
+        if column is None or name in self._subject_keys or name in self._row_keys:
             known = cells_of(source, name).is_not_null().to_numpy()
             return NativeColumn.of(source, name, np.empty(0, np.int64), ~known, known, all_new=True)
         margin = self._plan.margin(column)
@@ -90,9 +90,9 @@ class Frames:
         """A column of the block, typed."""
         count = block.subjects.size
         if name in self._subject_keys:
-            return self._subject_keys[name].labels(block.subjects)
+            return self._with_gaps(self._subject_keys[name].labels(block.subjects), name, block)
         if name in self._row_keys:
-            return self._row_keys[name].labels(block.start + np.arange(count))
+            return self._with_gaps(self._row_keys[name].labels(block.start + np.arange(count)), name, block)
         if name in self._answers:
             return _joined_answers(self._answers[name], block.cells)
         if name in self._empty:
@@ -101,6 +101,11 @@ class Frames:
         if column in self._labels:
             return self._labels[column].gather(pl.Series(block.cells[column], nan_to_null=True).cast(pl.UInt32))
         return as_written(column, block.cells[column], self._real.source)
+
+    def _with_gaps(self, identifiers: pl.Series, name: str, block: Block) -> pl.Series:
+        if name not in self._columns:
+            return identifiers
+        return identifiers.scatter(np.flatnonzero(np.isnan(block.cells[self._columns[name]])), None)
 
     def _like_the_source(self, name: str, block: Block) -> Any:
         column = self._columns.get(name)

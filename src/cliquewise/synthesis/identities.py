@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from cliquewise.synthesis.columns import Column
+from cliquewise.synthesis.columns import MOMENTS, Column
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.limits import FEW_VALUES
 from cliquewise.tables.schema.identifiers import (
@@ -24,6 +24,8 @@ _PERSON_NAME = re.compile(r"(?i)name$|doctor|nurse|physician|teacher|driver|agen
 _THING_NAME = re.compile(
     r"(?i)product|item|sku|article|model|brand|store|shop|town|city|country|county|state|region|zip|postcode|icd|diag"
 )
+_CALENDAR_NAME = re.compile(r"(?i)day|week|month|quarter|hour")
+_SPARSE = 10  # steps of its grid for each value, in a column that tells subjects apart
 _MOST_LABELS = 90  # in percent: of the labels that must have such a form
 _MOST_WORDS = 250  # more different labels than there are countries could be anything
 _FEWEST_NAMED = 8  # values of a column with a subject's name; fewer are kinds, such as those of a card
@@ -67,23 +69,47 @@ def _constants(key: Column, columns: Sequence[Column]) -> list[Column]:
     return [column for column in others if subjects.surprise_of_constancy(column) > _CHANGES_BY_CHANCE]
 
 
-def is_numbered_key(column: Column, columns: Sequence[Column]) -> bool:
-    """Whether whole numbers that repeat are codes: other columns follow from them, and not from their size."""
-    if not _is_whole(column) or column.distinct.size <= FEW_VALUES or not repeats(column):
-        return False
-    if has_quantity_name(column.name) or are_years(column.distinct):
-        return False
+def _scattered(column: Column, columns: Sequence[Column]) -> list[Column]:
+    """The columns that follow from a repeated number, and not from its size. None where it is a fact about labels."""
+    if column.distinct.size <= FEW_VALUES or not repeats(column):
+        return []
     firsts = np.unique(column.codes, return_index=True)[1]
-    scattered = 0
+    scattered = []
     for other in _constants(column, columns):
         if other.is_label and other.distinct.size >= column.distinct.size:
-            return False  # it is a fact about those labels, such as a product's weight
+            return []  # such as a product's weight
         steps = np.diff(other.codes[firsts])
         monotone = (steps >= 0).all() or (steps <= 0).all()
         if not monotone and np.count_nonzero(steps) > min(2 * other.distinct.size, steps.size / 4):
-            scattered += 1
+            scattered.append(other)
+    return scattered
+
+
+def is_numbered_key(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether whole numbers that repeat are codes."""
+    if not _is_whole(column) or has_quantity_name(column.name) or are_years(column.distinct):
+        return False
     dense = np.ptp(column.distinct) < 2 * column.distinct.size
-    return scattered >= 2 - dense
+    return len(_scattered(column, columns)) >= (1 if dense else 2)
+
+
+def _largest_share(column: Column) -> float:
+    return float(np.bincount(column.codes[column.known]).max() / column.codes.size)
+
+
+def find_unnamed_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
+    """Where the identifiers were removed: a measurement, such as a date of birth, that still tells subjects apart."""
+    for column in sorted(candidates, key=lambda each: -each.distinct.size):
+        if column.is_discrete or not column.is_quantity or _largest_share(column) > _LARGEST_SUBJECT:
+            continue
+        if np.ptp(column.distinct / 2) < _SPARSE * column.grain * column.distinct.size / 2:
+            continue  # as the days of a diary are: many people would share each value
+        scattered = _scattered(column, columns)
+        if column.kind in MOMENTS:  # a part of the date says nothing more
+            scattered = [each for each in scattered if not _CALENDAR_NAME.search(each.name)]
+        if len(scattered) > 1 or any(not each.is_discrete for each in scattered):
+            return column
+    return None
 
 
 def find_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
@@ -92,7 +118,7 @@ def find_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Col
     for candidate in filter(repeats, candidates):
         named = has_subject_name(candidate.name)
         constants = len(_constants(candidate, columns))
-        largest = np.bincount(candidate.codes[candidate.known]).max() / candidate.codes.size
+        largest = _largest_share(candidate)
         if named or (constants and largest <= _LARGEST_SUBJECT and not _THING_NAME.search(candidate.name)):
             ranked.append((named, constants, candidate.distinct.size, -len(ranked), candidate))
     return max(ranked)[-1] if ranked else None

@@ -51,11 +51,11 @@ class Margin:
         if self._subjects.count(np.isfinite(self.column.values)) < FEWEST_SUBJECTS:
             return np.where(self.traceable, np.nan, points)  # too few have any value for a blend to hide them
         holders = np.where(self.traceable, 1, FEWEST_SUBJECTS)[finite]
-        blends = blurred(points[finite], holders, self.column.grain)
+        blends = blurred(points[finite], holders, self.column.usual_step)
         blends = np.where(self.traceable[finite], self._tails_drawn_in(blends), blends)
         ends = points.clip(blends[0], blends[-1])
         stand_ins = np.where(self.traceable, ends, points)
-        stand_ins[finite] = avoiding(blends, points[finite], self.traceable[finite], self.column.grain)
+        stand_ins[finite] = avoiding(blends, points[finite], self.traceable[finite], self.column.usual_step)
         return stand_ins
 
     def _tails_drawn_in(self, values: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ class Margin:
             reach = _TAIL_REACH * (end - inner)
             if beyond.any() and np.abs(values[beyond] - end).max() > abs(reach):
                 steps = np.linspace(0, reach, np.count_nonzero(beyond) + 2)[1:-1]
-                values[beyond] = on_grid(np.sort(end + steps), self.column.grain)
+                values[beyond] = on_grid(np.sort(end + steps), self.column.usual_step)
         return values
 
     @cached_property
@@ -86,7 +86,7 @@ class Margin:
         with np.errstate(invalid="ignore", over="ignore"):
             gaps = np.nan_to_num(np.diff(self.stand_ins), posinf=0)
         widths = np.minimum(np.append(gaps, 0), np.append(0, gaps))
-        return np.where(self.traceable, widths, is_rare(self.holders) * _CROWD_SHAKE * self.column.grain)
+        return np.where(self.traceable, widths, is_rare(self.holders) * _CROWD_SHAKE * self.column.usual_step)
 
     def draw(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A value like each of these distinct values, or a gap for the code after the last."""
@@ -95,8 +95,8 @@ class Margin:
             return values
         widths = np.append(self._widths, 0)[codes]
         moved = np.flatnonzero(widths)
-        shaken = on_grid(values[moved] + widths[moved] * (rng.random(moved.size) - 0.5), self.column.grain)
-        values[moved] = avoiding(shaken, self.column.distinct, self.traceable, self.column.grain)
+        shaken = on_grid(values[moved] + widths[moved] * (rng.random(moved.size) - 0.5), self.column.usual_step)
+        values[moved] = avoiding(shaken, self.column.distinct, self.traceable, self.column.usual_step)
         return values
 
     def reveals(self, values: np.ndarray) -> np.ndarray:

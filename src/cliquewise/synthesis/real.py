@@ -12,8 +12,15 @@ from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.weights import is_distribution
 from cliquewise.errors import CliquewiseError, no_notices, not_found
 from cliquewise.model.spelling import GAP_SPELLINGS
-from cliquewise.synthesis import identities
 from cliquewise.synthesis.columns import EXACT_INTEGERS, LABEL, Column, dates_of_digits
+from cliquewise.synthesis.identities import (
+    could_be_people,
+    find_subject,
+    find_unnamed_subject,
+    is_numbered_key,
+    names_the_same,
+    repeats,
+)
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.column import typed_series
 from cliquewise.tables.encode import LoadedTable
@@ -115,28 +122,32 @@ def read_real(loaded: LoadedTable, subject: str | None, kept: Collection[str] = 
     identifiers = [labelled(name, texts_of(source, name)) for name in left_out]
     free_text = [column for column in identifiers if column.name != subject and _is_free_text(column)]
     codes = [column for column in identifiers if column not in free_text]
+    kept = {*kept, *(each.name for each in columns if for_column(loaded.options.get("types"), each.name))}
     for at, column in enumerate(columns):
-        if column.name in kept or for_column(loaded.options.get("types"), column.name):
-            continue
-        if identities.could_be_people(column) or identities.is_numbered_key(column, columns):
+        if column.name not in kept and (could_be_people(column) or is_numbered_key(column, columns)):
             columns[at] = column if column.is_label else labelled(column.name, texts_of(source, column.name))
             codes.append(columns[at])
     columns += [column for column in codes if column not in columns]
 
-    key = identities.find_subject(codes, columns) if subject is None else labelled(subject, texts_of(source, subject))
-    if key is None:
+    key = find_subject(codes, columns) if subject is None else labelled(subject, texts_of(source, subject))
+    telling = key or find_unnamed_subject([column for column in columns if column.name not in kept], columns)
+    if telling is None:
         subjects = Subjects.one_a_row(table.row_weights if table.design is None else np.ones(table.rows))
     else:
-        subjects = Subjects.named_by(key)
-    subject_keys = [each for each in codes if each.name != subjects.name and identities.names_the_same(each, subjects)]
+        subjects = Subjects.named_by(telling)
+    subject_keys = [each for each in codes if each.name != subjects.name and names_the_same(each, subjects)]
     subject_keys += [key] if key and key.name in _read_names(table) else []
     keyed = {column.name for column in subject_keys}
-    row_keys = [column for column in codes if column.name not in keyed and not identities.repeats(column)]
+    row_keys = [column for column in codes if column.name not in keyed and not repeats(column)]
     keyed |= {column.name for column in row_keys}
-    places = {report.name: at for at, report in enumerate(table.columns)}
-    columns = sorted((column for column in columns if column.name not in keyed), key=lambda each: places[each.name])
+    columns = [column for column in columns if column.name not in keyed]
     if not columns:
         raise CliquewiseError("Every column is an identifier or free text, so there is nothing to synthesise.")
+    # Of an identifier, only its gaps are modelled.
+    gapped = [each for each in (*subject_keys, *row_keys) if each is not key and not each.known.all()]
+    columns += [Column(each.name, np.where(each.known, 0.0, np.nan)) for each in gapped]
+    places = {report.name: at for at, report in enumerate(table.columns)}
+    columns.sort(key=lambda each: places[each.name])
     renamed = frozenset(codes).intersection(columns)
     return RealTable(source, table, columns, renamed, subjects, subject_keys, row_keys, free_text)
 

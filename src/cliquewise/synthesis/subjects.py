@@ -84,10 +84,10 @@ class Subjects:
         Where enough subjects lie within two steps of a grid, any draw would hit a value, and a hole would betray it.
         """
         rare = is_rare(holders)
-        if column.is_discrete or not column.grain or not rare.any():
+        if column.is_discrete or not column.usual_step or not rare.any():
             return rare
         points = column.distinct
-        reach = (_CROWD_STEPS + 0.5) * column.grain
+        reach = (_CROWD_STEPS + 0.5) * column.usual_step
         reached = np.append(0, np.cumsum(holders))
         around = reached[np.searchsorted(points, points + reach, "right")]
         around = around - reached[np.searchsorted(points, points - reach)]

@@ -51,6 +51,7 @@ class Synthesiser:
         self, plan: Plan, table: EncodedTable, settings: MixtureSettings, deadline: Deadline, rng: np.random.Generator
     ) -> None:
         self._plan = plan
+        self._rng = rng
         self._misses: Counter[str] = Counter()
         self._tried = 0
         subjects = plan.subjects
@@ -173,6 +174,9 @@ class Synthesiser:
         self._tried += int(np.count_nonzero(sizes == 0))
         subjects = np.repeat(np.arange(sizes.size), sizes)
         fixed = taken(heads, subjects)
+        for column in (each for each in self._heads.columns if each in self._plan.given):
+            if not self._plan.subjects.is_constant(column):  # it must meet the evidence, and still vary
+                fixed[column] = self._rng.permutation(fixed[column])
         for counter in (each for each in self._counters if each not in fixed):
             fixed[counter] = counter.distinct[0] + np.arange(subjects.size) - (np.cumsum(sizes) - sizes)[subjects]
         cells = {column: np.empty(subjects.size) for column in self._plan.columns}

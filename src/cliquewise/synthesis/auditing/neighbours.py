@@ -62,8 +62,10 @@ class Linkage:
         """The first value of each grade, and the share of the rows before each grade, a gap, and a new label."""
         if column not in self._grades:
             firsts = column.distinct
-            if not column.is_label and firsts.size > _GRADES:
-                firsts = np.unique(np.sort(column.values[column.known])[:: column.known.sum() // _GRADES + 1])
+            if not column.is_discrete:
+                # A grade holds several rows, or a new row would share one where a real row never does.
+                rows = max(column.known.sum() // _GRADES + 1, FEWEST_SUBJECTS)
+                firsts = np.unique(np.sort(column.values[column.known])[::rows])
             counts = np.bincount(_grades_of(column, firsts, column.values), minlength=firsts.size + 2) + 0.5
             self._grades[column] = firsts, (np.append(0, np.cumsum(counts)) / counts.sum()).astype(np.float32)
         return self._grades[column]

@@ -73,4 +73,5 @@ def _looked_up(plan: Plan, cause: Column, effect: Column, table: np.ndarray, val
 
 
 def _on_curve(cause: Column, effect: Column, heights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return on_grid(np.interp(values, cause.distinct, heights), effect.grain)
+    width, height = np.abs(cause.distinct).max(), np.abs(heights).max()  # so that no slope overflows
+    return on_grid(height * np.interp(values / width, cause.distinct / width, heights / height), effect.grain)
