@@ -10,6 +10,7 @@ from benchmarks import calibration
 from benchmarks.simulations import planted
 from cliquewise.cli import main
 from cliquewise.data.dataset import table_dataset
+from cliquewise.runtime import policy
 from cliquewise.statistics import graph
 from cliquewise.statistics.gaps import GappedMoments
 from cliquewise.statistics.partial import adjusted, partial_correlation
@@ -114,14 +115,25 @@ def test_tables_of_pairs_give_the_effects_of_the_rows(kind, monkeypatch):
     values = values if cuts is None else np.digitize(values, cuts)
     columns = dict(zip("abcde", np.array(list("qpr"))[values.T] if kind == "labels" else values.T))
     on_rows = graph.measure_graph(dataset_of(columns), RING, tested=True)
-    monkeypatch.setattr(graph, "_MOST_VISITS", 0)
-    monkeypatch.setattr(graph, "_FEWEST_ROWS_TO_COUNT_RANKS", 0)
+    monkeypatch.setattr(policy, "MOST_VISITS_FOR_THOROUGH_TESTS", 0)
+    monkeypatch.setattr(policy, "FEWEST_ROWS_TO_COUNT_RANKS", 0)
     on_pairs = graph.measure_graph(dataset_of(columns), RING, tested=True)
     tolerance = 0.003 if kind == "numbers" else 1e-7
     assert on_pairs.links[:, [0, 4, 5]] == pytest.approx(on_rows.links[:, [0, 4, 5]], abs=tolerance)
     assert on_pairs.predictability == pytest.approx(on_rows.predictability, abs=tolerance)
     assert on_pairs.links[:, 1:3] == pytest.approx(on_rows.links[:, 1:3], abs=0.006)
     assert (on_rows.omissions, "tables of pairs" in on_pairs.omissions[0]) == ((), True)
+
+
+def test_tables_of_pairs_keep_their_power_where_a_neighbour_tells_much_of_a_label():
+    rng = np.random.default_rng(0)
+    label, other = rng.integers(4, size=(2, 5000))
+    half = (label % 2 == 0) ^ (rng.random(5000) < 0.002)
+    other = np.where(rng.random(5000) < 0.1, label, other)
+    letters = np.array(list("pqrs"))
+    dataset = dataset_of({"a": letters[label], "b": letters[other], "c": half})
+    figures = [graph._Measurer(dataset, counted).links([(0, 1, 2)], True)[0] for counted in (False, True)]
+    assert max(each[3] for each in figures) < 1e-6
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -131,7 +143,7 @@ def test_two_state_links_in_a_batch_get_the_figures_of_the_general_way(seed, mon
     cells = (rng.normal(size=(rows, 6)) + 1.5 * rng.normal(size=(rows, 1)) > rng.uniform(-1, 3, 6)).astype(int)
     cells[:, 5] = cells[:, 4]
     dataset = dataset_of(cells, weights=rng.uniform(0.5, 2, rows) if seed == 1 else None)
-    monkeypatch.setattr(graph, "_MOST_VISITS", 0)
+    monkeypatch.setattr(policy, "MOST_VISITS_FOR_THOROUGH_TESTS", 0)
     batched = graph.measure_graph(dataset, [*RING, (4, 5)], tested=True)
     monkeypatch.setattr(graph._Measurer, "_two_state", lambda *_: [])
     singly = graph.measure_graph(dataset, [*RING, (4, 5)], tested=True)

@@ -6,10 +6,11 @@ The covariances, and so the effects, are those of the rows. The errors go by the
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
+from cliquewise.data.completed import CompletedSource
 from cliquewise.data.source import Members, Source
 from cliquewise.model.forest import table_ends
 from cliquewise.model.variable import Variable
@@ -31,12 +32,14 @@ class CountedMoments(Moments):
         self.covariance = covariance
 
     def stand_ins(self, mix: np.ndarray) -> np.ndarray:
-        """The ends' own features, as large as what is left of them."""
-        count = self.starts[len(self.sample.columns)]
+        """The ends' own features, each end's mixed so as to have the covariance that the conditions leave it."""
         values = self.sample.values([len(column.features) for column in self.sample.columns])
         values -= (values @ self.sample.shares)[:, None]
-        left = np.maximum(((mix @ self.covariance) * mix).sum(axis=1), 0)
-        return np.asarray(np.sqrt(left)[:, None] * (mix[:, :count] @ values))
+        left = mix @ self.covariance @ mix.T
+        for start, stop in pairwise(self.starts[: len(self.sample.columns) + 1]):
+            spreads, axes = np.linalg.eigh(left[start:stop, start:stop])
+            values[start:stop] = (axes * np.sqrt(spreads.clip(0))) @ axes.T @ values[start:stop]
+        return values
 
     def on_scale(self, sample: Sample) -> Moments:
         """Each covariance is scaled up to the rows that have it, as if the gaps' states fell at random."""
@@ -63,11 +66,13 @@ class PairTables:
         pairs = sorted({pair for members in sets for pair in combinations(sorted(members), 2)})
         self._blocks: dict[Members, np.ndarray] = {}
         self._end_tables: dict[Members, np.ndarray] = {}
+        known = source.known_rows(sorted(ends)) if isinstance(source, CompletedSource) else [source.total] * len(ends)
+        shares = {pair: max(rows, 1e-3) / source.total for pair, rows in zip(sorted(ends), known)}
         for pair, table in self._tables(pairs):
             first, second = (self._levels[member].features[:, :-1] for member in pair)
             self._blocks[pair] = first @ table @ second.T / source.total
             if pair in ends:
-                self._end_tables[pair] = table.copy()
+                self._end_tables[pair] = table * shares[pair]  # gaps that were filled are no evidence
 
     def _tables(self, sets: Sequence[Members]) -> Iterable[tuple[Members, np.ndarray]]:
         cards = self._source.card_list

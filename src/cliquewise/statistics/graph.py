@@ -17,6 +17,7 @@ from cliquewise.data.dataset import Dataset
 from cliquewise.data.ranks import has_trend, level_codes
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Members, Source
+from cliquewise.runtime import policy
 from cliquewise.statistics.counted import PairTables
 from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
@@ -25,11 +26,8 @@ from cliquewise.statistics.partial import adjusted, partial_correlation, predict
 from cliquewise.statistics.samples import Sample, Samples
 from cliquewise.statistics.two_state import TwoStatePairs
 
-_MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that keeps within the next two limits
-_MOST_PAIRS = 3e6  # among the members of all links
+_MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that the policy and the rows allow
 _ROWS_A_NEIGHBOUR = 6
-_MOST_VISITS = 4e7  # rows times the conditions' features, over all links: a few seconds of thorough tests
-_FEWEST_ROWS_TO_COUNT_RANKS = 20_000  # with fewer, a pair's table of ranks is no smaller than its rows
 _MOST_RETRIES = 3
 _UNKNOWN = (math.nan,) * 5 + (1.0,)
 
@@ -168,7 +166,11 @@ def _sizes(edges: Sequence[Edge], count: int, most: int) -> np.ndarray:
 
 def most_neighbours(edges: Sequence[Edge], count: int, rows: float) -> int:
     """How many of an end's neighbours a link can be given."""
-    fitting = (most for most in _MOST_NEIGHBOURS if (_sizes(edges, count, most) ** 2).sum() / 2 <= _MOST_PAIRS)
+    fitting = (
+        most
+        for most in _MOST_NEIGHBOURS
+        if (_sizes(edges, count, most) ** 2).sum() / 2 <= policy.MOST_PAIRS_FOR_EFFECTS
+    )
     return min(next(fitting, _MOST_NEIGHBOURS[-1]), max(int(rows / _ROWS_A_NEIGHBOUR), 1))
 
 
@@ -198,9 +200,9 @@ def _plan(dataset: Dataset, sizes: np.ndarray) -> tuple[_Measurer, list[str]]:
     else:
         features = np.mean([1 if has_trend(each) else len(each.states) - 1 for each in dataset.variables])
         visits = sizes.sum() * features * table.rows
-        thorough = visits <= _MOST_VISITS
+        thorough = visits <= policy.MOST_VISITS_FOR_THOROUGH_TESTS
         # Tables of pairs cannot hold gaps or a design, and those of numbers are slow to count unless rows are many.
-        quick_to_count = not table.raw_points or table.rows > _FEWEST_ROWS_TO_COUNT_RANKS
+        quick_to_count = not table.raw_points or table.rows > policy.FEWEST_ROWS_TO_COUNT_RANKS
         counted = not thorough and quick_to_count and not dataset.has_gaps and table.design is None
         measurer = _Measurer(dataset, counted, thorough, dense=2 * sizes @ sizes > len(dataset.variables) ** 2)
         omissions = [_FROM_PAIRS.format("too many to visit for each link")] * counted

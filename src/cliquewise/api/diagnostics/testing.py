@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from cliquewise.data.dataset import Dataset, table_dataset
-from cliquewise.errors import CliquewiseError, listing
+from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.skipped import with_skip_states
+from cliquewise.errors import CliquewiseError, listing, no_notices, notify
 from cliquewise.export.report.effects import higher_states
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.tests import IndependenceTest
@@ -17,7 +20,7 @@ from cliquewise.runtime.options import generator
 from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
 from cliquewise.statistics.samples import NEARLY_ALL, Sample, Samples
-from cliquewise.tables.encode import encode_table
+from cliquewise.tables.encode import encode_table, load_table
 from cliquewise.tables.options import TableOptions, check_option_names
 
 TOO_FEW_CLUSTERS = "no stratum has two clusters that hold any, so nothing shows how much they vary"
@@ -34,7 +37,10 @@ def as_names(names: OneOrMany | None) -> list[str]:
 
 def rows_of(data: Any, options: TableOptions, needed: Sequence[str], memory_limit: MemoryLimit = None) -> Dataset:
     """A table's rows in memory. It is an error if a column that is needed was left out."""
-    table = encode_table(data, options, memory_limit)
+    return _dataset_with(encode_table(data, options, memory_limit), needed)
+
+
+def _dataset_with(table: EncodedTable, needed: Sequence[str]) -> Dataset:
     for column in table.columns:
         if column.name in needed and not column.states:
             raise CliquewiseError(f"{column.name!r} cannot be used: it is {column.treatment}.")
@@ -50,6 +56,27 @@ def only_columns(names: Sequence[str], options: TableOptions) -> TableOptions:
     if refused := [name for name in names if name not in chosen or name in as_names(options.get("exclude"))]:
         raise CliquewiseError(f"The options columns and exclude leave out {listing(refused)}, which is asked about.")
     return {**options, "columns": names}
+
+
+def _rows_to_test(data: Any, options: TableOptions, names: list[str]) -> Dataset:
+    """The rows, in which a condition has a level for where it does not apply. Its filter may be any column."""
+    only = only_columns(names, options)
+    piped = load_table(data, options) if isinstance(data, str) and data == "-" else None  # it can be read but once
+    dataset = _dataset_with(piped.encode(columns=names) if piped else encode_table(data, only), names)
+    gapped = {column.name for column in dataset.columns if column.gaps}
+    if gapped.isdisjoint(names[2:]) or options.get("missing") in ("unknown", "state"):
+        return dataset
+    with no_notices():
+        whole = _dataset_with(piped.encode() if piped else encode_table(data, options), names)
+    skipping = [name for name in names[2:] if whole.variables[whole.names.position(name)].skips]
+    if not skipping:
+        return dataset
+    notify(
+        f"The rows to which {listing(skipping)} does not apply are tested as a group of their own. "
+        "If those gaps are only unknown, pass --missing NAME=unknown (missing= in Python)."
+    )
+    table = with_skip_states(whole.rows_in_memory, whole.names.positions(skipping))
+    return replace(whole, variables=table.variables, table=table)
 
 
 def _sample(dataset: Dataset, names: list[str]) -> Sample:
@@ -83,7 +110,7 @@ def independence_test(
     names = [str(a), str(b), *as_names(given)]
     if isinstance(given, dict) or len(set(names)) < len(names):
         raise CliquewiseError(f"a, b and given must be the names of different columns, not {listing(names)}.")
-    sample = _sample(rows_of(data, only_columns(names, options), names), names)
+    sample = _sample(_rows_to_test(data, options, names), names)
     found = judge_pair(moments_of(sample), generator(seed))
     if math.isnan(found.verdict.p_value):
         given_others = " once the others are known" if len(names) > 2 else ""

@@ -58,6 +58,15 @@ def _links(model: CompiledModel) -> list[dict[str, Any]]:
     return links
 
 
+def _skips(model: CompiledModel) -> list[list[Any]]:
+    """For each skip rule: the question, its filter, and the filter's states in which the question does not apply."""
+    return [
+        [question, at, np.flatnonzero(skip.shares(model.variables[at]) > 0.5).tolist()]
+        for question, rules in model.rules.items()
+        for at, skip in rules
+    ]
+
+
 def page_data(model: CompiledModel) -> dict[str, Any]:
     interactive = is_interactive(model)
     return {
@@ -67,6 +76,7 @@ def page_data(model: CompiledModel) -> dict[str, Any]:
         "states": [[legible(each.describe(state)) for state in range(len(each.states))] for each in model.variables],
         "links": _links(model),
         "conditions": conditions_text(model),
+        "skips": _skips(model),
         "stable": STABLE,
         "forest": forest_data(model) if interactive else None,
         "marginals": None
