@@ -17,7 +17,7 @@ from cliquewise.model.bins import DAY, Bins, Profile, point_text, to_point
 from cliquewise.model.rarity import FEWEST_SUBJECTS, blurred, is_rare
 from cliquewise.model.spelling import parse_duration, parse_moment, parse_number
 from cliquewise.model.wild import tamed
-from cliquewise.tables.schema.profiles import bin_profile, column_grain, knot_candidates
+from cliquewise.tables.schema.profiles import BinValues, bin_profiles, column_grain, knot_candidates
 
 _FEWEST_TO_HIDE = 2 * FEWEST_SUBJECTS  # rows: among fewer, values are labels in all but name, and are kept as they are
 
@@ -210,24 +210,27 @@ def measured_bins(
     spans = list(pairwise([0, *np.searchsorted(points, cuts), len(points)]))
     middles = [_median_position(counts[start:stop]) for start, stop in spans]
     chosen = [
-        np.union1d(knot_candidates(points[start:stop], counts[start:stop]), middle)
-        for (start, stop), middle in zip(spans, middles)
+        knot_candidates(points[start:stop], counts[start:stop], middle) for (start, stop), middle in zip(spans, middles)
     ]
     positions = np.concatenate([start + each for (start, _), each in zip(spans, chosen)])
     stand_ins = blurred(points, _rows_to_hide_in(counts) if rows is None else rows, grain, positions)
     homes = np.searchsorted(cuts, stand_ins, "right")
-    ranges, profiles = [], []
+    at_home = homes.searchsorted(np.arange(len(spans) + 1)).tolist()
+    firsts = np.cumsum([0, *map(len, chosen)]).tolist()
+    ranges = []
+    filled = {}
     for position, (start, stop) in enumerate(spans):
-        inside = stand_ins[np.searchsorted(homes, position) : np.searchsorted(homes, position, "right")]
+        inside = stand_ins[at_home[position] : at_home[position + 1]]
         if start < stop and inside.size:
-            values = stand_ins[slice(*np.searchsorted(positions, [start, stop]))].clip(inside[0], inside[-1])
+            values = stand_ins[firsts[position] : firsts[position + 1]].clip(inside[0], inside[-1])
             [median] = values[chosen[position] == middles[position][0]]
             ranges.append((float(values[0]), float(values[-1]), float(median)))
-            profiles.append(bin_profile(points[start:stop], counts[start:stop], chosen[position], values))
+            filled[position] = BinValues.of(points[start:stop], counts[start:stop], chosen[position], values)
         else:
-            low, high, median = _empty_range(cuts, position, step)
-            ranges.append((low, high, median))
-            profiles.append(Profile((low, high), (0.0, 1.0), median))
+            ranges.append(_empty_range(cuts, position, step))
+    profiles = [Profile((low, high), (0.0, 1.0), median) for low, high, median in ranges]
+    for position, profile in zip(filled, bin_profiles(list(filled.values()))):
+        profiles[position] = profile
     lows, highs, medians = zip(*ranges)
     return Bins(kind, tuple(cuts), lows, highs, medians, step, tuple(profiles), grain)
 

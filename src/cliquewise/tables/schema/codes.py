@@ -26,6 +26,7 @@ _DIFFERENCE_SCORE = 5.0  # deviations by which the means must differ, since many
 _LEAST_EFFECT = 0.01  # of a feature's variance
 _ORDER_LEVEL = 0.01  # the chance that a test sees an order in true codes, which then stay numbers
 _SMOOTH_SHARE = 0.8  # of the means' variance: a parabola or a step that explains so much is an order
+_MOST_TO_LOOK_UP = 100_000  # places between the lowest number and the highest; in more, each row is searched for
 _ROUNDING = 1e-3  # of sums in 32 bits
 
 # From a variable's position, each sampled row's state, with -1 for a gap; and its number, with NaN.
@@ -63,7 +64,7 @@ def find_codes(variables: Sequence[Variable], candidates: Sequence[int], column:
 
 def _groups(numbers: np.ndarray) -> np.ndarray | None:
     """Each row's position among the numbers that have enough rows, or -1. None if they do not look like codes."""
-    values, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    values, counts = np.unique(numbers, return_counts=True)
     kept = (counts >= _FEWEST_ROWS) & ~np.isnan(values)
     known = values[~np.isnan(values)]
     pile = counts[kept].max(initial=0)  # such as the zeros of an amount, which say nothing of its other values
@@ -74,12 +75,19 @@ def _groups(numbers: np.ndarray) -> np.ndarray | None:
     one_length = len(f"{known[0]:.0f}") >= len(f"{known[-1]:.0f}") - (known[0] >= 100)
     if not one_length and known[-1] - known[0] > _DENSE * known.size * np.diff(known).min():
         return None
-    return np.where(kept, np.cumsum(kept) - 1, -1)[places]
+    groups = np.where(kept, np.cumsum(kept) - 1, -1)
+    if known[-1] - known[0] > _MOST_TO_LOOK_UP:
+        return groups[np.searchsorted(values, numbers)]
+    by_number = np.full(int(known[-1] - known[0]) + 2, -1)
+    by_number[(known - known[0]).astype(int)] = groups[: known.size]
+    return by_number[np.fmax(numbers - known[0], -1).astype(int)]  # a gap takes the last place
 
 
 def _features(variable: Variable, states: np.ndarray) -> np.ndarray:
-    """(features, rows): the position on a scale, or a mark of each common label. A gap has the mean."""
-    known = (states >= 0) & (states != variable.missing_state)
+    """(features, rows): the position on a scale, or a mark of each common label, less the mean. A gap has 0."""
+    known = states >= 0
+    if variable.missing_state is not None:
+        known &= states != variable.missing_state
     if not known.any():
         return np.empty((0, states.size), np.float32)
     if variable.ordered or len(variable.states) == 2:
@@ -87,7 +95,9 @@ def _features(variable: Variable, states: np.ndarray) -> np.ndarray:
     else:
         common = np.flatnonzero(np.bincount(states[known]) >= _COMMON_SHARE * np.count_nonzero(known))
         features = (states == common[:, None]).astype(np.float32)
-    return np.where(known, features, features[:, known].mean(axis=1, keepdims=True))
+    features -= (features @ known.astype(np.float32) / np.count_nonzero(known))[:, None]
+    features[:, ~known] = 0
+    return features
 
 
 def _determines(states: np.ndarray, groups: np.ndarray) -> bool:

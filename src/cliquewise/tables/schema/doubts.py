@@ -43,7 +43,7 @@ def several_answers(draft: Draft) -> Iterator[str]:
         draft.kind != "text"
         or not 3 < len(draft.values) < 5000
         or not draft.values.is_text
-        or not draft.values.holds("[;,|]").any()
+        or not draft.values.holds("[;,|]", ";,|").any()
     ):
         return
     cells = draft.values.cells.filter(draft.present).unique()

@@ -93,7 +93,7 @@ def _as_moments(name: str, values: Values, conventions: Conventions) -> Reading:
 
 
 def _read_text(tally: Tally, values: Values, present: np.ndarray, as_labels: bool, conventions: Conventions) -> Reading:
-    if tally.untyped and values.holds("(?i)^(?:true|false)$")[present].all():
+    if tally.untyped and _are_booleans(values, present):
         return Reading("boolean")
     mark = conventions.options.get("decimal") or values.decimal_evidence[0] or "."
     if _lists_codes(tally, values, present, conventions):
@@ -111,6 +111,12 @@ def _read_text(tally: Tally, values: Values, present: np.ndarray, as_labels: boo
     return Reading("text")
 
 
+def _are_booleans(values: Values, present: np.ndarray) -> bool:
+    """The first cell settles it for nearly every column."""
+    first = values.cells[int(present.argmax())]
+    return first.lower() in ("true", "false") and bool(values.holds("(?i)^(?:true|false)$")[present].all())
+
+
 def _lists_codes(tally: Tally, values: Values, present: np.ndarray, conventions: Conventions) -> bool:
     """Whether the cells are such as 1,3,4. With no more than two codes a cell they could be decimals."""
     longest = longest_code_list(values, present)
@@ -125,7 +131,7 @@ def _lists_codes(tally: Tally, values: Values, present: np.ndarray, conventions:
 
 
 def _refuse_mixed_units(name: str, values: Values, read: np.ndarray) -> None:
-    marked = read & values.holds(UNITS)
+    marked = read & values.holds(UNITS, "$%")
     if not marked.any():
         return
     signs = values.cells.filter(marked).str.extract(f"({UNITS})").str.normalize("NFKC").unique().sort().to_list()

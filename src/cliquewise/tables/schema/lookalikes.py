@@ -34,7 +34,7 @@ def are_versions(values: Values, present: np.ndarray) -> bool:
     if not values.cells.head(100).str.contains(_VERSION).all():  # spares a long column of numbers the search
         return False
     padded_or_long = r"^[0-9]+\.(?:[1-9]0$|[0-9]{1,2}\.[0-9])"
-    if not (present & values.holds(padded_or_long)).any() or not values.holds(_VERSION)[present].all():
+    if not (present & values.holds(padded_or_long, ".")).any() or not values.holds(_VERSION)[present].all():
         return False
     parts = values.cells.filter(present).str.split(".")
     if (parts.list.len() > 2).any():
@@ -46,7 +46,7 @@ def are_versions(values: Values, present: np.ndarray) -> bool:
 
 def longest_code_list(values: Values, present: np.ndarray) -> str | None:
     """The cell with the most codes, if every cell could list some of a few codes, as 1,3 does."""
-    if not values.holds(",").any() or not values.holds(_CODE_LIST)[present].all():
+    if not values.holds(",", ",").any() or not values.holds(_CODE_LIST)[present].all():
         return None
     cells = values.cells.filter(present).unique().sort()
     lists = cells.str.split(",")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from string import digits
 
 import numpy as np
 import polars as pl
@@ -98,21 +99,22 @@ class Values:
             raw = pl.Series(_narrowed(raw.to_numpy()), nan_to_null=True)
         self.raw = raw
         self.is_text = raw.dtype == pl.String
-        gaps = raw.is_null()
         marked = [number for text in na or () if (number := parse_number(text)) is not None]
         marked = [number for number in marked if number == number]
+        gaps = raw.is_null().to_numpy() if raw.has_nulls() else np.zeros(len(raw), bool)
         if self.is_text:
             if (raw.str.len_chars() > MAX_CELL_LENGTH).any():
                 raise cell_too_long(f"Column {name!r}")
             trimmed = raw.str.strip_chars()
-            gaps |= trimmed.is_in(["", *(na if na is not None else "?" if declared else GAP_SPELLINGS)])
+            usual = "?" if declared else GAP_SPELLINGS
+            gaps = gaps | trimmed.is_in(["", *(usual if na is None else na)]).fill_null(False).to_numpy()
             raw = raw if declared else trimmed
         elif raw.dtype.is_float():
-            gaps |= raw.is_nan()
+            gaps = np.isnan(raw.to_numpy())
         if marked and (self.is_text or raw.dtype.is_numeric()):
-            gaps |= raw.cast(pl.Float64, strict=False).is_in([float(number) for number in marked]).fill_null(False)
-        self.gaps: np.ndarray = gaps.to_numpy()
-        self.cells = raw.clone().scatter(np.flatnonzero(self.gaps), None) if self.is_text else raw
+            gaps = gaps | np.isin(_floats(raw), np.array(marked, float))
+        self.gaps: np.ndarray = gaps
+        self.cells = raw.clone().scatter(np.flatnonzero(gaps), None) if self.is_text and gaps.any() else raw
         self._holding: dict[str, np.ndarray] = {}
         self._numbers: dict[str, np.ndarray] = {}
         self._moments: dict[tuple[bool, int | None], tuple[str, np.ndarray]] = {}
@@ -124,7 +126,14 @@ class Values:
     def items(self) -> list:
         return self.cells.to_list()
 
-    def holds(self, pattern: str) -> np.ndarray:
+    @cached_property
+    def _all_text(self) -> str:
+        return str(self.cells.str.join("").item())
+
+    def holds(self, pattern: str, needs: str = "") -> np.ndarray:
+        """Which cells have the pattern. In ASCII a match `needs` one of these characters, which is quicker to see."""
+        if needs and self._all_text.isascii() and not any(character in self._all_text for character in needs):
+            return np.zeros(len(self), bool)
         if pattern not in self._holding:
             self._holding[pattern] = _holds(self.cells, pattern)
         return self._holding[pattern]
@@ -137,9 +146,9 @@ class Values:
     def _has_words(self) -> bool:
         return self.is_text and bool((np.isnan(self._plain_numbers) & ~self.gaps).any())
 
-    def _texts_like(self, pattern: str) -> np.ndarray:
+    def _texts_like(self, pattern: str, needs: str = "") -> np.ndarray:
         """`holds`, for a pattern that no plain number has. A column of those is not searched."""
-        return self.holds(pattern) if self._has_words else np.zeros(len(self), bool)
+        return self.holds(pattern, needs) if self._has_words else np.zeros(len(self), bool)
 
     @property
     def non_answers(self) -> np.ndarray:
@@ -177,7 +186,7 @@ class Values:
         if decimal == ",":
             numbers[self.holds(r"\.")] = np.nan
         rest = np.isnan(numbers) & ~self.gaps
-        if rest.any() and (rest := rest & self.holds(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE].?\d+)?$")).any():
+        if rest.any() and (rest := rest & self.holds(r"^[^\p{L}]*\d[^\p{L}]*(?:[eE].?\d+)?$", digits)).any():
             group = "," if decimal == "." else "."
             text = self.cells.filter(rest).str.normalize("NFKC").str.replace("−", "-")
             text = text.str.replace(f" ?{UNITS} ?", "").str.strip_chars()
@@ -185,7 +194,7 @@ class Values:
             plain = text.str.replace_all(f"[{group} '’]", "").str.replace(",", ".")
             valid = _holds(text, _NUMBER.replace("GROUP", group).replace("MARK", decimal))
             numbers[rest] = np.where(valid, _floats(plain), np.nan)
-        if self._texts_like("[0-9]").any() and (limits := self.limits(decimal)):
+        if self._texts_like("[0-9]", digits).any() and (limits := self.limits(decimal)):
             points = {text: limit.point for text, limit in limits.items()}
             numbers = np.fmax(numbers, _floats(self.cells.replace_strict(points, default=None)))
         return numbers
@@ -193,7 +202,7 @@ class Values:
     @cached_property
     def decimal_evidence(self) -> tuple[str | None, str | None]:
         """The decimal mark that the cells prove, or else a cell such as 1,234 that each mark reads differently."""
-        if not self.is_text or not (marked := self.holds("[0-9][.,]|[.,][0-9]")).any():
+        if not self.is_text or not (marked := self.holds("[0-9][.,]|[.,][0-9]", ".,")).any():
             return None, None
         either = self.holds(_EITHER_MARK)
         by_point = ~np.isnan(self.numbers("."))
@@ -222,7 +231,7 @@ class Values:
     @cached_property
     def _days(self) -> list[str]:
         """The distinct dates, as they are written."""
-        if not self.is_text or not self.holds(r"[0-9][-/.:, ]|[-/, a-zA-Z][0-9]{2}(?:[0-9]{2})?$").any():
+        if not self.is_text or not self.holds(r"[0-9][-/.:, ]|[-/, a-zA-Z][0-9]{2}(?:[0-9]{2})?$", digits).any():
             return []
         days = self._days_and_clock[0]
         return sorted(days.filter(_holds(days, _DAY)).unique())
@@ -252,7 +261,7 @@ class Values:
     @cached_property
     def durations(self) -> np.ndarray:
         """The seconds of each cell that is written as a length of time."""
-        if not self._texts_like(DURATION).any():
+        if not self._texts_like(DURATION, digits).any():
             return np.full(len(self), np.nan)
         parts = self.cells.str.extract_groups(DURATION).struct.unnest()
         clock = sum(np.nan_to_num(_floats(parts[part])) * seconds for part, seconds in DURATION_SECONDS.items())
@@ -283,7 +292,7 @@ class Values:
             days, clock = self._days_and_clock
             midnights = {day: _midnight(day, dayfirst, latest_year) for day in self._days}
             return "datetime", _floats(days.replace_strict(midnights, default=None)) + np.nan_to_num(clock)
-        if self._texts_like("^-?[0-9]+(?::[0-9]{2}| day)").any():
+        if self._texts_like("^-?[0-9]+(?::[0-9]{2}| day)", digits).any():
             days, clock = self._days_and_clock
             times = np.where(_holds(days, "^$"), clock % DAY, np.nan)
             if (np.isnan(times) & ~np.isnan(self.durations)).any():  # no clock shows 24:10
