@@ -1,4 +1,10 @@
-"""What was released keeps working: the public names, and saved models. Add to those files; never take away."""
+"""The two promises.
+
+A program that follows the manual keeps working, unless users gain by a break and the changelog says how to upgrade.
+`public_surface.txt` makes each change to the public names a deliberate one: a line that goes needs its upgrade step.
+
+A saved model opens whole in every later release, so the samples in `saved/` of a released format never change.
+"""
 
 import dataclasses
 import inspect
@@ -66,7 +72,8 @@ def surface():
 
 
 def test_the_public_surface_is_the_listed_one():
-    assert set(surface()) == set((HERE / "public_surface.txt").read_text().splitlines())
+    lines = (HERE / "public_surface.txt").read_text().splitlines()
+    assert set(surface()) == {line for line in lines if not line.startswith("#")}
 
 
 def holds(later, earlier):

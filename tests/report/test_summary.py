@@ -14,3 +14,10 @@ def test_a_column_of_mostly_gaps_earns_a_hint():
     assert "spouse is mostly gaps: if a gap means something" in str(cw.learn(table, method="greedy"))
     assert "mostly gaps" not in str(cw.learn(table, method="greedy", missing="state"))
     assert "mostly gaps" not in str(cw.learn({**table, "spouse": ["nurse", "cook", None] * 20}, method="greedy"))
+
+
+def test_the_summary_leads_with_what_was_found_and_claims_no_more_than_was_proven():
+    table = {"rain": ["yes", "no", "no"] * 30, "wet": ["yes", "no", "no"] * 29 + ["no", "yes", "no"]}
+    summary = " ".join(str(cw.learn(table, method="exact")).split())
+    assert summary.index("rain -- wet") < summary.index("Search: exhaustive.")
+    assert "has a better score. That does not show that it is the truth." in summary

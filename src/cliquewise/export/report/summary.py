@@ -22,6 +22,7 @@ _TREATMENTS = 6
 _NAME_WIDTH = 28
 _LINE_WIDTH = 100
 _DOUBTFUL = 0.2, 0.9
+_METHOD_WORDS = {"exact": "exhaustive"}  # "exact" is read as a claim that the model is right
 
 
 def _names(names: Sequence[str], most: int = 8) -> str:
@@ -35,18 +36,20 @@ def _number(value: float, beside: float = 0) -> str:
 
 def search_sentences(search: Search) -> list[str]:
     """How the structure was found and what is known of its quality, a sentence for each fact."""
-    ran = ", then ".join(dict.fromkeys(stage.name for stage in search.stages)) or search.method
+    methods = dict.fromkeys(stage.name for stage in search.stages) or [search.method]
+    ran = ", then ".join(_METHOD_WORDS.get(method, method) for method in methods)
     title = SCORES[search.score_name].title if search.score_name in SCORES else printable(search.score_name)
-    score, gain = _number(search.score), _number(search.gain, beside=search.score)
+    score = _number(search.score)
+    gain = _number(search.gain, beside=search.score)
     if search.method == SAMPLER:
         lines = [f"Search: any graph, with a probability for each link. Log-likelihood {gain} better than no links."]
     else:
         lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
     if search.optimal:
-        lines.append("No chordal graph within the limits has a better score on these rows.")
+        lines.append("No chordal graph within the limits has a better score. That does not show that it is the truth.")
     elif search.upper_bound is not None and search.upper_bound > 0:
         shortfall = max(1 - search.gain / search.upper_bound, 0.0005) + 0.0005
-        lines.append(f"Its gain is within {shortfall:.1%} of the best possible at this width.")
+        lines.append(f"Its gain is within {shortfall:.1%} of the best possible for a chordal graph of this width.")
     if search.choices:
         chosen = (
             f"{name} {f'{value:.3g}' if isinstance(value, float) else value}" for name, value in search.choices.items()
@@ -133,27 +136,41 @@ def data_lines(model: CompiledModel, keeps_numbers: bool = False) -> list[str]:
     return ["", "What was done to the data", *lines] if lines else []
 
 
-def summary(model: CompiledModel) -> str:
+def _headline(model: CompiledModel) -> str:
     record = model.record
-    origin = "" if record.rows is None else f", from {counted(record.rows, 'row')}"
-    if record.rows and record.assessment and record.assessment.degrees:
-        origin = f", from a survey worth {counted(record.rows, 'independent row')}"
-    if record.privacy and record.rows:
-        origin = f", from about {counted(round(record.rows), 'row')}"
+    size = f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}"
+    if record.rows is None:
+        return size
+    if record.privacy:
+        return f"{size}, from about {counted(round(record.rows), 'row')}"
+    if record.assessment and record.assessment.degrees:
+        return f"{size}, from a survey worth {counted(record.rows, 'independent row')}"
+    return f"{size}, from {counted(record.rows, 'row')}"
+
+
+def _method_lines(model: CompiledModel) -> list[str]:
+    search = model.record.search
+    forest = f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}"
+    sentences = [*(search_sentences(search) if search else []), f"{forest} in the forest that answers questions."]
+    return ["", "How it was made", *(f"  {sentence}" for sentence in sentences)]
+
+
+def summary(model: CompiledModel) -> str:
+    """What was found; how far to believe it; and last, how it was made."""
+    record = model.record
     lines = [
-        f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}{origin}",
-        f"Width {model.tree.width}, {counted(len(model.tree.cliques), 'clique')}, {_cells(model.cells)}",
+        _headline(model),
         *map(printable, record.privacy.sentences if record.privacy else []),
-        *(search_sentences(record.search) if record.search else []),
-        *graph_sentences(model),
         *strongest_link_lines(model),
         *(["", *doubtful_links(record.stability, _DOUBTS).text().splitlines()] if record.stability else []),
         *_clique_lines(model),
     ]
     if unlinked := [name for name, around in zip(model.names, model.neighbours) if not around]:
         lines += ["", f"Unlinked: {_names(unlinked)}"]
-    if warnings := [*filter(None, [hidden_dependence(record) * bool(unlinked)]), *doubts(model)]:
+    hidden = hidden_dependence(record) if unlinked else ""
+    if warnings := [*graph_sentences(model), *filter(None, [hidden]), *doubts(model)]:
         lines += ["", *map(printable, warnings)]
+    lines += _method_lines(model)
     lines += data_lines(model)
     return "\n".join(
         textwrap.fill(line, _LINE_WIDTH, subsequent_indent="    ", break_on_hyphens=False) for line in lines
