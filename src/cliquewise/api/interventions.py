@@ -12,13 +12,25 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor
 
 
+def _not_vouched_for(model: CompiledModel) -> str:
+    undecided = sum(direction is None for direction in model.directions.values())
+    doubt = f" The rows cannot even tell which way {undecided:,} of them point." if undecided else ""
+    return (
+        "do is for arrows that someone vouches for as causes, and these were chosen by cliquewise to fit the rows."
+        f"{doubt} Check them against what you know, and adopt them with:\n"
+        "    network = cw.fit(data, arrows=network.arrows)"
+    )
+
+
 def intervened(model: CompiledModel, do: Given) -> CompiledModel:
     """Several states, or a weight for each, set the variable at random in that proportion."""
     if (network := model.network.bayesian_network) is None:
         raise CliquewiseError(
-            "do needs a network with arrows, such as one loaded from a BIF file. This one's links are not causes: they "
+            "do needs a network with arrows, given to fit or loaded from a file. This one's links are not causes: they "
             "say what goes together, not what would follow from a change. To condition on a value, use given."
         )
+    if model.record.learned_arrows:
+        raise CliquewiseError(_not_vouched_for(model))
     tables = {}
     for member, logs in read_evidence(model, do).likelihoods.items():
         if not (weights := np.exp(logs)).any():

@@ -32,7 +32,9 @@ def link_frame(model: CompiledModel, library: str, least: float = EVEN_ODDS) -> 
         return not linked, -round(information[pair] if linked else probabilities[pair], 12)
 
     pairs = sorted(information, key=rank)
-    ends = {"a": [model.names[a] for a, _ in pairs], "b": [model.names[b] for _, b in pairs]}
+    ends: dict[str, Any] = {"a": [model.names[a] for a, _ in pairs], "b": [model.names[b] for _, b in pairs]}
+    if model.arrows is not None:
+        ends["direction"] = [model.directions[pair] for pair in pairs]
     numbers: dict[str, Any] = {"probability": [probabilities.get(pair) for pair in pairs]}
     for field in ("effect", "low", "high", "p_value"):
         numbers[field] = [getattr(effects.get(pair), field, None) for pair in pairs]

@@ -36,13 +36,19 @@ class MarkovNetwork(Model):
 
     @property
     def edges(self) -> list[tuple[str, str]]:
-        """The links, as pairs of names in column order."""
-        return [self._model.names.link(edge) for edge in self._model.edges]
+        """The links, as pairs of names in column order. With arrows, the moral graph: co-parents are linked too."""
+        return [self._model.names.link(edge) for edge in self._model.moral.edges]
+
+    @property
+    def arrows(self) -> list[tuple[str, str]] | None:
+        """The (parent, child) pairs of a network with arrows. `links` says which of them the rows leave undecided."""
+        arrows = self._model.arrows
+        return None if arrows is None else [self._model.names.link(arrow) for arrow in arrows]
 
     @property
     def strengths(self) -> dict[tuple[str, str], float]:
         """Each link's mutual information in nats, strongest first."""
-        return {self._model.names.link(edge): strength for edge, strength in self._model.strengths.items()}
+        return {self._model.names.link(edge): strength for edge, strength in self._model.moral.strengths.items()}
 
     @property
     def cliques(self) -> list[tuple[str, ...]]:
@@ -92,6 +98,9 @@ class MarkovNetwork(Model):
         `low` and `high` with 95% confidence. With an unordered label it has no sign, and for a dependence that is no
         trend no interval. `p_value` tests the link on those rows, and does not allow for the search that chose it.
         `information` is what `a` and `b` share in the forest, in nats, once their common neighbours are known.
+
+        With arrows there is a row for each, and both measures are given the child's other parents. `direction` is "->"
+        or "<-", and is empty where an equally good network has the other one.
         """
         from cliquewise.api.links import link_frame
 
@@ -117,7 +126,7 @@ class MarkovNetwork(Model):
 
         With an `interval` such as 0.95 it also has `low` and `high`. They are about the population, so they hold the
         error of the model as well as that of sampling.
-        In a network with arrows, `do` sets variables from outside, where `given` only sees them.
+        With arrows that were given or loaded, `do` sets variables from outside, where `given` only sees them.
         """
         if do:
             return MarkovNetwork(intervened(self._model, do)).query(variables, given, interval=interval)
@@ -133,7 +142,7 @@ class MarkovNetwork(Model):
     def update(
         self, data: Any, *, weights: Any = None, sample_size: float | None = None, **options: Unpack[SurveyOptions]
     ) -> MarkovNetwork:
-        """A model with the same links and bins that has seen these rows too. A new label becomes a new state.
+        """A model with the same links, arrows and bins that has seen these rows too. A new label becomes a new state.
 
         `sample_size` is the number of rows that this model stands for, if it does not know.
         """
@@ -167,7 +176,7 @@ class MarkovNetwork(Model):
         return self._model.names.of(path)
 
     def _require_rows_with_both(self, some: Collection[int], others: Collection[int]) -> None:
-        graph = self._model.record.graph
+        graph = self._model.record.graph or self._model.record.learned_arrows
         for a, b in graph.never_together if graph else ():
             if (a in some and b in others) or (b in some and a in others):
                 first, second = self._model.names.of([a, b])
@@ -181,7 +190,7 @@ class MarkovNetwork(Model):
 
     def markov_blanket(self, variable: str) -> tuple[str, ...]:
         """The variables that, once known, make all others tell nothing more about this one."""
-        return self._model.names.of(sorted(self._model.neighbours[self._model.names.position(variable)]))
+        return self._model.names.of(sorted(self._model.moral.neighbours[self._model.names.position(variable)]))
 
     def separator(self, a: str, b: str) -> tuple[str, ...] | None:
         """A smallest set of variables given which a and b are independent, or None if they are linked."""
@@ -241,7 +250,7 @@ class MarkovNetwork(Model):
         """The graph. A link's `weight` is the size of its effect, or its information in a model that saw no rows."""
         from cliquewise.export.formats.peers import to_networkx
 
-        return to_networkx(self._model)
+        return to_networkx(self._model.moral)
 
     def to_pgmpy(self) -> Any:
         """The same distribution as a pgmpy Bayesian network."""

@@ -29,6 +29,7 @@ def print_model(network: Any, as_json: bool) -> None:
             "variables": network.variables,
             "states": network.states,
             "edges": network.edges,
+            "arrows": network.arrows,
             "cliques": network.cliques,
             "treewidth": network.treewidth,
             "cells": network.cells,

@@ -3,6 +3,7 @@
 import pkgutil
 from functools import cached_property
 
+from cliquewise.chordal.arrows import Arrow, arrows_of
 from cliquewise.chordal.junction import Edge, JunctionForest, Neighbours, edges_of, neighbours_of
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.information import pair_information
@@ -61,9 +62,38 @@ class CompiledModel:
     @cached_property
     def neighbours(self) -> Neighbours:
         """In the graph that is read. Those of the forest that answers are `network.neighbours`."""
+        if self.arrows is not None:
+            return neighbours_of(len(self.cards), self.arrows)
         if self.record.graph is None:
             return self.network.neighbours
         return neighbours_of(len(self.cards), self.record.graph.links)
+
+    @cached_property
+    def arrows(self) -> list[Arrow] | None:
+        """The (parent, child) pairs of a Bayesian network; None for any other model."""
+        network = self.record.distribution
+        return arrows_of(network.parents) if isinstance(network, FactorSet) and network.directed else None
+
+    @cached_property
+    def directions(self) -> dict[Edge, str | None]:
+        """Of each link, "->" or "<-", or None where the rows cannot tell. Empty for a model without arrows."""
+        directions: dict[Edge, str | None] = {}
+        for parent, child in self.arrows or ():
+            directions[min(parent, child), max(parent, child)] = "->" if parent < child else "<-"
+        learned = self.record.learned_arrows
+        return directions | dict.fromkeys(learned.undecided if learned else ())
+
+    @property
+    def moral(self) -> "CompiledModel":
+        """The model as a Markov network is read: with arrows, the parents of a child are linked too."""
+        return self if self.arrows is None else self._moralised
+
+    @cached_property
+    def _moralised(self) -> "CompiledModel":
+        model = CompiledModel(self.record, self.memory_limit)
+        model.engine = self.engine
+        model.neighbours = self.network.neighbours
+        return model
 
     @cached_property
     def probabilities(self) -> dict[Edge, float]:

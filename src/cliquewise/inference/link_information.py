@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cliquewise.chordal.arrows import other_parents
 from cliquewise.chordal.junction import Edge
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.information import mutual_information
@@ -83,11 +84,16 @@ class _Cliques:
 
 
 def link_information(model: CompiledModel, pairs: Sequence[Edge]) -> dict[Edge, float]:
-    """I(a; b | common neighbours) under the model, in nats, for each pair; 0 for one that the forest does not hold."""
+    """I(a; b | common neighbours) under the model, in nats, for each pair; 0 for one that the forest does not hold.
+
+    An arrow is given its child's other parents instead.
+    """
     cliques = None if model.network.factor_set else _Cliques(model)
 
     def information(a: int, b: int) -> float:
         given = sorted(model.neighbours[a] & model.neighbours[b])
+        if network := model.network.bayesian_network:
+            given = list(other_parents(network.parents, (a, b)))
         if cliques is None:
             return mutual_information(model.engine, [a], [b], given, NO_EVIDENCE)
         if b not in model.network.neighbours[a]:

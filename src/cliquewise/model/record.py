@@ -6,7 +6,7 @@ from cliquewise.model.assessment import Assessment, Deferred, Smoothing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest
-from cliquewise.model.graph import LinkGraph
+from cliquewise.model.graph import LearnedArrows, LinkGraph
 from cliquewise.model.mixture import Classes
 from cliquewise.model.privacy import Privacy
 from cliquewise.model.sections import Sections
@@ -16,6 +16,7 @@ Link = tuple[str, str]
 # The method and the score of the default search.
 SAMPLER = "sampler"
 LIKELIHOOD = "likelihood"
+ORDERS = "orders"  # the method of the search for arrows
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ class LinkFrequency:
     link: Link
     frequency: float
     in_model: bool
+    # With arrows, the shares of all the rounds that had it from its first end to its second, and the other way.
+    forward: float | None = None
+    backward: float | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,7 @@ class ModelRecord:
     assess: Deferred | None = None
     smoothing: Smoothing | None = None
     graph: LinkGraph | None = None  # None where the graph is the distribution's own
+    learned_arrows: LearnedArrows | None = None
     privacy: Privacy | None = None  # whatever mixes in other rows must drop it
 
     @property

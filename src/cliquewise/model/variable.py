@@ -110,7 +110,10 @@ class Variable:
             return self.missing_state
         if self.bins is not None and (point := self.point(value)) is not None:
             return bisect_right(self.bins.cuts, point)
-        return self._positions.get(composed(as_text(value)))
+        position = self._positions.get(composed(as_text(value)))
+        if position is None and isinstance(value, str) and value.lower() in BOOLEANS:
+            return self._positions.get(_key(BOOLEANS[value.lower()]))
+        return position
 
     def is_non_answer(self, value: object) -> bool:
         """Whether a value is one such as "Don't know", which stands outside this variable's order as a gap does."""

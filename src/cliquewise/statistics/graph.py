@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquewise.chordal.junction import Edge
+from cliquewise.chordal.arrows import Parents, other_parents
+from cliquewise.chordal.junction import Edge, neighbours_of
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.ranks import has_trend, level_codes
 from cliquewise.data.rows import RowSource
@@ -239,4 +240,21 @@ def measure_graph(dataset: Dataset, edges: Sequence[Edge], tested: bool, others:
         )
     linked = [variable for variable in range(count) if neighbours[variable]]
     explained[linked] = measurer.predictability([(each, *sorted(neighbours[each][: most + 1])) for each in linked])
+    return Measured(links, explained, tuple(omissions))
+
+
+def measure_arrows(dataset: Dataset, edges: Sequence[Edge], parents: Parents, tested: bool) -> Measured:
+    """The same for links with arrows, each given its child's other parents: a common child would distort it."""
+    explained = np.zeros(len(parents))
+    if not edges:
+        return Measured(np.empty((0, len(_UNKNOWN))), explained, ())
+    sets = [(*edge, *other_parents(parents, edge)) for edge in edges]
+    measurer, omissions = _plan(dataset, np.array([len(members) for members in sets]))
+    links = measurer.links(sets, tested)
+    most = most_neighbours(edges, len(parents), dataset.size)
+    blankets = neighbours_of(len(parents), [(*family, child) for child, family in enumerate(parents)])
+    neighbours = neighbour_lists(edges, len(parents))
+    linked = [variable for variable, around in enumerate(neighbours) if around]
+    predictors = {each: [*neighbours[each], *sorted(blankets[each].difference(neighbours[each]))] for each in linked}
+    explained[linked] = measurer.predictability([(each, *sorted(predictors[each][: most + 1])) for each in linked])
     return Measured(links, explained, tuple(omissions))

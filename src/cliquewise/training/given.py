@@ -104,7 +104,7 @@ def train_given(data: Any, structure: Any, triangulate: bool, options: TableOpti
         if isinstance(structure, CompiledModel):
             if structure.record.graph is not None and triangulate:
                 return _fit_learned_graph(dataset, structure, options, settings)
-            structure = [structure.names.link(edge) for edge in structure.edges]
+            structure = [structure.names.link(edge) for edge in structure.moral.edges]
         groups = structure_of(structure, dataset.names, "The structure")
         links = links_within(groups)
         resolution = resolution_for(dataset, options, settings.max_cells)

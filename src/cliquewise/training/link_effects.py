@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cliquewise.chordal.arrows import Parents
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
 from cliquewise.inference.compiled import CompiledModel
@@ -32,11 +33,14 @@ class LinkAssessment(NamedTuple):
     omissions: tuple[str, ...]  # sentences on what the effects had to do without
 
 
-def graph_effects(dataset: Dataset, edges: Sequence[Edge]) -> GraphEffects:
+def graph_effects(dataset: Dataset, edges: Sequence[Edge], parents: Parents | None = None) -> GraphEffects:
     """The figures of `assess_links` without the intervals and tests, which take most of its time."""
-    from cliquewise.statistics.graph import measure_graph  # imports scipy
+    from cliquewise.statistics.graph import measure_arrows, measure_graph  # imports scipy
 
-    found = measure_graph(dataset, edges, tested=False)
+    if parents is None:
+        found = measure_graph(dataset, edges, tested=False)
+    else:
+        found = measure_arrows(dataset, edges, parents, tested=False)
     return GraphEffects(found.links[:, 0], found.links[:, 4], found.links[:, 5] > 0, found.predictability)
 
 
@@ -54,10 +58,13 @@ def _doubtful_pairs(model: CompiledModel) -> list[Edge]:
 
 def assess_links(dataset: Dataset, model: CompiledModel) -> LinkAssessment:
     """What a model keeps of its links, and of the pairs that nearly were."""
-    from cliquewise.statistics.graph import measure_graph
+    from cliquewise.statistics.graph import measure_arrows, measure_graph
 
     doubtful = _doubtful_pairs(model)
-    found = measure_graph(dataset, model.edges, tested=True, others=doubtful)
+    if network := model.network.bayesian_network:
+        found = measure_arrows(dataset, model.edges, network.parents, tested=True)
+    else:
+        found = measure_graph(dataset, model.edges, tested=True, others=doubtful)
     names = dataset.names
     effects = tuple(
         LinkEffect(names.link(edge), _known(effect), _known(low), _known(high), _known(p), _known(plain), signed > 0)

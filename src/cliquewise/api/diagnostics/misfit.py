@@ -35,7 +35,7 @@ def _pair_misfit(model: CompiledModel, fit: PairFit, index: int) -> PairMisfit:
     row, column = np.unravel_index(np.argmax(kl_div(observed, expected)), observed.shape)
     return PairMisfit(
         pair=model.names.link((a, b)),
-        linked=isinstance(model.record.distribution, Forest | FactorSet) and b in model.neighbours[a],
+        linked=isinstance(model.record.distribution, Forest | FactorSet) and b in model.moral.neighbours[a],
         divergence=float(fit.nats[index] / fit.sizes[index]),
         distance=float(np.abs(observed - expected).sum() / (2 * fit.sizes[index])),
         beyond_chance=bool(fit.beyond_chance[index]),

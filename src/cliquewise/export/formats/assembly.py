@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from graphlib import CycleError
 
 import numpy as np
 
+from cliquewise.chordal.patterns import undecided_links
 from cliquewise.errors import CliquewiseError, TooLargeError, listing, not_found, notify
+from cliquewise.export.formats.export import NOT_CAUSES
 from cliquewise.model.factors import Factor, FactorSet, cells_of
+from cliquewise.model.graph import LearnedArrows
 from cliquewise.model.record import ModelRecord
 from cliquewise.model.variable import Label, Variable
 from cliquewise.runtime.memory import require_memory
@@ -130,19 +134,22 @@ class Assembly:
     def markov_network(self) -> ModelRecord:
         return self._record(directed=False)
 
-    def bayesian_network(self) -> ModelRecord:
+    def bayesian_network(self, name: str = "") -> ModelRecord:
+        """The file's `name` for the network tells whether its arrows are only ours."""
         tables = Counter(factor.scope[-1] for factor in self._factors)
         for position, variable in enumerate(self.variables):
             if not tables[position]:
                 raise CliquewiseError(f"The variable {variable.name!r} has no table.")
             if tables[position] > 1:
                 raise CliquewiseError(f"The variable {variable.name!r} has {tables[position]} tables.")
+        network = FactorSet(tuple(self.cards), tuple(self._factors), True)
         try:
-            FactorSet(tuple(self.cards), tuple(self._factors), True).parents_first()
+            network.parents_first()
         except CycleError as error:
             cycle = " -> ".join(repr(self.variables[member].name) for member in error.args[1])
             raise CliquewiseError(f"The arcs form a cycle: {cycle}.") from None
-        return self._record(directed=True)
+        learned = LearnedArrows(undecided_links(network.parents)) if NOT_CAUSES in name else None
+        return replace(self._record(directed=True), learned_arrows=learned)
 
     def _record(self, directed: bool) -> ModelRecord:
         if not self.variables:

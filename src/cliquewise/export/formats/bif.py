@@ -9,7 +9,7 @@ import numpy as np
 
 from cliquewise.errors import CliquewiseError, not_found
 from cliquewise.export.formats.assembly import ROUNDING, Assembly, Scope
-from cliquewise.export.formats.export import row_texts, with_two_states
+from cliquewise.export.formats.export import network_name, row_texts, with_two_states
 from cliquewise.export.formats.noisy_max import noisy_max
 from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.text import decoded, located, parse, without_comments
@@ -64,7 +64,8 @@ def read(content: bytes, budget: int) -> ModelRecord:
     if (unused := network.unused()) and any(_is_noisy_max(block.children) for block in blocks):
         for position in unused:
             network.add_uniform((position,))
-    return network.bayesian_network()
+    heads = [part for block in blocks if block.data == "network" for part in block.children]
+    return network.bayesian_network(" ".join(heads))
 
 
 def _is_noisy_max(statements: Sequence[Any]) -> bool:
@@ -186,7 +187,7 @@ def _noisy_max_table(network: Assembly, scope: Scope, rows: dict[int, np.ndarray
 def write(model: CompiledModel) -> Iterator[str]:
     widened, tables = with_two_states(model, "BIF")
     variables = renamed(widened, "BIF", _NAMES, _LABELS)
-    yield "network unknown {\n}\n"
+    yield f"network {network_name(model)} {{\n}}\n"
     for name, labels in variables:
         yield f"variable {name} {{\n  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
     for table in tables:

@@ -13,6 +13,18 @@ from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import spans
 
 _ROWS_AT_ONCE = 4096
+# A network's name is the one note that every format has, and that other tools keep when they save it again.
+NOT_CAUSES = "arrows_are_not_causes"
+
+
+def has_causes(model: CompiledModel) -> bool:
+    """Whether someone vouches for the arrows that an export has."""
+    return model.arrows is not None and model.record.learned_arrows is None
+
+
+def network_name(model: CompiledModel) -> str:
+    """The name under which a model is exported, by which `do` knows it when it comes back."""
+    return "unknown" if has_causes(model) else NOT_CAUSES
 
 
 def conditional_tables(model: CompiledModel) -> list[Factor]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.formats.assembly import Assembly
-from cliquewise.export.formats.export import row_texts, with_two_states
+from cliquewise.export.formats.export import network_name, row_texts, with_two_states
 from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.text import decoded, located, parse, without_comments
 from cliquewise.inference.compiled import CompiledModel
@@ -50,7 +50,8 @@ def read(content: bytes, budget: int) -> ModelRecord:
     for family, *attributes in (block.children for block in tree.find_data("potential")):
         with located(family.line):
             _add_potential(network, family[1:-1], _values(attributes))
-    return network.bayesian_network()
+    settings = _values([attribute for block in tree.find_data("net") for attribute in block.children])
+    return network.bayesian_network(settings.get("name", ""))
 
 
 def _values(attributes: Sequence[Any]) -> dict[str, str]:
@@ -91,7 +92,7 @@ def _add_potential(network: Assembly, family: str, values: dict[str, str]) -> No
 def write(model: CompiledModel) -> Iterator[str]:
     widened, tables = with_two_states(model, "Hugin NET")
     variables = renamed(widened, "Hugin NET", _NAMES, _LABELS)
-    yield "net\n{\n}\n"
+    yield f'net\n{{\n  name = "{network_name(model)}";\n}}\n'
     across = math.isqrt(len(variables)) + 1  # on a grid, or an editor would pile the nodes on one spot
     for position, (name, labels) in enumerate(variables):
         states = " ".join(f'"{label}"' for label in labels)

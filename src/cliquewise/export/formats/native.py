@@ -17,7 +17,7 @@ from cliquewise.model.assessment import Assessment, Deferred, Smoothing
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.factors import Factor, FactorSet, cells_of
 from cliquewise.model.forest import Forest
-from cliquewise.model.graph import LinkGraph
+from cliquewise.model.graph import LearnedArrows, LinkGraph
 from cliquewise.model.mixture import Classes
 from cliquewise.model.privacy import Privacy
 from cliquewise.model.record import Caveats, ModelRecord, Search, Stability
@@ -70,6 +70,7 @@ class _File(msgspec.Struct, omit_defaults=True):
     smoothing: _Smoothing | None = None
     sections: list[_Section] | None = None
     graph: LinkGraph | None = None
+    learned_arrows: LearnedArrows | None = None
     privacy: Privacy | None = None
 
 
@@ -99,6 +100,7 @@ def _file(record: ModelRecord) -> _File:
         search=record.search,
         stability=record.stability,
         graph=record.graph,
+        learned_arrows=record.learned_arrows,
         privacy=record.privacy,
         caveats=record.caveats,
         assessment=record.assessment,
@@ -167,6 +169,14 @@ def _check_graph(graph: LinkGraph, count: int) -> None:
     require(all(0 <= chance <= 1 for _, _, chance in graph.probabilities), "a link's probability is not from 0 to 1")
 
 
+def _check_learned_arrows(learned: LearnedArrows, network: object) -> None:
+    require(isinstance(network, FactorSet) and network.directed, "it has learned arrows, but is no Bayesian network")
+    assert isinstance(network, FactorSet)
+    _check_pairs([*learned.undecided, *learned.never_together], len(network.cards))
+    are_links = all(a in network.parents[b] or b in network.parents[a] for a, b in learned.undecided)
+    require(are_links, "an undecided arrow is not among its arrows")
+
+
 def _check_links(file: _File, names: set[str]) -> None:
     links = []
     if file.search:
@@ -211,6 +221,8 @@ def _record(file: _File, budget: int) -> ModelRecord:
         distribution = forest_from_json(cards, file.cliques, budget)
     else:
         distribution = _factor_set(cards, file.factors or [], file.directed)
+    if file.learned_arrows:
+        _check_learned_arrows(file.learned_arrows, distribution)
     return ModelRecord(
         variables=variables,
         distribution=distribution,
@@ -220,6 +232,7 @@ def _record(file: _File, budget: int) -> ModelRecord:
         rows=file.rows,
         library=file.library,
         graph=file.graph,
+        learned_arrows=file.learned_arrows,
         privacy=file.privacy,
         caveats=file.caveats,
         assess=Deferred(file.assessment) if file.assessment else None,

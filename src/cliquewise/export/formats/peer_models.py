@@ -59,7 +59,7 @@ def _from_pgmpy_bayesian(network: Assembly, model: Any) -> ModelRecord:
         if set(parents) != set(model.predecessors(child)):
             raise CliquewiseError(f"{network.subject(scope)} does not match the arcs into {str(child)!r}.")
         network.add_conditional(scope, _values(network, scope, table))
-    return network.bayesian_network()
+    return network.bayesian_network(str(model.name))
 
 
 def _from_pgmpy_markov(network: Assembly, nodes: Iterable[Any], tables: list[Any]) -> ModelRecord:
@@ -79,4 +79,4 @@ def _from_pyagrum(network: Assembly, model: Any, directed: bool) -> ModelRecord:
         scope = network.scope(table.names[::-1])  # the order of the array's axes
         # For a noisy-OR or an aggregator, which store no table, `toarray` returns uninitialised memory.
         (network.add_conditional if directed else network.add)(scope, np.array(table.tolist(), np.float64))
-    return network.bayesian_network() if directed else network.markov_network()
+    return network.bayesian_network(model.propertyWithDefault("name", "")) if directed else network.markov_network()

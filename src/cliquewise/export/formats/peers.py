@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import notify
-from cliquewise.export.formats.export import conditional_tables
+from cliquewise.export.formats.export import conditional_tables, network_name
 from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.report.effects import link_effects
 from cliquewise.inference.compiled import CompiledModel
@@ -46,6 +46,7 @@ def to_pgmpy(model: CompiledModel) -> Any:
         require(f"pgmpy.{part}", "Converting to pgmpy", "pgmpy") for part in ("models", "factors.discrete")
     )
     network, tables = models.DiscreteBayesianNetwork(), conditional_tables(model)
+    network.name = network_name(model)
     network.add_nodes_from(model.names)
     for table in tables:
         *parents, child = model.names.of(table.scope)
@@ -60,7 +61,7 @@ def to_pgmpy(model: CompiledModel) -> Any:
 
 def to_pyagrum(model: CompiledModel) -> Any:
     agrum = require("pyagrum", "Converting to pyAgrum")
-    network, tables = agrum.BayesNet(), conditional_tables(model)
+    network, tables = agrum.BayesNet(network_name(model)), conditional_tables(model)
     variables = renamed(model.variables, "pyAgrum", _ANY_TEXT, _ANY_TEXT)
     nodes = [network.add(agrum.LabelizedVariable(name, name, labels)) for name, labels in variables]
     for table in tables:

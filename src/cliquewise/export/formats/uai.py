@@ -6,7 +6,7 @@ import numpy as np
 
 from cliquewise.errors import CliquewiseError, TooLargeError, notify
 from cliquewise.export.formats.assembly import ROUNDING, Assembly, Scope
-from cliquewise.export.formats.export import conditional_tables, row_texts
+from cliquewise.export.formats.export import conditional_tables, has_causes, row_texts
 from cliquewise.export.formats.uai_words import Words
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.factors import Factor, cells_of
@@ -83,13 +83,13 @@ def _check_last_number(numbers: Sequence[str], tables: Sequence[Factor], directe
 
 
 def write(model: CompiledModel) -> Iterator[str]:
-    """A product of factors stays as it is, with its mass; anything else is a Bayesian network."""
+    """A product of factors stays as it is, with its mass; anything else is given by conditional tables.
+
+    UAI has nowhere to say that arrows are not causes, so the tables of those are written as MARKOV.
+    """
     distribution = model.network.factor_set
-    tables: Sequence[Factor]
-    if distribution and not distribution.directed:
-        kind, tables = "MARKOV", distribution.factors
-    else:
-        kind, tables = "BAYES", conditional_tables(model)
+    tables = distribution.factors if distribution and not distribution.directed else conditional_tables(model)
+    kind = "BAYES" if has_causes(model) else "MARKOV"
     for position, variable in enumerate(model.variables):
         if variable.name != f"x{position}" or list(map(repr, variable.states)) != list(
             map(str, range(len(variable.states)))

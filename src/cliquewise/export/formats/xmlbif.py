@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.formats.assembly import Assembly
-from cliquewise.export.formats.export import conditional_tables, row_texts
+from cliquewise.export.formats.export import conditional_tables, network_name, row_texts
 from cliquewise.export.formats.renaming import NameSyntax, renamed
 from cliquewise.export.formats.safe_xml import document, tag_of, texts, words
 from cliquewise.inference.compiled import CompiledModel
@@ -30,7 +30,7 @@ def read(content: bytes, budget: int) -> ModelRecord:
         if tag_of(element) in ("DEFINITION", "PROBABILITY"):
             scope = network.family(_one(element, "FOR"), texts(element, "GIVEN"))
             network.add_conditional(scope, network.numbers(scope, words(element, "TABLE")))
-    return network.bayesian_network()
+    return network.bayesian_network(" ".join(texts(found[0], "NAME")))
 
 
 def _one(element: Element, tag: str) -> str:
@@ -46,7 +46,8 @@ def _element(tag: str, text: str) -> str:
 
 def write(model: CompiledModel) -> Iterator[str]:
     variables, tables = renamed(model.variables, "XMLBIF", _TEXT, _TEXT), conditional_tables(model)
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n'
+    yield f"<NAME>{network_name(model)}</NAME>\n"
     for name, labels in variables:
         yield '<VARIABLE TYPE="nature">\n' + _element("NAME", name)
         yield from (_element("OUTCOME", label) for label in labels)
