@@ -21,6 +21,7 @@ PARTS = (
     "prediction",
     "recovery",
     "probabilities",
+    "arrows",
     "estimating",
     "surety",
     "groups",

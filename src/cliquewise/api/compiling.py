@@ -38,6 +38,7 @@ def _searches(table: dict[str, Any]) -> None:
     from cliquewise.api.learn import learn
 
     learn(table, **_EVERY_LABEL)
+    learn(table, arrows=True, **_EVERY_LABEL)
     learn(table, method="exact", **_EVERY_LABEL)
     learn(table, method="anneal", time_limit=0.3, **_EVERY_LABEL)
     learn(table, method="greedy", score="ebic", survey_weights=np.linspace(1, 2, _ROWS), **_EVERY_LABEL)

@@ -37,4 +37,5 @@ def intervened(model: CompiledModel, do: Given) -> CompiledModel:
             raise CliquewiseError(f"do gives no state of {model.names[member]!r} any weight.")
         tables[member] = Factor((member,), weights / weights.sum())
     factors = tuple(tables.get(factor.scope[-1], factor) for factor in network.factors)
-    return CompiledModel(replace(model.record, distribution=replace(network, factors=factors)), model.memory_limit)
+    record = replace(model.record, distribution=replace(network, factors=factors), assess=None)
+    return CompiledModel(record, model.memory_limit)

@@ -44,6 +44,6 @@ def link_frame(model: CompiledModel, library: str, least: float = EVEN_ODDS) -> 
 
 def link_rows(network: Any) -> list[dict[str, Any]] | None:
     """The same as dictionaries. None for a network too wide for inference."""
-    if network._model.network.refusal:
+    if network._model.network.refusal and not (network._model.arrows and network._model.record.rows):
         return None
     return list(link_frame(network._model, "polars").to_dicts())

@@ -9,8 +9,9 @@ from cliquewise.training.settings import Settings, search_options
 
 __all__ = ["NOT_FOR_A_SWEEP", "NOT_FOR_DIFFERENCES", "search_options", "split_options"]
 
-NOT_FOR_A_SWEEP = ("treewidth", "validation", "certify", "samples", "sample_size", "start")
-NOT_FOR_DIFFERENCES = ("bootstrap", "certify", "samples", "sample_size", "smoothing", "start", "validation")
+_ONLY_FOR_LEARN = ("validation", "certify", "samples", "sample_size", "start", "arrows", "tiers")
+NOT_FOR_A_SWEEP = ("treewidth", *_ONLY_FOR_LEARN)
+NOT_FOR_DIFFERENCES = ("bootstrap", "smoothing", *_ONLY_FOR_LEARN)
 
 
 def split_options(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[Settings, TableOptions]:

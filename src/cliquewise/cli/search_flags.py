@@ -19,10 +19,14 @@ def number_or_text(text: str) -> float | str:
         return text
 
 
-def _pair(text: str) -> tuple[str, ...]:
+def _names(text: str) -> tuple[str, ...]:
     import csv
 
-    names = tuple(next(csv.reader([text], skipinitialspace=True), ()))
+    return tuple(next(csv.reader([text], skipinitialspace=True), ()))
+
+
+def _pair(text: str) -> tuple[str, ...]:
+    names = _names(text)
     if len(names) != 2:
         raise CliquewiseError(f"Write a link as two names with a comma between them, such as age,income; not {text!r}.")
     return names
@@ -32,6 +36,7 @@ def _pair(text: str) -> tuple[str, ...]:
 _KINDS: dict[str, tuple[Any, Callable[[Any], Any], str]] = {
     "number or text": (str, number_or_text, ""),
     "links": (list[str], lambda texts: [_pair(text) for text in texts], " Write one as A,B; the flag may be repeated."),
+    "groups": (list[str], lambda texts: list(map(_names, texts)), " Write one as A,B,C, and repeat the flag for each."),
     "names": (list[str], list, ""),
     "model": (str, lambda path: cw.load(path), ""),
 }

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquewise.chordal.arrows import other_parents
 from cliquewise.chordal.junction import Edge
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.families import FamilyJoints
 from cliquewise.inference.information import mutual_information
 from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.model.factors import cells_of, logarithm
@@ -83,17 +83,28 @@ class _Cliques:
         return joint
 
 
+def _arrow_information(model: CompiledModel, links: Sequence[Edge]) -> dict[Edge, float]:
+    joints = FamilyJoints(model)
+    found = {}
+    for child, parents in enumerate(joints.parents):
+        joint = joints.of(child)
+        for axis, parent in enumerate(parents):
+            strata = np.moveaxis(joint, axis, -2).reshape(-1, model.cards[parent], model.cards[child])
+            found[min(parent, child), max(parent, child)] = _information(strata)
+    return {link: found[link] for link in links}
+
+
 def link_information(model: CompiledModel, pairs: Sequence[Edge]) -> dict[Edge, float]:
     """I(a; b | common neighbours) under the model, in nats, for each pair; 0 for one that the forest does not hold.
 
     An arrow is given its child's other parents instead.
     """
+    if model.network.bayesian_network:
+        return _arrow_information(model, pairs)
     cliques = None if model.network.factor_set else _Cliques(model)
 
     def information(a: int, b: int) -> float:
         given = sorted(model.neighbours[a] & model.neighbours[b])
-        if network := model.network.bayesian_network:
-            given = list(other_parents(network.parents, (a, b)))
         if cliques is None:
             return mutual_information(model.engine, [a], [b], given, NO_EVIDENCE)
         if b not in model.network.neighbours[a]:

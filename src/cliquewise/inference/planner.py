@@ -11,9 +11,10 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest, Neighbours, junction_forest, neighbours_of
 from cliquewise.chordal.triangulation import triangulate
+from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, ImpossibleEvidenceError, TooLargeError
 from cliquewise.inference.estimates import binned_estimates, binned_tails
-from cliquewise.inference.forward import draw_forward
+from cliquewise.inference.forward import draw_forward, log_probabilities
 from cliquewise.inference.local import LocalEngine
 from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, LeftOut, Rows
 from cliquewise.inference.sizes import plan_refusal
@@ -82,6 +83,11 @@ class Planner:
     @cached_property
     def cells(self) -> int:
         return sum(cells_of(self.cards, clique) for clique in self.tree.cliques)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it is a Bayesian network whose own tables should serve wherever they can, in place of a forest."""
+        return bool(self.bayesian_network and (self.refusal or self.cells > _MOST_CELLS_UNASKED))
 
     @cached_property
     def _local(self) -> LocalEngine:
@@ -157,13 +163,15 @@ class Planner:
         return self._marginal(members, evidence).most_likely({})
 
     def draw(self, count: int, evidence: Evidence, rng: np.random.Generator) -> Rows:
-        if self.bayesian_network and self.refusal and not (evidence.likelihoods or evidence.factors):
+        if self.bayesian_network and self.is_wide and not (evidence.likelihoods or evidence.factors):
             return Rows(draw_forward(self.bayesian_network, count, rng))
         from cliquewise.inference.rows import draw
 
         return Rows(draw(self._given(evidence), count, rng))
 
     def log_likelihoods(self, rows: Rows) -> np.ndarray:
+        if self.bayesian_network and self.is_wide and gap_code(rows.codes) not in rows.codes:
+            return log_probabilities(self.bayesian_network, rows.codes)
         from cliquewise.inference.rows import log_likelihoods
 
         return log_likelihoods(self.whole, rows.codes)

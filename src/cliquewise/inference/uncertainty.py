@@ -55,7 +55,8 @@ class _Question:
     ) -> None:
         if model.record.privacy:
             raise CliquewiseError("A private model has no intervals: they would leave out its noise.")
-        if model.record.rows is None or model.network.factor_set:
+        has_fitted_arrows = model.arrows is not None and model.record.assess
+        if model.record.rows is None or (model.network.factor_set and not has_fitted_arrows):
             raise CliquewiseError(
                 "An interval needs a model whose tables were counted from rows, and this one has none."
             )

@@ -16,7 +16,9 @@ Link = tuple[str, str]
 # The method and the score of the default search.
 SAMPLER = "sampler"
 LIKELIHOOD = "likelihood"
-ORDERS = "orders"  # the method of the search for arrows
+# The same of the search for arrows.
+ORDERS = "orders"
+QNML = "qnml"
 
 
 @dataclass(frozen=True)

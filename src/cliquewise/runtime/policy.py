@@ -28,6 +28,13 @@ TRIPLE_SCAN_SHARE_OF_TIME = 0.3
 MOST_TRIPLES_TO_FETCH = 300  # from rows that stay out of memory, where each is a pass over them
 LONGEST_LIMIT_TO_SUGGEST = 3600  # seconds: nobody waits longer for a step that may find nothing
 
+# How far the search for arrows goes
+
+MOST_COLUMNS_FOR_ARROWS = 5_000  # every pair is held in memory
+MOST_PARTNERS = 300  # of a variable, by what they tell of it alone: only those are tried beside its parents
+MOST_REMOTE_PARTNERS = 20  # the same, where each try is a query
+CYCLES_TO_SHAKE_ORDERS = 6e10  # without a time limit: after so much counting, orders only descend
+
 # What is proven
 
 CERTIFICATE_SECONDS = 150  # a close bound scans every set; past this only the saturated bound is given

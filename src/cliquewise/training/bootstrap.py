@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cliquewise.chordal.arrows import Arrow, Parents, arrows_of
 from cliquewise.chordal.junction import Edge
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable, gap_code
@@ -26,12 +27,10 @@ from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 from cliquewise.search.graph.find import find_graph
 from cliquewise.statistics.centrality import centralities, centrality_stability
+from cliquewise.training.arrows import ArrowPlan, Oriented, orient
 from cliquewise.training.link_effects import graph_effects
 from cliquewise.training.plan import GraphPlan
 from cliquewise.training.structure import Outcome, find_structure
-
-# From a half of the rows, a seed and a deadline, to the links that are found there.
-Relearn = Callable[[Dataset, int, Deadline], list[Edge]]
 
 _FEWEST_ROWS = 4
 _EFFORT = 0.1  # of a search, in each round
@@ -40,9 +39,19 @@ _OFTEN_ENOUGH_TO_LIST = 0.1  # for a link that the model lacks
 _ROUNDS_A_THREAD = 8  # between two reports of progress
 
 
+class _Graph(NamedTuple):
+    links: Sequence[Edge]
+    parents: Parents | None = None
+    decided: Sequence[Arrow] = ()  # the arrows whose direction the rows tell
+
+
 class _Round(NamedTuple):
-    links: list[Edge]
+    graph: _Graph
     centralities: np.ndarray
+
+
+# From a half of the rows, a seed and a deadline, to the graph that is found there.
+Relearn = Callable[[Dataset, int, Deadline], _Graph]
 
 
 def check_resampling(dataset: Dataset) -> None:
@@ -71,9 +80,9 @@ def _half(table: EncodedTable, rng: np.random.Generator) -> EncodedTable:
     return replace(table, weights=weights).take(rows)
 
 
-def _centralities(dataset: Dataset, links: Sequence[Edge]) -> np.ndarray:
-    found = graph_effects(dataset, links)
-    return centralities(links, found.effects, found.signed, found.predictability)
+def _centralities(dataset: Dataset, graph: _Graph) -> np.ndarray:
+    found = graph_effects(dataset, graph.links, graph.parents)
+    return centralities(graph.links, found.effects, found.signed, found.predictability)
 
 
 def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline: Deadline) -> list[_Round]:
@@ -87,8 +96,8 @@ def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline:
         rng = np.random.default_rng([seed, number])
         half = replace(dataset, rows=dataset.size / 2, own_source=None, table=_half(dataset.rows_in_memory, rng))
         with no_notices(), suppress(Stopped):
-            links = relearn(half, int(rng.integers(2**62)), Deadline(seconds))
-            return None if deadline.interrupted else _Round(links, _centralities(half, links))
+            graph = relearn(half, int(rng.integers(2**62)), Deadline(seconds))
+            return None if deadline.interrupted else _Round(graph, _centralities(half, graph))
         return None
 
     rounds: list[_Round] = []
@@ -101,19 +110,22 @@ def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline:
     return rounds
 
 
-def _stability(dataset: Dataset, links: Sequence[Edge], rounds: Sequence[_Round]) -> Stability | None:
+def _stability(dataset: Dataset, graph: _Graph, rounds: Sequence[_Round]) -> Stability | None:
     """The rounds summed up against the model's own links. None if there were none."""
     if not rounds:
         return None
-    in_model = set(links)
+    in_model = set(graph.links)
     found = Counter(dict.fromkeys(in_model, 0))
-    found.update(link for each in rounds for link in each.links)
-    frequencies = [
-        LinkFrequency(dataset.names.link(link), found[link] / len(rounds), link in in_model)
-        for link in sorted(found, key=lambda link: (-found[link], link))
-    ]
+    found.update(link for each in rounds for link in each.graph.links)
+    decided = Counter(arrow for each in rounds for arrow in each.graph.decided)
+    frequencies = []
+    for a, b in sorted(found, key=lambda link: (-found[link], link)):
+        frequency = LinkFrequency(dataset.names.link((a, b)), found[a, b] / len(rounds), (a, b) in in_model)
+        if graph.parents is not None:
+            frequency = replace(frequency, forward=decided[a, b] / len(rounds), backward=decided[b, a] / len(rounds))
+        frequencies.append(frequency)
     listed = tuple(each for each in frequencies if each.in_model or each.frequency >= _OFTEN_ENOUGH_TO_LIST)
-    centrality = centrality_stability(_centralities(dataset, links), np.array([each.centralities for each in rounds]))
+    centrality = centrality_stability(_centralities(dataset, graph), np.array([each.centralities for each in rounds]))
     return Stability(len(rounds), listed, centrality)
 
 
@@ -122,10 +134,27 @@ def graph_stability(
 ) -> Stability | None:
     """How often the default search finds each link in so many halves. None if there was no time for one."""
 
-    def relearn(half: Dataset, seed: int, within: Deadline) -> list[Edge]:
-        return find_graph(half, plan.limits, seed, within, _EFFORT).links
+    def relearn(half: Dataset, seed: int, within: Deadline) -> _Graph:
+        return _Graph(find_graph(half, plan.limits, seed, within, _EFFORT).links)
 
-    return _stability(dataset, links, _rounds(dataset, relearn, plan.seed, count, deadline))
+    return _stability(dataset, _Graph(links), _rounds(dataset, relearn, plan.seed, count, deadline))
+
+
+def _with_directions(oriented: Oriented) -> _Graph:
+    arrows = {(min(arrow), max(arrow)): arrow for arrow in arrows_of(oriented.found.parents)}
+    undecided = set(oriented.undecided)
+    return _Graph(sorted(arrows), oriented.found.parents, [arrows[link] for link in arrows if link not in undecided])
+
+
+def arrow_stability(
+    dataset: Dataset, plan: ArrowPlan, oriented: Oriented, count: int, deadline: Deadline
+) -> Stability | None:
+    """The same for arrows, with how often each direction is found."""
+
+    def relearn(half: Dataset, seed: int, within: Deadline) -> _Graph:
+        return _with_directions(orient(half, replace(plan, seed=seed), within))
+
+    return _stability(dataset, _with_directions(oriented), _rounds(dataset, relearn, plan.seed, count, deadline))
 
 
 def _with_few_gaps_filled(dataset: Dataset) -> Dataset:
@@ -144,8 +173,8 @@ def chordal_stability(outcome: Outcome, count: int, deadline: Deadline) -> Stabi
     # A start from validation, or from an earlier model, has seen every row, and would hand its links to each round.
     plan = replace(outcome.plan, start=None, score=score, effort=outcome.plan.effort * _EFFORT)
 
-    def relearn(half: Dataset, seed: int, within: Deadline) -> list[Edge]:
-        return find_structure(half, replace(plan, seed=seed), within).found.edges
+    def relearn(half: Dataset, seed: int, within: Deadline) -> _Graph:
+        return _Graph(find_structure(half, replace(plan, seed=seed), within).found.edges)
 
     rounds = _rounds(_with_few_gaps_filled(outcome.dataset), relearn, plan.seed, count, deadline)
-    return _stability(outcome.dataset, outcome.found.edges, rounds)
+    return _stability(outcome.dataset, _Graph(outcome.found.edges), rounds)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from cliquewise.chordal.arrows import parents_of
 from cliquewise.chordal.junction import Edge, junction_forest, neighbours_of
-from cliquewise.data.dataset import Dataset
-from cliquewise.errors import notify
+from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.errors import CliquewiseError, listing, notify
 from cliquewise.fitting.additive import Additive
 from cliquewise.fitting.proportional import ProportionalFit
 from cliquewise.fitting.smoothing import Estimator
@@ -15,19 +16,22 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.forest_engine import covering_tree
 from cliquewise.model.factors import FactorSet, cells_of
 from cliquewise.model.forest import Forest
-from cliquewise.model.graph import LinkGraph
+from cliquewise.model.graph import LearnedArrows, LinkGraph
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.memory import memory_budget
 from cliquewise.runtime.threads import thread_limit
+from cliquewise.search.arrows.knowledge import check_no_cycle, read_arrows
 from cliquewise.tables.options import TableOptions
+from cliquewise.training.arrows import fit_arrows
 from cliquewise.training.assessment import assessed
 from cliquewise.training.forest import fit_graph
 from cliquewise.training.parameters import Fitter, fit_tree
 from cliquewise.training.plan import choose_estimator, chordal_cover, links_within, structure_of
 from cliquewise.training.reading import open_dataset
-from cliquewise.training.resolution import resolution_for
+from cliquewise.training.resolution import Resolution, resolution_for
 from cliquewise.training.settings import Settings
+from cliquewise.training.updating import read_new_rows
 
 _CLOSE_ENOUGH = 1e-7  # of a marginal, in proportional fitting
 
@@ -98,13 +102,52 @@ def _fit_learned_graph(
     return assessed(record, fitted.dataset, check_now=False)
 
 
+def _fit_arrows(dataset: Dataset, arrows: Any, resolution: Resolution | None, settings: Settings) -> ModelRecord:
+    given = read_arrows(dataset.names, arrows, "arrows")
+    check_no_cycle(dataset.names, given, "the arrows")
+    record, fitted = fit_arrows(dataset, parents_of(len(dataset.cards), given), settings, resolution, Deadline())
+    return assessed(record, fitted, check_now=False)
+
+
+def train_given_arrows(data: Any, arrows: Any, options: TableOptions, settings: Settings) -> ModelRecord:
+    """`arrows` are (parent, child) pairs of names, or a networkx `DiGraph`."""
+    with thread_limit(settings.threads), open_dataset(data, options, settings) as dataset:
+        return _fit_arrows(dataset, arrows, resolution_for(dataset, options, settings.max_cells), settings)
+
+
+def _over_its_states(data: Any, model: CompiledModel, options: TableOptions, settings: Settings) -> Dataset:
+    """The rows, read with a loaded network's variables."""
+    _, cases = read_new_rows(model, data, options)
+    if cases.absent or not cases.rows:
+        lacking = f"column for {listing(cases.absent, 5)}" if cases.absent else "rows"
+        raise CliquewiseError(f"The table has no {lacking}, so the network's tables cannot be fitted.")
+    return table_dataset(cases.weighted({"weights": None, **options}), settings.sample_size)
+
+
+def _refit_arrows(data: Any, model: CompiledModel, options: TableOptions, settings: Settings) -> ModelRecord:
+    """With the network's arrows, which stay learned ones if they were."""
+    arrows = [model.names.link(arrow) for arrow in model.arrows or ()]
+    if model.record.columns or isinstance(data, CompiledModel):
+        record = train_given_arrows(data, arrows, options, settings)
+    else:
+        with thread_limit(settings.threads):
+            record = _fit_arrows(_over_its_states(data, model, options, settings), arrows, None, settings)
+    if model.record.learned_arrows is None:
+        return record
+    undecided = [model.names.link(link) for link in model.record.learned_arrows.undecided]
+    moved = links_within(CompiledModel(record).names.groups(undecided, "The structure"))
+    return replace(record, learned_arrows=LearnedArrows(tuple(sorted(moved))))
+
+
 def train_given(data: Any, structure: Any, triangulate: bool, options: TableOptions, settings: Settings) -> ModelRecord:
     """`structure` is a list of cliques or links, a networkx graph, or a compiled model."""
+    if isinstance(structure, CompiledModel) and structure.arrows is not None:
+        return _refit_arrows(data, structure, options, settings)
     with thread_limit(settings.threads), open_dataset(data, options, settings) as dataset:
         if isinstance(structure, CompiledModel):
             if structure.record.graph is not None and triangulate:
                 return _fit_learned_graph(dataset, structure, options, settings)
-            structure = [structure.names.link(edge) for edge in structure.moral.edges]
+            structure = [structure.names.link(edge) for edge in structure.edges]
         groups = structure_of(structure, dataset.names, "The structure")
         links = links_within(groups)
         resolution = resolution_for(dataset, options, settings.max_cells)

@@ -86,7 +86,7 @@ def make_graph_plan(dataset: Dataset, settings: Settings) -> GraphPlan:
         _check_cells(dataset.names, dataset.cards, link, settings.max_cells, "The required links")
     estimator = None if settings.smoothing is None else choose_estimator(dataset, settings.smoothing)
     limits = Limits(None, int(settings.max_cells), required, forbidden)
-    return GraphPlan(limits, estimator, _seed(settings), memory_budget(settings.memory_limit))
+    return GraphPlan(limits, estimator, seed_of(settings), memory_budget(settings.memory_limit))
 
 
 def make_plan(dataset: Dataset, settings: Settings) -> Plan:
@@ -101,10 +101,11 @@ def make_plan(dataset: Dataset, settings: Settings) -> Plan:
     estimator = choose_estimator(dataset, score.smoothing)
     if score.has_trends(dataset):
         limits = _within_memory(limits, dataset.cards, start or limits.base, budget)
-    return Plan(score, learner, estimator, limits, start, _seed(settings), budget, sampled=not dataset.exact)
+    return Plan(score, learner, estimator, limits, start, seed_of(settings), budget, sampled=not dataset.exact)
 
 
-def _seed(settings: Settings) -> int:
+def seed_of(settings: Settings) -> int:
+    """A whole number, also where the option is None."""
     return int(generator(settings.seed).integers(2**62))
 
 

@@ -12,10 +12,11 @@ from cliquewise.model.factors import cells_of
 from cliquewise.model.forest import Forest
 from cliquewise.model.graph import LinkGraph
 from cliquewise.model.names import Names
-from cliquewise.model.record import LIKELIHOOD, SAMPLER, ModelRecord, Search, Stage, Step, Windmill
+from cliquewise.model.record import LIKELIHOOD, ORDERS, QNML, SAMPLER, ModelRecord, Search, Stage, Step, Windmill
 from cliquewise.scoring.objective import rule_scorer
 from cliquewise.scoring.scorer import Scorer
 from cliquewise.scoring.scores import NOISE_THRESHOLD
+from cliquewise.search.arrows.find import FoundArrows
 from cliquewise.search.graph.find import FoundGraph
 from cliquewise.search.greedy import retrace
 from cliquewise.search.problem import Farm, Move, Problem
@@ -137,6 +138,18 @@ def graph_search(found: FoundGraph, fitted: Fitted) -> Search:
         steps=_trace(likelihood, _additions(found.links, dataset.cards), dataset.names),
         stages=(Stage(SAMPLER, score),),
         interactions=_named_triples(found.interactions, dataset.names),
+    )
+
+
+def arrow_search(found: FoundArrows, dataset: Dataset) -> Search:
+    """How arrows were found. The scores of an exact distribution are for each row."""
+    return Search(
+        method=ORDERS,
+        score_name=QNML,
+        score=found.score,
+        gain=found.gain,
+        empty_entropy=_empty_entropy(rule_scorer(dataset.source)),
+        stages=(Stage(ORDERS, found.score),),
     )
 
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from cliquewise.chordal.junction import Edge, JunctionForest, junction_forest, neighbours_of
+from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.ranks import level_features
@@ -121,8 +121,11 @@ class Resolution:
         table = self._rebinner.with_bins(counts, self._starts)
         return replace(self._dataset, variables=table.variables, table=table, columns=table.columns, own_source=None)
 
-    def cut_at_changes(self, links: Sequence[Edge], deadline: Deadline) -> Dataset:
-        """The dataset with a further bin wherever a linked variable changes inside one, if the link still fits."""
+    def cut_at_changes(self, groups: Sequence[Sequence[int]], deadline: Deadline) -> Dataset:
+        """The dataset with a further bin wherever a variable of one group changes inside one, if each group still fits.
+
+        The groups are links or families.
+        """
         dataset = self.dataset(self.counts)
         if self._lacks_numbers:
             give_up("Bins were not cut where the rows change inside them, since that needs the numbers in memory.")
@@ -130,10 +133,15 @@ class Resolution:
             return dataset
         changes = Changes(dataset.rows_in_memory)
         cards = list(dataset.cards)
-        neighbours = neighbours_of(len(cards), links)
+        neighbours = neighbours_of(len(cards), groups)
+        holders: dict[int, list[Sequence[int]]] = {}
+        for group in groups:
+            for member in group:
+                holders.setdefault(member, []).append(group)
         for position in self._open:
             if neighbours[position] and not deadline.passed():
-                room = self._max_cells // max(cards[other] for other in neighbours[position]) - cards[position]
+                others = max(cells_of(cards, group) for group in holders[position]) // cards[position]
+                room = self._max_cells // others - cards[position]
                 starts = changes.of(position, sorted(neighbours[position]))[: max(room, 0)]
                 if starts:
                     self._starts[position] = tuple(starts)

@@ -28,6 +28,11 @@ def _check_validation(name: str, value: Any) -> object:
     return isinstance(value, Real) and positive_number(f"{name}, as a share of the rows,", value, below=1)
 
 
+def _check_arrows(name: str, value: Any) -> None:
+    if not (value is None or isinstance(value, bool)):
+        raise CliquewiseError(f"{name} is True or False. To give arrows, use required, or fit(data, arrows=pairs).")
+
+
 @dataclass(frozen=True, eq=False)
 class Settings(Options):
     treewidth: int | None = option(
@@ -67,8 +72,12 @@ class Settings(Options):
     sample_size: float | None = option(
         "The number of rows that probabilities stand for.", typed=float, check=positive_number
     )
-    required: Any = option("Pairs of names that must be linked.", typed="links")
-    forbidden: Any = option("Pairs of names that must not be linked.", typed="links")
+    arrows: bool = option("Learn a network with arrows: a Bayesian network.", False, typed=bool, check=_check_arrows)
+    tiers: Any = option(
+        "With arrows: groups of names, earliest first. No arrow points to an earlier group.", typed="groups"
+    )
+    required: Any = option("Pairs of names that must be linked; with arrows, from parent to child.", typed="links")
+    forbidden: Any = option("Pairs of names that must not be linked; with arrows, only that way.", typed="links")
     start: Any = option("A model to search from; in Python, also a list of links or cliques.", typed="model")
     certify: bool = option("Also prove how close the model is to the best possible.", False, typed=bool)
     bootstrap: int | None = option(
@@ -90,6 +99,10 @@ class Settings(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.tiers is not None and not self.arrows:
+            raise CliquewiseError("tiers says which way arrows may point, so it needs arrows=True (--arrows).")
+        if self.arrows and self.asks_for_chordal:
+            raise CliquewiseError(f"{self._chordal_options[0]} is for a chordal graph, so it does not go with arrows.")
         learner = self.learner
         score = self.named_score
         shared = [name for name in ("start", "validation") if _is_given(getattr(self, name))]
@@ -119,10 +132,15 @@ class Settings(Options):
         return kind(**options)
 
     @property
+    def _chordal_options(self) -> list[str]:
+        shared = ("treewidth", "score", "validation", "certify", "start")
+        given = [name for name in shared if _is_given(getattr(self, name))]
+        return [*given, *self.specific, *["method"] * (self.method != Auto.name)]
+
+    @property
     def asks_for_chordal(self) -> bool:
         """Whether any option is given that belongs to the papers' problem, the best chordal graph."""
-        given = self.treewidth, self.score, self.validation, self.certify, self.start
-        return self.method != Auto.name or bool(self.specific) or any(map(_is_given, given))
+        return bool(self._chordal_options)
 
     @cached_property
     def learner(self) -> Learner:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cliquewise.data.dataset import Dataset
+from cliquewise.model.graph import LearnedArrows
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline, supervised
@@ -13,15 +14,16 @@ from cliquewise.runtime.interrupts import defer_interrupts
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.search.graph.find import find_graph
 from cliquewise.tables.options import TableOptions
+from cliquewise.training.arrows import fit_arrows, make_arrow_plan, orient
 from cliquewise.training.assessment import assessed
-from cliquewise.training.bootstrap import check_resampling, chordal_stability, graph_stability
+from cliquewise.training.bootstrap import arrow_stability, check_resampling, chordal_stability, graph_stability
 from cliquewise.training.caveats import caveats_of
 from cliquewise.training.forest import fit_graph
 from cliquewise.training.from_models import divergence
 from cliquewise.training.parameters import Counting, fit_tree
 from cliquewise.training.plan import GraphPlan, Plan, choose_estimator, make_graph_plan, make_plan, wants_any_graph
 from cliquewise.training.reading import open_dataset
-from cliquewise.training.record import chordal_search, graph_record, graph_search, model_record
+from cliquewise.training.record import arrow_search, chordal_search, graph_record, graph_search, model_record
 from cliquewise.training.resolution import Resolution, fine_smoothing, resolution_for
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import find_structure, with_certificate
@@ -42,8 +44,11 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
         if resolution.counts:
             smoothing = fine_smoothing(dataset, settings.smoothing)
             choosing = deadline.share(policy.SHARE_TO_CHOOSE_BINS)
-            resolution.choose(make_plan(dataset, settings), smoothing, settings.validation, choosing)
+            undirected = replace(settings, required=None, forbidden=None) if settings.arrows else settings
+            resolution.choose(make_plan(dataset, undirected), smoothing, settings.validation, choosing)
             dataset = resolution.dataset(resolution.counts)
+        if settings.arrows:
+            return train_arrows(dataset, settings, whole, resolution)
         if wants_any_graph(dataset, settings):
             return train_graph(dataset, make_graph_plan(dataset, settings), settings, whole, resolution)
         plan = make_plan(dataset, settings)
@@ -78,6 +83,21 @@ def train_graph(
     if settings.bootstrap:
         record = replace(record, stability=graph_stability(dataset, plan, found.links, settings.bootstrap, whole))
     return assessed(record, fitted.dataset, check_now=not whole.interrupted)
+
+
+def train_arrows(dataset: Dataset, settings: Settings, whole: Deadline, resolution: Resolution) -> ModelRecord:
+    """A Bayesian network, with the directions that the rows cannot tell marked."""
+    deadline = _before_bootstrap(settings, whole)
+    plan = make_arrow_plan(dataset, settings)
+    with policy.omissions() as omissions:
+        oriented = orient(dataset, plan, deadline.share(policy.SHARE_TO_FIND_THE_GRAPH))
+        defer_interrupts()
+        record, fitted = fit_arrows(dataset, oriented.found.parents, settings, resolution, deadline)
+    search = replace(arrow_search(oriented.found, fitted), omissions=tuple(omissions))
+    record = replace(record, search=search, learned_arrows=LearnedArrows(oriented.undecided, oriented.never_together))
+    if settings.bootstrap:
+        record = replace(record, stability=arrow_stability(dataset, plan, oriented, settings.bootstrap, whole))
+    return assessed(record, fitted, check_now=False)
 
 
 def train_on(

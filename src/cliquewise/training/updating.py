@@ -12,12 +12,13 @@ import numpy as np
 from cliquewise.data.dataset import Dataset, table_dataset
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.errors import CliquewiseError, listing, no_notices, notify
+from cliquewise.fitting.arrows import ArrowFitter, families_of
+from cliquewise.fitting.smoothing import FlatPrior
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.planner import Planner
+from cliquewise.inference.families import FamilyJoints
 from cliquewise.inference.protocol import NO_EVIDENCE, Rows
-from cliquewise.inference.rows import expected_counts
 from cliquewise.model.columns import ColumnReport
-from cliquewise.model.factors import Factor, FactorSet, margin
+from cliquewise.model.factors import FactorSet
 from cliquewise.model.forest import Forest, row_lengths
 from cliquewise.model.record import ModelRecord, Smoothing
 from cliquewise.model.variable import Variable
@@ -37,7 +38,7 @@ _ROWS_TO_COMPARE = 5000  # of the new ones, with as many that the model draws
 _CLEARLY = 4  # standard errors, so that rows of the same population hardly ever get the notice
 _NATS_A_PARAMETER = 1.5  # new rows always lose about one, over the whole sample
 _IMPOSSIBLE = -1e3  # the log-likelihood that stands for -inf in a mean
-_ROUNDS_WITH_ARROWS = 20  # of EM; the old counts hold it steady, so it settles quickly
+_TRACE = 1e-12  # of a row, by which a row of a table that no case reaches stays as it was
 
 
 def _widened(variables: Sequence[Variable], cases: Cases) -> tuple[Variable, ...]:
@@ -73,7 +74,7 @@ def _moved(table: np.ndarray, scope: Sequence[int], old: Sequence[Variable], new
 
 def _note_worse_fit(model: CompiledModel, codes: np.ndarray, rows: float) -> None:
     """Give a notice if the new rows fit clearly worse than rows that the model itself draws, with the same gaps."""
-    if model.network.refusal or codes.shape[1] < 2:
+    if model.network.refusal or model.network.is_wide or codes.shape[1] < 2:
         return
     codes = np.ascontiguousarray(codes[:, :: codes.shape[1] // _ROWS_TO_COMPARE + 1])
     repeated = np.tile(codes, _ROWS_TO_COMPARE // codes.shape[1] + 1)
@@ -125,36 +126,14 @@ def _forest(model: CompiledModel, new: Dataset, rows: float) -> tuple[Forest, Sm
 
 def _with_arrows(model: CompiledModel, network: FactorSet, new: Dataset, rows: float) -> FactorSet:
     """The same arrows, with tables of the old counts and the new rows together."""
-    table = new.rows_in_memory
-    scopes = [factor.scope for factor in network.factors]
-    old = [
-        _moved(rows * model.engine.posterior(scope, NO_EVIDENCE), scope, model.variables, new.variables)
-        for scope in scopes
-    ]
-    # A row of a table that no case reaches stays as it was.
-    kept = [_moved(factor.values, factor.scope, model.variables, new.variables) for factor in network.factors]
-    kept = [np.where(each.any(axis=-1, keepdims=True), each, 1) for each in kept]
-
-    def fitted(counts: Sequence[np.ndarray]) -> FactorSet:
-        factors = []
-        for scope, earlier, more, unchanged in zip(scopes, old, counts, kept):
-            together = earlier + more
-            together = np.where(together.any(axis=-1, keepdims=True), together, unchanged)
-            factors.append(Factor(scope, together / together.sum(axis=-1, keepdims=True)))
-        return FactorSet(new.cards, tuple(factors), True)
-
-    if not new.has_gaps:
-        return fitted([new.source.counts([scope]).reshape(each.shape) for scope, each in zip(scopes, old)])
-    network = fitted([np.full(each.shape, 1e-6) for each in old])
-    for _ in range(_ROUNDS_WITH_ARROWS):
-        engine = Planner(network, model.budget).whole
-        counts = expected_counts(engine, table.codes, table.weights)
-        tree = engine.forest.tree
-        homes = [tree.holder(scope) or 0 for scope in scopes]
-        network = fitted(
-            [margin(engine.forest.part(counts, home), tree.cliques[home], scope) for home, scope in zip(homes, scopes)]
-        )
-    return network
+    joints = FamilyJoints(model)
+    earlier = []
+    for family in families_of(network.parents).cliques:
+        old = rows * joints.of(family[-1]) + _TRACE * joints.tables[family[-1]]
+        earlier.append(_moved(old, family, model.variables, new.variables).ravel())
+    # Tables that were smoothed rule nothing out, so they must not rule out a new state.
+    prior = FlatPrior(float(model.record.rows is not None and new.cards != model.cards))
+    return ArrowFitter(new, network.parents, prior, model.budget, np.concatenate(earlier)).fit(Deadline())
 
 
 def _reports(record: ModelRecord, cases: Cases) -> tuple[ColumnReport, ...]:
@@ -167,21 +146,26 @@ def _reports(record: ModelRecord, cases: Cases) -> tuple[ColumnReport, ...]:
     return tuple(reports.values())
 
 
+def read_new_rows(model: CompiledModel, data: Any, options: Mapping[str, Any]) -> tuple[Cases, Cases]:
+    """The rows over the model's own states, and over those with each new label added."""
+    reading = reading_of(check_survey_options({name: value for name, value in options.items() if name != "weights"}))
+    source = data if as_sparse(data) is not None else load_cases(data, reading, model_names(model.variables))
+    with no_notices():
+        before = read_cases(source, model.variables, reading)
+    left_out = {column.name for column in model.record.columns if not column.states}
+    return before, read_cases(source, _widened(model.variables, before), reading, left_out)
+
+
 def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_size: float | None) -> ModelRecord:
     """The record of a model with the same links and cuts that has seen these rows too."""
-    record = model.record
+    record = replace(model.record, privacy=None)  # the new rows have no noise
     survey_options = check_survey_options({name: value for name, value in options.items() if name != "weights"})
     options = {**survey_options, "weights": options["weights"]}
     rows = record.rows if sample_size is None else positive_number("sample_size", sample_size)
     if rows is None:
         raise CliquewiseError("This model does not know how many rows it stands for. Give sample_size.")
 
-    reading = reading_of(options)
-    source = data if as_sparse(data) is not None else load_cases(data, reading, model_names(model.variables))
-    with no_notices():
-        before = read_cases(source, model.variables, reading)
-    left_out = {column.name for column in record.columns if not column.states}
-    cases = read_cases(source, _widened(model.variables, before), reading, left_out)
+    before, cases = read_new_rows(model, data, options)
     if not cases.rows:
         return record
     table = cases.weighted(options)
@@ -190,13 +174,13 @@ def updated(model: CompiledModel, data: Any, options: Mapping[str, Any], sample_
         raise CliquewiseError("update takes rows, and weights that sum to 1 are an exact distribution.")
     _note_worse_fit(model, before.codes, rows)
 
+    assess = with_new_rows(record, new, partial(_moved, old=model.variables, new=new.variables))
     if network := model.network.bayesian_network:
-        record = replace(record, distribution=_with_arrows(model, network, new, rows), assess=None)
+        record = replace(record, distribution=_with_arrows(model, network, new, rows), assess=assess)
     else:
         if record.graph is None and len(model.tree.edges()) > len(model.edges):
             notify("The links have cycles without chords, and the updated model has those chords too.")
         forest, smoothing = _forest(model, new, rows)
-        assess = with_new_rows(record, new, partial(_moved, old=model.variables, new=new.variables))
         record = replace(record, distribution=forest, smoothing=smoothing, assess=assess)
     as_rows = table.row_weights * (new.size / table.row_weights.sum())
     variables = _grown(model, replace(table, weights=as_rows), rows)

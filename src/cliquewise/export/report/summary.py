@@ -5,12 +5,13 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
+from cliquewise.export.report.arrows import arrow_sentences
 from cliquewise.export.report.effects import doubts, hidden_dependence
 from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.link_lists import strongest_link_lines
 from cliquewise.export.report.stability import doubtful_links
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.record import SAMPLER, Search
+from cliquewise.model.record import ORDERS, SAMPLER, Search
 from cliquewise.model.skips import clauses
 from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
@@ -43,6 +44,8 @@ def search_sentences(search: Search) -> list[str]:
     gain = _number(search.gain, beside=search.score)
     if search.method == SAMPLER:
         lines = [f"Search: any graph, with a probability for each link. Log-likelihood {gain} better than no links."]
+    elif search.method == ORDERS:
+        lines = [f"Search: arrows, over orders of the variables. Penalised log-likelihood {gain} better than none."]
     else:
         lines = [f"Search: {printable(ran)}. {title} {score} ({gain} better than no links)."]
     if search.optimal:
@@ -71,6 +74,8 @@ def search_sentences(search: Search) -> list[str]:
 
 def graph_sentences(model: CompiledModel) -> list[str]:
     """How far the links are to be believed, and how they differ from those that the answers rest on."""
+    if model.arrows is not None:
+        return arrow_sentences(model)
     graph = model.record.graph
     search = model.record.search
     if graph is None:
@@ -97,7 +102,7 @@ def graph_sentences(model: CompiledModel) -> list[str]:
 
 
 def _clique_lines(model: CompiledModel) -> list[str]:
-    if model.record.graph:  # its forest's cliques are not for reading
+    if model.record.graph or model.arrows is not None:  # its forest's cliques are not for reading
         return []
     cliques = sorted((sorted(clique) for clique in model.tree.cliques if len(clique) > 2), key=lambda c: (-len(c), c))
     if not cliques:
@@ -138,7 +143,8 @@ def data_lines(model: CompiledModel, keeps_numbers: bool = False) -> list[str]:
 
 def _headline(model: CompiledModel) -> str:
     record = model.record
-    size = f"Markov network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}"
+    kind = "Markov" if model.arrows is None else "Bayesian"
+    size = f"{kind} network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}"
     if record.rows is None:
         return size
     if record.privacy:

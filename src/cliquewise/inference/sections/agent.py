@@ -25,7 +25,9 @@ def inverse(factors: Sequence[LogFactor]) -> list[LogFactor]:
 
 class Agent:
     def __init__(self, record: ModelRecord, budget: int) -> None:
-        self._record, self._budget, self._members = record, budget, list[int]()
+        self._record = replace(record, privacy=None)
+        self._budget = budget
+        self._members: list[int] = []
         self._planner = CompiledModel(record, budget).network
         self._priors: dict[tuple[int, ...], list[LogFactor]] = {}
 
@@ -37,7 +39,9 @@ class Agent:
 
     def _hold(self, forest: Forest) -> None:
         """Take other tables. What was learned of the old ones no longer holds."""
-        self._record = replace(self._record, distribution=forest, smoothing=None, graph=None, assess=None)
+        self._record = replace(
+            self._record, distribution=forest, smoothing=None, graph=None, learned_arrows=None, assess=None
+        )
         self._planner = Planner(forest, self._budget)
         self._priors.clear()
 

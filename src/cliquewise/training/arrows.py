@@ -1,0 +1,119 @@
+"""From a dataset to the record of a network with arrows, learned or given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cliquewise.chordal.arrows import Parents, arrows_of, parents_of
+from cliquewise.chordal.junction import Edge
+from cliquewise.chordal.patterns import undecided_links
+from cliquewise.data.dataset import Dataset
+from cliquewise.errors import CliquewiseError, listing, no_notices
+from cliquewise.fitting.additive import Additive
+from cliquewise.fitting.arrows import ArrowFitter, families_of
+from cliquewise.fitting.gaps import GappedTable
+from cliquewise.fitting.gibbs import Completion
+from cliquewise.fitting.smoothing import Estimator
+from cliquewise.model.factors import cells_of
+from cliquewise.model.record import ModelRecord
+from cliquewise.runtime import policy
+from cliquewise.runtime.clock import Deadline
+from cliquewise.runtime.memory import memory_budget
+from cliquewise.search.arrows.find import FoundArrows, find_arrows
+from cliquewise.search.arrows.knowledge import Knowledge, read_knowledge
+from cliquewise.search.graph.find import find_graph
+from cliquewise.search.problem import Limits
+from cliquewise.training.plan import choose_estimator, seed_of
+from cliquewise.training.resolution import Resolution
+from cliquewise.training.settings import Settings
+
+_SEARCHES_AROUND_GAPS = 3
+_REDRAWS = 3  # between two of those
+
+
+@dataclass(frozen=True, eq=False)
+class ArrowPlan:
+    """Everything about the search for arrows but the data, so that it can be run on other rows of the same columns."""
+
+    knowledge: Knowledge
+    max_cells: int
+    seed: int
+    budget: int
+
+
+@dataclass(frozen=True, eq=False)
+class Oriented:
+    found: FoundArrows
+    undecided: tuple[Edge, ...]
+    never_together: tuple[Edge, ...] = ()
+
+
+def make_arrow_plan(dataset: Dataset, settings: Settings) -> ArrowPlan:
+    """Any conflict among the options is an error that names it."""
+    names = dataset.names
+    if len(names) > policy.MOST_COLUMNS_FOR_ARROWS:
+        raise CliquewiseError(
+            f"Arrows are learned among at most {policy.MOST_COLUMNS_FOR_ARROWS:,} columns, not {len(names):,}. "
+            "Choose some with columns, or leave out arrows."
+        )
+    knowledge = read_knowledge(names, settings.required, settings.forbidden, settings.tiers)
+    for child, family in enumerate(parents_of(len(names), knowledge.required)):
+        if family and cells_of(dataset.cards, (*family, child)) > settings.max_cells:
+            raise CliquewiseError(
+                f"required gives {names[child]!r} the parents {listing(names.of(family))}, whose table has more "
+                f"cells than max_cells, which is {settings.max_cells:,}."
+            )
+    return ArrowPlan(knowledge, int(settings.max_cells), seed_of(settings), memory_budget(settings.memory_limit))
+
+
+def arrow_estimator(dataset: Dataset, smoothing: float | str | None, parents: Parents) -> Estimator:
+    """The one that was named, or else logits blended with the counts."""
+    if smoothing is None and not dataset.exact:
+        return Additive(dataset.variables, frozenset((min(arrow), max(arrow)) for arrow in arrows_of(parents)))
+    return choose_estimator(dataset, smoothing)
+
+
+def _around_gaps(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: float) -> Oriented:
+    """Structural EM: the gaps are drawn from a tree of the strongest links, and then from each network in turn."""
+    with policy.omissions(), no_notices():
+        graph = find_graph(dataset, Limits(), plan.seed, deadline.share(0.2), effort)
+    gaps = GappedTable(dataset.rows_in_memory, plan.budget)
+    completion = Completion(gaps, graph.links, np.random.default_rng(plan.seed), deadline)
+    never_together = frozenset(graph.never_together)
+    for left in range(_SEARCHES_AROUND_GAPS, 0, -1):
+        dataset = dataset.completed(completion.source)
+        share = effort if left == 1 else effort / _SEARCHES_AROUND_GAPS
+        found = find_arrows(
+            dataset, plan.knowledge, plan.max_cells, plan.seed, deadline.share(1 / left), share, never_together
+        )
+        if left == 1 or deadline.passed():
+            break
+        fitter = ArrowFitter(dataset, found.parents, arrow_estimator(dataset, None, found.parents), plan.budget)
+        fitter.redraw(completion, _REDRAWS, deadline)
+    return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed), tuple(graph.never_together))
+
+
+def orient(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: float = 1.0) -> Oriented:
+    """The best network that the search finds, and which of its directions the rows cannot tell."""
+    if dataset.has_gaps:
+        return _around_gaps(dataset, plan, deadline, effort)
+    found = find_arrows(dataset, plan.knowledge, plan.max_cells, plan.seed, deadline, effort)
+    return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed))
+
+
+def fit_arrows(
+    dataset: Dataset, parents: Parents, settings: Settings, resolution: Resolution | None, deadline: Deadline
+) -> tuple[ModelRecord, Dataset]:
+    """A record with these arrows, and the dataset that its tables were counted from, with any finer bins."""
+    families = families_of(parents)
+    if resolution is not None and settings.smoothing is None:
+        dataset = resolution.cut_at_changes(families.cliques, deadline)
+    if resolution is not None and resolution.counts:
+        dataset = resolution.dataset(resolution.refined(resolution.counts, families))
+    estimator = arrow_estimator(dataset, settings.smoothing, parents)
+    fitter = ArrowFitter(dataset, parents, estimator, memory_budget(settings.memory_limit))
+    network = fitter.fit(deadline, seed_of(settings))
+    record = ModelRecord(dataset.variables, network, columns=dataset.columns, rows=dataset.rows)
+    return replace(record, library=dataset.library), fitter.dataset
