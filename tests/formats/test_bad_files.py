@@ -113,7 +113,8 @@ def test_no_pattern_is_possessive_or_atomic():
     for path in Path(cw.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
-                assert not re.search(r"(?<!\\)[*+?}]\+|\(\?>", str(node.value)), f"{path}:{node.lineno}"
+                pattern = re.sub(r"\\p\{\w+\}", "x", str(node.value))  # a class of letters, for polars
+                assert not re.search(r"(?<!\\)[*+?}]\+|\(\?>", pattern), f"{path}:{node.lineno}"
 
 
 PARENTS = [f"p{each}" for each in range(50)]

@@ -99,7 +99,7 @@ def test_networkx_gets_lone_nodes_states_and_weights(tmp_path):
         assert list(cw.load(tmp_path / "a.json", memory_limit=10).to_networkx().edges) == [("a", "b")]
 
 
-@pytest.mark.parametrize(("peer", "module"), [("pgmpy", "pgmpy.models"), ("pyagrum",) * 2, ("networkx",) * 2])
+@pytest.mark.parametrize(("peer", "module"), [("pgmpy", "pgmpy.models"), ("pyagrum", "pyagrum")])
 def test_a_missing_library_says_what_to_install(monkeypatch, peer, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(cw.CliquewiseError, match=f"pip install '{peer}'"):

@@ -116,7 +116,7 @@ def test_the_format_samples_match_the_full_product(data, tmp_path, name, evidenc
 
 @pytest.fixture(scope="module")
 def adult(data):
-    return cw.learn(data / "tables/adult.data", method="greedy", treewidth=2)
+    return cw.learn(data / "tables/adult.data", method="greedy", treewidth=2, missing="unknown")
 
 
 def adult_evidence(adult):

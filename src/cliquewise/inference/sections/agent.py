@@ -51,7 +51,8 @@ class Agent:
         self._places = {member: at for at, member in enumerate(members)}
         pairs = list(zip(self.variables(), variables))
         self._record = replace(self._record, variables=tuple(variables))
-        if all(local.states == shared.states for local, shared in pairs):
+        same_order = all(local.states == shared.states for local, shared in pairs)
+        if same_order and isinstance(self._record.distribution, Forest):
             return
         forest = self._planner.forest
         orders = [[local.states.index(state) for state in shared.states] for local, shared in pairs]
