@@ -29,6 +29,7 @@ PARTS = (
     "mixtures",
     "synthetic",
     "leaks",
+    "neighbours",
     "large",
     "shopping",
     "remote",

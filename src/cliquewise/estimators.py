@@ -105,6 +105,8 @@ class _Learner(BaseEstimator):
             options["weights"] = checked_weights(sample_weight, rows, "sample_weight")
             # To `learn`, weights that sum to 1 are an exact distribution. Boosting passes them for a sample.
             options["weights"] *= rows if is_distribution(options["weights"]) else 1
+        if "epsilon" in others:
+            raise CliquewiseError("An estimator reads its rows outside the model, so it takes no epsilon. Use learn.")
         if repeated := sorted(options.keys() & others.keys()):
             raise CliquewiseError(f"options may not hold {repeated[0]!r}, which the estimator sets itself.")
         return options | others

@@ -83,12 +83,28 @@ def _others(_: dict[str, Any]) -> None:
     learn(network, method="exact")
 
 
+def _privacy(_: dict[str, Any]) -> None:
+    """Its kernels by themselves, since a whole job needs OpenDP."""
+    from cliquewise.kernels.margins import spread_axes, sum_axes
+
+    for margins in (sum_axes, spread_axes):
+        margins(np.empty((0, 5), np.int64), np.empty(0))
+
+
 def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
     with no_notices(), redirect_stderr(None):  # each process would say that it is compiling
         job(_table(labels))
 
 
-_JOBS = ((_searches, 3), (_mixtures, 3), (_questions, 3), (_others, 3), (_searches, 300), (_questions, 300))
+_JOBS = (
+    (_searches, 3),
+    (_mixtures, 3),
+    (_questions, 3),
+    (_others, 3),
+    (_searches, 300),
+    (_questions, 300),
+    (_privacy, 3),
+)
 
 
 def compile_ahead() -> None:

@@ -8,6 +8,7 @@ from cliquewise.api.building import training_data
 from cliquewise.api.network import MarkovNetwork
 from cliquewise.api.options import search_options, split_options
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.privacy.settings import PrivacySettings, privacy_settings, refuse_unsafe
 from cliquewise.training.train import train
 
 
@@ -22,8 +23,15 @@ def learn(data: Any, **options: Any) -> MarkovNetwork:
     **table_options
         `weights`, `missing`, `bins` and the other options for reading a table.
     """
-    settings, table_options = split_options(options)
-    record = train(training_data(data, settings.memory_limit), table_options, settings)
+    privacy, options = privacy_settings(options)
+    settings, table_options = split_options(options, list(PrivacySettings.declared()))
+    if privacy is None:
+        record = train(training_data(data, settings.memory_limit), table_options, settings)
+    else:
+        from cliquewise.privacy.train import release
+
+        refuse_unsafe(options)
+        record = release(data, table_options, settings, privacy).record
     return MarkovNetwork(CompiledModel(record, settings.memory_limit))
 
 
@@ -32,7 +40,7 @@ def _spell_out_options() -> None:
     signature = inspect.signature(learn)
     keywords = []
     lines = []
-    for name, declared in search_options().items():
+    for name, declared in (search_options() | PrivacySettings.declared()).items():
         keywords.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declared.default))
         choices = f" One of {', '.join(map(repr, declared.choices))}." if declared.choices else ""
         lines += [name, textwrap.indent(textwrap.fill(declared.help + choices, 100), "    ")]

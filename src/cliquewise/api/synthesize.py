@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 from cliquewise.api.evidence import Given, evidence_from
 from cliquewise.api.mixture import Mixture
+from cliquewise.api.network import MarkovNetwork
 from cliquewise.api.overwriting import refuse_overwriting
 from cliquewise.api.typed_evidence import parse_given
 from cliquewise.errors import CliquewiseError, not_found
+from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.rarity import FEWEST_SUBJECTS
+from cliquewise.privacy.settings import PrivacySettings, privacy_settings, refuse_unsafe
 from cliquewise.runtime.clock import supervised
 from cliquewise.runtime.files import PathLike, check_folder
 from cliquewise.runtime.memory import MemoryLimit, require_memory
@@ -27,7 +30,7 @@ from cliquewise.tables.encode import LoadedTable, load_table
 from cliquewise.tables.frames.joined import joined
 from cliquewise.tables.frames.write import table_format, write_blocks
 from cliquewise.tables.options import TableOptions, check_option_names
-from cliquewise.training.settings import MixtureSettings
+from cliquewise.training.settings import MixtureSettings, Settings
 
 _BYTES_A_CELL = 120
 _BYTES_A_FINISHED_CELL = 16
@@ -42,6 +45,7 @@ class Request:
     subject: str | None = None
     rules: str | Iterable[str] = ()
     given: Given | list[str] = None  # a list is as it is typed after --given
+    privacy: Mapping[str, Any] = field(default_factory=dict)  # epsilon, and the options that go with it
 
 
 def _given_names(given: Given | list[str], names: Iterable[str]) -> set[str]:
@@ -70,10 +74,45 @@ def _row_count(n: int | None, loaded: LoadedTable, real: RealTable) -> int:
     return round(real.table.row_weights.sum()) if real.table.design is None else real.table.rows
 
 
+def _private_blocks(
+    data: Any, request: Request, privacy: PrivacySettings, settings: MixtureSettings, options: TableOptions, whole: bool
+) -> Iterator[Any]:
+    """Only `release` sees the rows. What it gives has noise enough, so none of the usual safeguards runs."""
+    from cliquewise.privacy.train import release
+    from cliquewise.synthesis.private import PrivateSynthesiser
+
+    refuse_unsafe({**options, "time_limit": settings.time_limit})
+    count = None if request.n is None else whole_number("n", request.n, 0)
+    learning = Settings(seed=settings.seed, memory_limit=settings.memory_limit, threads=settings.threads)
+    released = release(data, options, learning, privacy)
+    model = CompiledModel(released.record, settings.memory_limit)
+    if count is None:
+        count = round(released.record.rows or 0)
+    if whole:
+        needed = _BYTES_A_FINISHED_CELL * count * len(released.columns)
+        require_memory(needed, model.budget, f"A table of {count:,} rows", "Give output a file.")
+    synthesiser = PrivateSynthesiser(released, model, request.rules, generator(settings.seed))
+    given = request.given
+    if isinstance(given, list):
+        given = parse_given(MarkovNetwork(model), given)
+    with evidence_from(model, given) as evidence:
+        yield from synthesiser.frames(count, evidence)
+
+
 def synthetic_blocks(
     data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
 ) -> Iterator[Any]:
     """The synthetic table in parts. With `whole`, they must fit in memory together; otherwise a file takes them."""
+    subject = request.subject if request.privacy.get("epsilon") is not None else None
+    privacy, _ = privacy_settings({**request.privacy, "subject": subject})
+    if privacy is None:
+        return _ordinary_blocks(data, request, settings, options, whole)
+    return _private_blocks(data, request, privacy, settings, options, whole)
+
+
+def _ordinary_blocks(
+    data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
+) -> Iterator[Any]:
     rng = generator(settings.seed)
     with supervised(settings.time_limit) as deadline, thread_limit(settings.threads):
         loaded = load_table(data, options, settings.memory_limit, bytes_a_cell=_BYTES_A_CELL, seed=settings.seed)
@@ -107,6 +146,11 @@ def synthesize(
     rules: str | Iterable[str] = (),
     given: Given = None,
     output: PathLike | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    bounds: Mapping[str, tuple[Any, Any]] | None = None,
+    public_levels: bool = False,
+    subject_rows: int | None = None,
     seed: int | None = 0,
     time_limit: float | None = None,
     memory_limit: MemoryLimit = None,
@@ -116,6 +160,7 @@ def synthesize(
     """A table like `data`, and as long unless `n` is given, with new identifiers and no one's own values.
 
     What always holds in the real rows is found and kept. This is no formal guarantee of privacy: `audit` checks it.
+    With `epsilon` there is one, and the rows come from noisy counts alone.
 
     Parameters
     ----------
@@ -128,6 +173,8 @@ def synthesize(
         Evidence that every row has, as in `query`.
     output
         A file that the rows are streamed to, in the format of its extension. Nothing is then returned.
+    epsilon, delta, bounds, public_levels, subject_rows
+        For differential privacy, as in `learn`. A subject is then never found, and `seed` does not fix the noise.
     time_limit
         Seconds for learning the mixture that the rows are drawn from.
     """
@@ -135,7 +182,16 @@ def synthesize(
     if isinstance(given, list):
         raise CliquewiseError(f"given must map names to values, such as {{'age': 39}}, not {given!r}.")
     settings = MixtureSettings(None, None, time_limit, seed, memory_limit, threads)
-    blocks = synthetic_blocks(data, Request(n, subject, rules, given), settings, table_options, whole=output is None)
+    privacy = {
+        "epsilon": epsilon,
+        "delta": delta,
+        "bounds": bounds,
+        "public_levels": public_levels,
+        "subject_rows": subject_rows,
+    }
+    blocks = synthetic_blocks(
+        data, Request(n, subject, rules, given, privacy), settings, table_options, whole=output is None
+    )
     if output is None:
         return joined(list(blocks), renumber=True)
     table_format(output)

@@ -55,8 +55,7 @@ class ForestEngine:
             raise ImpossibleEvidenceError("The evidence has probability zero.")
         return workspace
 
-    def _distribute(self, evidence: Likelihoods, cells: np.ndarray) -> np.ndarray:
-        workspace = self._collect(evidence)
+    def _distribute(self, workspace: Workspace, cells: np.ndarray) -> np.ndarray:
         beliefs = aligned(workspace.pool.size, np.float64)
         messages.distribute(self.plan, self.forest.log_table, workspace, _FIRST_LANE, beliefs, cells)
         return beliefs[: LANES * workspace.possible.size : LANES]
@@ -66,16 +65,21 @@ class ForestEngine:
 
     def marginals(self, evidence: Likelihoods) -> np.ndarray:
         """Every variable's posterior, end to end; `slots` finds each."""
-        beliefs = self._distribute(evidence, NOTHING)
+        beliefs = self._distribute(self._collect(evidence), NOTHING)
         totals = np.add.reduceat(beliefs, self.plan.first_slot[: len(self.forest.cards)])
         return beliefs / np.repeat(totals, self.forest.cards)
+
+    def marginals_and_mass(self) -> tuple[np.ndarray, float]:
+        """The cliques' marginals, and the log of the mass of tables that need not be normalised."""
+        cells = np.zeros(self.forest.log_table.size)
+        workspace = self._collect({})
+        self._distribute(workspace, cells)
+        return cells, float(workspace.totals[0])
 
     @cached_property
     def clique_marginals(self) -> np.ndarray:
         """Laid out like the forest's `log_table`."""
-        cells = np.zeros(self.forest.log_table.size)
-        self._distribute({}, cells)
-        return cells
+        return self.marginals_and_mass()[0]
 
     def entropy(self) -> float:
         possible = self.clique_marginals > 0

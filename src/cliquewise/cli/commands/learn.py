@@ -9,6 +9,7 @@ from cliquewise.api.outputs import check_outputs
 from cliquewise.cli.basket_flags import BasketFlags
 from cliquewise.cli.common import AsJson
 from cliquewise.cli.describing import save_and_print
+from cliquewise.cli.privacy_flags import PrivacyFlags
 from cliquewise.cli.search_flags import LearnFlags, given_options
 from cliquewise.cli.source_flags import SourceFlags
 from cliquewise.cli.table_flags import TableFlags
@@ -27,7 +28,9 @@ def learn(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     report: Path | None = None,
     dry_run: bool = False,
+    subject: Annotated[str | None, Parameter(group="Differential privacy")] = None,
     as_json: AsJson = False,
+    privacy_flags: PrivacyFlags | None = None,
     search: LearnFlags | None = None,
     table_flags: TableFlags | None = None,
     source_flags: SourceFlags | None = None,
@@ -53,7 +56,16 @@ def learn(
         Also write a self-contained page, such as report.html.
     dry_run
         Only list the columns, and what would be done to each.
+    subject
+        With --epsilon, the column that says whose row it is: the guarantee is then for a subject.
     """
+    privacy = (privacy_flags or PrivacyFlags()).options() | ({} if subject is None else {"subject": subject})
+    reads_rows = dry_run or mixture or classes is not None or marginals or basket_flags not in (None, BasketFlags())
+    if privacy and reads_rows:
+        raise cw.CliquewiseError(
+            "Differential privacy is for a network that is learned from a table. It cannot go with --dry-run, "
+            "--mixture, --classes, --marginals or baskets."
+        )
     table_options = (table_flags or TableFlags()).options()
     if (data is None) == (marginals is None) or (marginals and dry_run):
         raise cw.CliquewiseError("Give one table or model to learn from, or else --marginals with its tables.")
@@ -78,7 +90,7 @@ def learn(
             )
         network: Any = cw.learn_mixture(source, classes=classes, **search_options, **table_options)
     else:
-        network = cw.learn(source, **search_options, **table_options)
+        network = cw.learn(source, **privacy, **search_options, **table_options)
     save_and_print(network, output, as_json)
     if report:
         network.draw(report)

@@ -1,0 +1,1 @@
+"""Differential privacy. Only `curator` reaches the rows, and it gives out nothing but noisy measurements."""

@@ -1,0 +1,1 @@
+"""Exact counts of private rows, wherever they lie. Only the curator may import this."""
