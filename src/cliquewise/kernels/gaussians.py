@@ -24,7 +24,7 @@ class GaussianScratch(NamedTuple):
     factor: (
         np.ndarray
     )  # (numbers, numbers, classes): Cholesky's, of the unknown scores' precision, its diagonal inverted
-    lanes: np.ndarray  # (2, classes): room, and the constant of the known scores' density
+    lanes: np.ndarray  # (3, classes): room, the constant of the known scores' density, and a row's log-density
     order: np.ndarray  # the unknown numbers, after them the known, and last how many are unknown
     mean: np.ndarray  # of the unknown scores, in one class
     covariance: np.ndarray
@@ -33,7 +33,7 @@ class GaussianScratch(NamedTuple):
 
 def gaussian_scratch(numbers: int, classes: int) -> GaussianScratch:
     wide, square = (numbers, classes), (numbers, numbers)
-    shapes = wide, wide, (*square, classes), (2, classes), None, numbers, square, square
+    shapes = wide, wide, (*square, classes), (3, classes), None, numbers, square, square
     return GaussianScratch(*(np.full(numbers + 1, -1) if shape is None else np.empty(shape) for shape in shapes))
 
 
@@ -156,22 +156,68 @@ class Wanted(NamedTuple):
     covariances: np.ndarray
 
 
+@helper
+def _invert_column(factor: np.ndarray, place: int, unknown: int) -> None:
+    """Put one column of the factor's inverse in that row of its upper triangle, which is free."""
+    for at in range(place + 1, unknown):
+        entry = factor[place, at]
+        entry[:] = 0.0
+        for inner in range(place, at):
+            add_products(entry, factor[at, inner], factor[place, inner], -1.0)
+        pivot = factor[at, at]
+        for lane in range(entry.size):
+            entry[lane] *= pivot[lane]
+
+
+@helper
+def _wanted_moments(scratch: GaussianScratch, unknown: int, wanted: Wanted, index: int) -> None:
+    """After `condition`: one row's means and covariances of the wanted scores, in every class."""
+    factor = scratch.factor
+    total = scratch.lanes[0]
+    for down in range(wanted.numbers.size):
+        place = _place(scratch.order, wanted.numbers[down])
+        _invert_column(factor, place, unknown)
+        total[:] = 0.0
+        for at in range(place, unknown):
+            add_products(total, factor[place, at], scratch.pulls[at], 1.0)
+        for lane in range(total.size):
+            wanted.means[index, lane, down] = scratch.offsets[wanted.numbers[down], lane] - total[lane]
+        for across in range(down + 1):
+            other = _place(scratch.order, wanted.numbers[across])
+            total[:] = 0.0
+            for at in range(max(place, other), unknown):
+                add_products(total, factor[place, at], factor[other, at], 1.0)
+            for lane in range(total.size):
+                wanted.covariances[index, lane, down, across] = total[lane]
+                wanted.covariances[index, lane, across, down] = total[lane]
+
+
+@helper
+def _repeats(scores: np.ndarray, terms: np.ndarray, index: int) -> bool:
+    """Whether a row has the scores and the terms of the row before it."""
+    for term in range(terms.shape[1]):
+        if terms[index, term] != terms[index - 1, term]:
+            return False
+    for number in range(scores.shape[1]):
+        now = scores[index, number]
+        before = scores[index - 1, number]
+        if now != before and not (math.isnan(now) and math.isnan(before)):
+            return False
+    return True
+
+
 @kernel
 def weigh_scores(
     law: Gaussians, scores: np.ndarray, terms: np.ndarray, scratch: GaussianScratch, logs: np.ndarray, wanted: Wanted
 ) -> None:
+    """Add each row's log-density in each class to `logs`, and fill in the moments that are wanted."""
+    densities = scratch.lanes[2]
+    unknown = 0
     for index in range(len(scores)):
-        own, numbers = logs[index], wanted.numbers
-        unknown = condition(law, scores[index], terms[index], scratch, own)
-        least = -np.inf
-        for value in own:
-            least = max(least, value - wanted.reach)
-        for lane in range(own.size if numbers.size else 0):
-            if own[lane] >= least:
-                moments(scratch, unknown, lane)
-                for down in range(numbers.size):
-                    row = _place(scratch.order, numbers[down])
-                    wanted.means[index, lane, down] = scratch.mean[row]
-                    for across in range(numbers.size):
-                        column = _place(scratch.order, numbers[across])
-                        wanted.covariances[index, lane, down, across] = scratch.covariance[row, column]
+        if index == 0 or not _repeats(scores, terms, index):
+            densities[:] = 0.0
+            unknown = condition(law, scores[index], terms[index], scratch, densities)
+        total = logs[index]
+        for lane in range(total.size):
+            total[lane] += densities[lane]
+        _wanted_moments(scratch, unknown, wanted, index)
