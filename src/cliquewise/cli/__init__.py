@@ -54,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours, and what its imports make is never garbage
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it would start threads that we never let it use
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal has its own encoding. A file or a pipe gets UTF-8, in which no label is lost.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

@@ -11,6 +11,7 @@ import numpy as np
 from cliquewise.data.completed import CompletedSource
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable
+from cliquewise.data.products import gram
 from cliquewise.data.ranks import level_codes
 from cliquewise.data.source import Source
 from cliquewise.data.sparse import SparseSource
@@ -144,7 +145,7 @@ class RowLevels:
     def _products(self, values: np.ndarray, rows: slice) -> np.ndarray:
         if self._weights is not None:
             values = values * np.sqrt(self._weights[rows]).astype(values.dtype)
-        return np.asarray(values @ values.T)
+        return gram(values)
 
     def _values(self, features: Sequence[np.ndarray], rows: slice) -> np.ndarray:
         """(features, rows), with 0 for a gap."""

@@ -20,6 +20,7 @@ from cliquewise.model.factors import cells_of
 from cliquewise.model.forest import table_ends
 from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.model.record import ModelRecord
+from cliquewise.runtime.threads import thread_count, thread_limit
 from cliquewise.training.link_effects import assess_links
 
 _VARIABLES_AT_ONCE = 32  # whose pairs are checked while the user waits, or where each pair is a request
@@ -120,6 +121,12 @@ def _state_rows(table: EncodedTable, position: int) -> tuple[float, ...]:
     return tuple(sizes)
 
 
+def _assess_on(threads: int, dataset: Dataset, record: ModelRecord, first_check: PairFit | None) -> Assessment:
+    """With the threads that learning was given, however much later it is."""
+    with thread_limit(threads):
+        return _assess(dataset, record, first_check)
+
+
 def _assess(dataset: Dataset, record: ModelRecord, first_check: PairFit | None) -> Assessment:
     model = CompiledModel(record)
     table = dataset.table
@@ -163,7 +170,7 @@ def assessed(record: ModelRecord, dataset: Dataset, check_now: bool) -> ModelRec
     if fit is not None and fit.beyond_chance.sum() >= max(_MANY_OFF * len(fit.pairs), _FEWEST_OFF):
         notify(misfit_sentence(len(fit.pairs), int(fit.beyond_chance.sum())))
     rows = dataset if dataset.table is None else replace(dataset, own_source=None)
-    assess = Deferred(partial(_assess, rows, record, fit))
+    assess = Deferred(partial(_assess_on, thread_count(), rows, record, fit))
     if not _can_wait(dataset) and (check_now or dataset.table is None):
         assess()
     return replace(record, assess=assess)

@@ -17,6 +17,7 @@ from cliquewise.export.report.tests import IndependenceTest
 from cliquewise.model.names import OneOrMany
 from cliquewise.runtime.memory import MemoryLimit
 from cliquewise.runtime.options import generator
+from cliquewise.runtime.threads import thread_limit
 from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
 from cliquewise.statistics.samples import NEARLY_ALL, Sample, Samples
@@ -111,7 +112,8 @@ def independence_test(
     if isinstance(given, dict) or len(set(names)) < len(names):
         raise CliquewiseError(f"a, b and given must be the names of different columns, not {listing(names)}.")
     sample = _sample(_rows_to_test(data, options, names), names)
-    found = judge_pair(moments_of(sample), generator(seed))
+    with thread_limit(None):
+        found = judge_pair(moments_of(sample), generator(seed))
     if math.isnan(found.verdict.p_value):
         given_others = " once the others are known" if len(names) > 2 else ""
         raise CliquewiseError(
