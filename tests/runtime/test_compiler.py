@@ -8,6 +8,7 @@ import numba
 import numpy as np
 import pytest
 
+from cliquewise.kernels.jit import helper
 from cliquewise.runtime import compiler
 
 SOURCE = """
@@ -102,3 +103,12 @@ for module in pkgutil.iter_modules(cliquewise.kernels.__path__):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert set(done.stdout.split()) == {"complete_sets", "grow_cluster"}  # for lookahead and the integer programme
+
+
+def test_a_helper_is_compiled_once_for_all_constants():
+    @helper
+    def times(value, factors):
+        return value * factors[0] * factors[1]
+
+    assert numba.njit(lambda: times(2, (3, 1)) + times(5, (1, 7)))() == 41
+    assert len(times.signatures) == 1

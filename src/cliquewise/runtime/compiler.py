@@ -21,6 +21,7 @@ from numba.core import event
 
 from cliquewise.runtime.clock import pause, resume
 from cliquewise.runtime.files import replacing
+from cliquewise.runtime.linking import OnceCompiler
 from cliquewise.runtime.progress import announce
 
 _announce_once = cache(announce)
@@ -28,7 +29,10 @@ _announce_once = cache(announce)
 
 def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
     """`function`, compiled at its first call. With a fingerprint of all its source, the machine code is kept."""
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(pipeline_class=OnceCompiler, **options)(function)
+    by_types = dispatcher.get_call_template
+    # Or it would be compiled again for each constant that a caller passes.
+    dispatcher.get_call_template = lambda types, named: by_types(tuple(map(numba.types.unliteral, types)), named)
     if fingerprint:
         home = Path(os.environ.get("CLIQUEWISE_CACHE") or platformdirs.user_cache_dir("cliquewise"))
         dispatcher._cache = _Cache(home / fingerprint, function.__name__)
