@@ -39,9 +39,8 @@ class PairStates:
         self.cards = np.array([cards[member] for member in members], np.int64)
         self.ends = np.cumsum([0, *self.cards])
         self.size = int(self.ends[-1])
-        self.places = np.repeat(np.arange(self.cards.size), self.cards)  # of each state's variable among the members
-        self.owners = np.array(self.members, np.int64)[self.places]
-        self.states = np.arange(self.size) - self.ends[self.places]
+        self.owners = np.array(self.members, np.int64).repeat(self.cards)
+        self.states = np.arange(self.size) - self.ends[:-1].repeat(self.cards)
         self._slices = {member: slice(*self.ends[place : place + 2]) for place, member in enumerate(self.members)}
 
     def block(self, matrix: np.ndarray, pair: Edge) -> np.ndarray:
@@ -50,6 +49,10 @@ class PairStates:
 
     def block_sums(self, matrix: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.add.reduceat(matrix, self.ends[:-1], axis=1), self.ends[:-1], axis=0)
+
+    def spread(self, by_pair: np.ndarray) -> np.ndarray:
+        """A figure for each two variables, given to each two of their states."""
+        return by_pair.repeat(self.cards, axis=0).repeat(self.cards, axis=1)
 
     def of_rows(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """For every two states, the rows that have both. A gap matches no state. Only the upper triangle is sure."""
@@ -100,25 +103,30 @@ def _exact_pairs(model: CompiledModel, states: PairStates) -> np.ndarray:
     return np.asarray(np.nan_to_num(given, copy=False) * np.exp(logs)[:, None])
 
 
-def _drawn_pairs(model: CompiledModel, states: PairStates, draws: int) -> np.ndarray:
-    codes = model.engine.draw(draws, NO_EVIDENCE, np.random.default_rng(0)).codes
-    return (states.of_rows(codes, None) + _TRACE) / draws
+def _drawn_pairs(model: CompiledModel, states: PairStates, draws: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same from drawn rows; and the number of draws behind each pair of variables.
 
-
-def _skip_alike(model: CompiledModel, states: PairStates, draws: int, shares: np.ndarray, drawn: np.ndarray) -> None:
-    """The rows show a question only where it applies, so its pairs' `shares` are replaced by draws that skip it alike.
-
-    `drawn` gets the number of draws behind each such pair.
+    The real rows show a question only where it applies, so the draws skip it alike.
     """
     rng = np.random.default_rng(0)
     rows = with_filter_points(model, model.engine.draw(draws, NO_EVIDENCE, rng), rng)
     counts = states.of_rows(blanked(model, rows).codes, None)
     totals = np.maximum(states.block_sums(counts), 1)
+    return (counts + _TRACE) / states.spread(totals), totals
+
+
+def _model_pairs(model: CompiledModel, states: PairStates, draws: int, exact: bool) -> tuple[np.ndarray, np.ndarray]:
+    """As `_drawn_pairs`, with infinitely many draws behind the pairs that are worked out exactly."""
+    is_quick = states.size * model.cells <= _VISITS_A_DRAWN_CELL * draws * len(model.cards)
+    if has_densities(model) or not (exact or is_quick):
+        return _drawn_pairs(model, states, draws)
+    shares = _exact_pairs(model, states)
     is_question = np.array([member in model.rules for member in states.members])
     has_question = is_question[:, None] | is_question
-    cells = np.ix_(states.places, states.places)
-    np.copyto(shares, (counts + _TRACE) / totals[cells], where=has_question[cells])
-    drawn[has_question] = totals[has_question]
+    if not is_question.any():
+        return shares, np.full(has_question.shape, math.inf)
+    drawn, totals = _drawn_pairs(model, states, draws)
+    return np.where(states.spread(has_question), drawn, shares), np.where(has_question, totals, math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,17 +166,8 @@ def pair_fit(
     sizes = states.block_sums(observed)
     firsts, seconds = np.nonzero(np.triu(sizes, 1))
     rows = sizes[firsts, seconds]
-    draws: float = _draws(model, rows.max(initial=0) * evidence)
-    is_exact = exact or states.size * model.cells <= _VISITS_A_DRAWN_CELL * draws * len(model.cards)
-    if is_exact and not has_densities(model):
-        draws = math.inf
-        expected = _exact_pairs(model, states)
-    else:
-        expected = _drawn_pairs(model, states, int(draws))
-    pair_draws = np.full(sizes.shape, draws, float)
-    if any(member in model.rules for member in states.members):
-        _skip_alike(model, states, _draws(model, sizes.max() * evidence), expected, pair_draws)
-    expected *= sizes[np.ix_(states.places, states.places)]
+    expected, pair_draws = _model_pairs(model, states, _draws(model, rows.max(initial=0) * evidence), exact)
+    expected *= states.spread(sizes)
 
     filled = observed > 0
     terms = np.zeros_like(observed)

@@ -21,4 +21,6 @@ class FlatPrior:
 
     def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
         cells = np.diff(table_ends(cards, tree.cliques))
-        return Forest.from_counts(cards, tree, counts + np.repeat(self.size / cells, cells))
+        smoothed = np.repeat(self.size / cells, cells)
+        smoothed += counts
+        return Forest.from_counts(cards, tree, smoothed)

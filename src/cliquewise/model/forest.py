@@ -8,7 +8,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.model.conditionals import Conditional
-from cliquewise.model.factors import cells_of, logarithm
+from cliquewise.model.factors import cells_of
 
 
 def table_ends(cards: Sequence[int], sets: Sequence[Sequence[int]]) -> np.ndarray:
@@ -42,7 +42,10 @@ class Forest:
         """From the cliques' counts or marginals, end to end."""
         lengths = row_lengths(cards, tree)
         totals = np.add.reduceat(counts, np.cumsum(lengths) - lengths)
-        return cls(cards, tree, logarithm(counts / np.repeat(np.where(totals > 0, totals, 1), lengths)))
+        table = np.repeat(np.where(totals > 0, totals, 1.0), lengths)
+        np.divide(counts, table, out=table)
+        with np.errstate(divide="ignore"):
+            return cls(cards, tree, np.log(table, out=table))
 
     def with_terms(self, terms: Mapping[int, tuple[Conditional, ...]]) -> "Forest":
         """The same tables, with the terms that gave them."""

@@ -16,6 +16,7 @@ _FEWEST_ROWS = 20  # on each side of a cut
 _MOST_CUTS = 3  # of one number
 _MOST_LABELS = 8  # of a neighbour: its commonest
 _COARSE_PLACES = 200  # are tried first, since most numbers have no change
+_NEAR = 3  # of those places, on each side of a cut, between which every value is then tried
 _MOST_ROWS = 100_000  # to look at
 
 
@@ -120,6 +121,9 @@ class Changes:
         values = points[rows]
         distinct = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
         coarse = distinct[:: distinct.size // _COARSE_PLACES + 1]
-        if not self._cuts(position, rows, coarse, neighbours):
-            return []
-        return [float(values[cut]) for cut in self._cuts(position, rows, distinct, neighbours)]
+        cuts = self._cuts(position, rows, coarse, neighbours)
+        if cuts and coarse.size < distinct.size:
+            apart = np.searchsorted(coarse, distinct)[:, None] - np.searchsorted(coarse, cuts)
+            near = distinct[np.abs(apart).min(axis=1) <= _NEAR]
+            cuts = self._cuts(position, rows, np.union1d(coarse, near), neighbours)
+        return [float(values[cut]) for cut in cuts]

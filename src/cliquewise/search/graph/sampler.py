@@ -28,6 +28,7 @@ _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 200
 _CYCLES_FOR_SWEEPS = 1e9
 _SHARE_TO_DISCARD = 0.2
+_AGREEMENT = 0.05  # in a probability
 _SPARE_FEATURES = 12
 _VARIABLES_TO_SEARCH = 64  # for the paths between a pair
 _DECISIVE = 8.0  # log-odds
@@ -203,23 +204,32 @@ def _find_candidates(sampler: _Sampler, deadline: Deadline) -> None:
             return
 
 
+def _after_burn_in(chances: list[np.ndarray]) -> np.ndarray:
+    return np.array(chances[int(_SHARE_TO_DISCARD * len(chances)) :])
+
+
+def _has_converged(chances: list[np.ndarray]) -> bool:
+    """Whether the two halves of the sweeps so far agree on every pair."""
+    early, late = np.array_split(_after_burn_in(chances), 2)
+    return bool(np.abs(early.mean(axis=0) - late.mean(axis=0)).max(initial=0) <= _AGREEMENT)
+
+
 def _mean_probabilities(sampler: _Sampler, deadline: Deadline, effort: float) -> np.ndarray:
     """Each pair's chance given the other links, averaged over the sweeps after the first few."""
     sweeps = max(int(effort * min(_CYCLES_FOR_SWEEPS / sampler.cycles_a_sweep(), _MOST_SWEEPS)), _FEWEST_SWEEPS)
-    discarded = int(_SHARE_TO_DISCARD * sweeps)
-    total = np.zeros(sampler.keys.size)
+    chances: list[np.ndarray] = []
     with progress("Sampling graphs") as show:
         for sweep in range(sweeps):
             if sweep % _SWEEPS_A_REFRESH == 0:
+                if sweep and _has_converged(chances):
+                    break
                 sampler.refresh()
                 show(f"{sweep / sweeps:.0%}")
-            if sweep <= discarded:
-                total[:] = 0
-            total += sampler.sweep()[0]
+            chances.append(sampler.sweep()[0])
             if deadline.passed():
                 policy.give_up("The search was cut short, so the links' probabilities are rough.")
                 break
-    return total / (max(sweep - discarded, 0) + 1)
+    return np.asarray(_after_burn_in(chances).mean(axis=0))
 
 
 def sample_graph(moments: Moments, fixed: Fixed, seed: int, deadline: Deadline, effort: float) -> Proposal:
