@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from playwright.sync_api import Error, sync_playwright
 
@@ -60,7 +61,66 @@ def full_report(awkward, findings, tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="session", params=["full_report"])
+@pytest.fixture(scope="session")
+def ratings():
+    """Five scales of five items, of which the last is reversed, and a sex that goes with the first item."""
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(5, 1500)) + 0.4 * rng.normal(size=1500)
+    items = {}
+    for scale, trait in zip("ACENO", traits):
+        for at in range(1, 6):
+            feeling = (trait + rng.normal(size=1500)) * (-1 if at == 5 else 1)
+            items[f"{scale}{at}"] = np.digitize(feeling, [-1.2, 0, 1.2]) + 1
+    items["sex"] = np.where(items["A1"] + rng.normal(size=1500) > 2.5, "male", "female")
+    return items
+
+
+@pytest.fixture(scope="session")
+def questionnaire(ratings, tmp_path_factory):
+    """The default model of the ratings, from an SPSS file that labels two of them."""
+    import pandas as pd
+    import pyreadstat
+
+    path = tmp_path_factory.mktemp("survey") / "ratings.sav"
+    labels = {"A1": "Gets on with <b>strangers</b>", "A2": "Comforts others"}
+    pyreadstat.write_sav(pd.DataFrame(ratings), path, column_labels=labels)
+    return cw.learn(path, max_cells=5000)
+
+
+@pytest.fixture(scope="session")
+def questionnaire_page(questionnaire, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pages") / "questionnaire.html"
+    questionnaire.draw(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def leaky_audit(ratings):
+    """Of rows that are new but for some copies."""
+    table = pl.DataFrame(ratings).select("sex", "A1", "A2", "C1", "E1", "N1", "O1", pay=np.arange(1500) ** 2 % 1499 / 7)
+    return cw.audit(table[:300], table[200:500])
+
+
+@pytest.fixture(scope="session")
+def audit_page(leaky_audit, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pages") / "audit.html"
+    leaky_audit.draw(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def segments(ratings):
+    return cw.learn_mixture({name: ratings[name] for name in ("C1", "A1", "A2", "A3", "sex")}, classes=3)
+
+
+@pytest.fixture(scope="session")
+def segments_page(segments, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pages") / "segments.html"
+    segments.draw(path)
+    return path
+
+
+@pytest.fixture(scope="session", params=["full_report", "audit_page", "segments_page"])
 def any_page(request):
     """Each kind of page that the library writes. All must suit phones, paper, screen readers and Firefox."""
     return request.getfixturevalue(request.param)

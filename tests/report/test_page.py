@@ -98,14 +98,15 @@ def test_the_keyboard_alone_reaches_the_picture_a_variable_evidence_and_a_link(v
     tab_to("#details .links .row")
     page.keyboard.press("Enter")
     assert page.inner_text("#details h2") == "v2 – v3"
+    page.keyboard.press("Shift+Tab")  # the slider
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("+")
     assert view(page)[1] > home[1]
     assert view(page)[2] < home[2]
-    page.keyboard.press("Escape")  # on the picture, the first one chooses nothing
     page.keyboard.press("Escape")
-    page.keyboard.press("Enter")
+    assert page.inner_text("#details h2") == "Strongest links"
+    page.keyboard.press("Alt+c")
     assert (page.inner_text("#evidence"), page.evaluate("document.activeElement.id")) == ("", "graph")
 
 
@@ -173,15 +174,16 @@ def test_every_part_is_there_and_fits_a_phone(visit, full_report):
         "Oddest cells",
         "Two models side by side",
         "Links gained and lost",
+        "How strong, and how sure",
+        "Which variables are central",
         "Which links are stable?",
         "Links that the model lacks",
-        "How strong, and how sure",
         "How the model was found",
         "What was done to each column",
     ]
     assert "Links are not causes" in page.inner_text("header")
     assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert [page.locator(link.get_attribute("href")).count() for link in page.locator("nav a").all()] == [1] * 11
+    assert [page.locator(link.get_attribute("href")).count() for link in page.locator("nav a").all()] == [1] * 12
 
 
 def test_the_page_tells_of_the_search_the_gap_and_the_columns(visit):
@@ -191,7 +193,7 @@ def test_the_page_tells_of_the_search_the_gap_and_the_columns(visit):
     exact, bounded = cw.learn(table, method="exact"), cw.learn(table, method="greedy")
     text = visit(exact).inner_text("main")
     for phrase in (
-        "Proven the best possible",
+        "No chordal graph within the limits has a better score",
         "left out: identifiers",
         "5 bins",
         "The steps below rebuild its result",

@@ -86,6 +86,31 @@ def test_the_evidence_bar_stays_in_view_and_covers_nothing_at_the_end(visit, ful
     assert 0 < last["y"] <= page.locator("#evidence").bounding_box()["y"] - last["height"]
 
 
+def test_two_pieces_of_evidence_and_a_long_list_of_neighbours_are_all_within_reach(visit):
+    names = [f"a long question, number {at}" for at in range(18)]
+    page = visit(cw.from_factors([(("hub", name), [[9, 1], [1, 9]]) for name in names]), phone=True)
+    for variable in (1, 2):
+        page.tap(f'#variables .state[data-variable="{variable}"] >> nth=0')
+    page.tap("#variables h3 button >> nth=0")
+    hidden = "box => box.scrollHeight - box.clientHeight + box.scrollWidth - box.clientWidth"
+    assert [page.eval_on_selector(part, hidden) for part in ("#evidence", "#details")] == [0, 0]
+    bar = page.locator("#evidence").bounding_box()
+    assert 720 / 2 < bar["y"] <= 720 - bar["height"] + 1
+    last = page.locator("#details .links .row").last
+    last.focus()
+    assert 0 < last.bounding_box()["y"] <= bar["y"] - last.bounding_box()["height"] + 1
+    last.tap()
+    assert page.inner_text("#details h2").startswith("hub – ")
+
+
+def test_the_letters_of_every_plot_can_be_read_on_a_phone(visit, any_page):
+    pixels = """texts => texts.map((text) => {
+        const { a, b } = text.getScreenCTM();
+        return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
+    })"""
+    assert min(visit(any_page, phone=True).eval_on_selector_all(".plot text", pixels)) >= 10.9
+
+
 def test_no_page_is_wider_than_a_phone(visit, any_page):
     assert visit(any_page, width=320).evaluate("document.documentElement.scrollWidth") == 320
 

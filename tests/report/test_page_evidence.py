@@ -28,7 +28,8 @@ def holds_to_the_library(page, model, evidence):
     given = {names[at]: {states[names[at]][each] for each in positions} for at, positions in evidence.items()}
     shown = page.eval_on_selector_all("#variables .state", SHARES)
     try:
-        expected = np.concatenate([each.table for each in model.marginals(given).values()])
+        # A question that does not apply has a last state of blanks, and the page shows no share for the others.
+        expected = np.concatenate([each.table[: len(states[name])] for name, each in model.marginals(given).items()])
     except cw.ImpossibleEvidenceError:
         expected = None
         assert set(shown) == {""}
@@ -56,17 +57,22 @@ def test_posteriors_equal_the_librarys_whether_or_not_the_evidence_is_possible(v
     assert set(possible) == {True, False}
 
 
-@pytest.mark.parametrize(
-    "file", ["tables/adult.data", "tables/titanic.csv", "density/plants.train.csv.gz", "density/bbc.train.csv.gz"]
-)
-def test_default_models_of_public_tables_answer_in_a_small_page(visit, data, tmp_path, file):
-    # Annealing for longer changes the links of the two wide tables, but hardly the size of their models.
-    model, rng = cw.learn(data / file, time_limit=2 if "density" in file else None), np.random.default_rng(0)
+@pytest.mark.parametrize(("file", "most_bytes"), [("surveys/bfi.csv", 1_000_000), ("tables/titanic.csv", 300_000)])
+def test_default_models_of_public_tables_answer_in_a_small_page(visit, data, tmp_path, file, most_bytes):
+    model = cw.learn(data / file)
+    rng = np.random.default_rng(0)
     page = visit(model, width=375)
-    assert (tmp_path / "0.html").stat().st_size < 10_000_000
+    assert (tmp_path / "0.html").stat().st_size < most_bytes
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     page.evaluate(UNFOLD)
-    assert all(holds_to_the_library(page, model, some_evidence(model, rng, count)) for count in (0, 1, 4))
+    assert all(holds_to_the_library(page, model, some_evidence(model, rng, count)) for count in (0, 3))
+
+
+def test_a_model_of_a_thousand_variables_answers(visit, chain):
+    model = chain(1000)
+    page = visit(model, strongest=3)
+    page.evaluate(UNFOLD)
+    assert holds_to_the_library(page, model, {0: [1], 998: [0]})
 
 
 def test_evidence_too_rare_for_a_float_still_has_posteriors(visit):
@@ -177,11 +183,40 @@ def test_evidence_in_the_address_that_the_model_lacks_is_named_and_stays_text(vi
     assert page.locator("#evidence .chip").all_inner_texts() == ["v1 = 1 ×"]
 
 
-def test_two_keys_clear_the_evidence_from_anywhere_and_the_keyboard_keeps_its_place(visit, chain):
+def test_leaving_a_search_keeps_the_evidence_and_a_plain_control_clears_it(visit, chain):
     page = visit(chain(40))
     for variable in (3, 20):
         state(page, variable, 1).press("Enter")
-    page.keyboard.press("Escape")
-    page.keyboard.press("Enter")
+    page.fill("#search", "v1")
+    for key in ("Escape", "Enter", "Escape", "Escape", "Enter", "Alt+c"):
+        page.keyboard.press(key)
+    assert page.locator("#evidence .chip").count() == 2
+    state(page, 20, 0).press("Alt+c")
     assert page.inner_text("#evidence") == ""
     assert page.evaluate("document.activeElement.dataset.variable") == "20"
+    state(page, 3, 1).click()
+    page.get_by_role("button", name="Clear evidence").click()
+    assert page.inner_text("#evidence") == ""
+
+
+def test_back_and_forward_step_through_choices_and_leave_the_evidence(visit, chain):
+    page = visit(chain(6))
+
+    def holds(heading):
+        page.wait_for_function("heading => document.querySelector('#details h2').textContent === heading", arg=heading)
+        assert page.locator("#evidence .chip").all_inner_texts() == ["v0 = 1 ×", "v5 = 0 ×"]
+        assert page.evaluate("location.hash") == "#v0=1&v5=0"
+
+    state(page, 0, 1).click()
+    page.click('.node[data-key="2"]')
+    page.click("nav a >> nth=0")
+    page.click("#details .links .row")
+    state(page, 5, 0).click()
+    page.click('.node[data-key="4"]')
+    for heading in ("v1 – v2", "v2", "v2", "Strongest links"):
+        page.go_back()
+        holds(heading)
+    page.go_forward()
+    holds("v2")
+    page.reload()
+    holds("v2")

@@ -51,7 +51,7 @@ def each(firefox, selector, expression):
     return firefox.execute_script(script, [selector])
 
 
-def test_a_variable_evidence_a_reload_a_link_and_clearing(firefox, random_model, tmp_path):
+def test_a_variable_evidence_a_reload_a_link_going_back_and_clearing(firefox, random_model, tmp_path):
     model = random_model(1)
     name = model.edges[0][0]
     model.draw(tmp_path / "report.html")
@@ -72,7 +72,10 @@ def test_a_variable_evidence_a_reload_a_link_and_clearing(firefox, random_model,
     find(firefox, "#search").send_keys(name, Keys.ENTER)
     find(firefox, "#details .links .row").click()
     assert sum(each(firefox, "td[data-p]", "+node.dataset.p")) == pytest.approx(1, abs=1e-4)
-    firefox.actions.sequence("key", "keyboard").send_keys(Keys.ESCAPE + Keys.ENTER).perform()
+    firefox.go_back()
+    assert find(firefox, "#details h2").text == name
+    holds({name: 0})
+    firefox.actions.sequence("key", "keyboard").key_down(Keys.ALT).send_keys("c").key_up(Keys.ALT).perform()
     holds({})
 
 

@@ -17,13 +17,16 @@ SVG = "{http://www.w3.org/2000/svg}"
 class Picture:
     def __init__(self, path):
         root = ElementTree.parse(path).getroot()
-        groups = {style: root.findall(f"{SVG}g[@class='{style}']") for style in ("node", "link")}
+        groups = {style: root.findall(f".//{SVG}g[@class='{style}']") for style in ("node", "link")}
         self.boxes = {node.get("data-key"): tuple(t.text for t in node.iter(f"{SVG}text")) for node in groups["node"]}
         self.names = {lines[0] for lines in self.boxes.values()}
         self.lines = {
-            tuple(" ".join(self.boxes[end]) for end in link.get("data-ends").split()): link[2].attrib
+            tuple(" ".join(self.boxes[end]) for end in link.get("data-ends").split()): link[1].attrib
             for link in groups["link"]
         }
+        self.nodes = {self.boxes[node.get("data-key")][0]: node for node in groups["node"]}
+        self.links = dict(zip(self.lines, groups["link"]))
+        self.key = " ".join(text.text for text in root.findall(f"{SVG}g[@class='key']//{SVG}text"))
         self.caption = " ".join(text.text for text in root.findall(f"{SVG}text"))
 
 
@@ -91,17 +94,16 @@ def test_a_large_forest_shows_the_cliques_near_a_variable(picture, chain):
     assert "Shows 30 of 199 cliques: those nearest to v100." in drawn.caption
 
 
-def test_unstable_links_are_dashed(picture, tmp_path):
+def test_unstable_links_are_faint(picture):
     rng = np.random.default_rng(1)
     coins = rng.integers(0, 2, (400, 20))
     coins[:, 1] = coins[:, 0]
-    model = cw.learn(coins, method="greedy", bootstrap=20)
+    model = cw.learn(coins, method="greedy", score="aic", treewidth=1, bootstrap=20)
     drawn = picture(model)
-    assert len(drawn.lines) > 1
-    assert [link for link, look in drawn.lines.items() if "stroke-dasharray" not in look] == [("x0", "x1")]
-    assert "Dashed links were found in under 70% of resamples." in drawn.caption
-    model.draw(tmp_path / "a.dot")
-    assert (tmp_path / "a.dot").read_text().count("style=dashed") == len(model.edges) - 1
+    stable = {each.link for each in model.stability.links if each.in_model and each.frequency >= 0.7}
+    assert 0 < len(stable) < len(drawn.lines)
+    assert {link for link, look in drawn.lines.items() if float(look["opacity"]) > 0.5} == stable
+    assert "in doubt: found in under 70% of resamples" in drawn.key
 
 
 def test_names_stay_text_when_graphviz_reads_the_dot_file(awkward, awkward_names, tmp_path):
@@ -128,7 +130,7 @@ def test_png_and_pdf_have_the_size_of_the_svg(awkward, tmp_path, cliques):
         awkward.draw(tmp_path / name, cliques=cliques, title='A "title" \\')
     root, png = ElementTree.parse(tmp_path / "a.svg").getroot(), (tmp_path / "a.PNG").read_bytes()
     assert png.startswith(b"\x89PNG")
-    assert struct.unpack(">II", png[16:24])[1] == pytest.approx(2 * float(root.get("height")), abs=60)
+    assert struct.unpack(">II", png[16:24])[1] == pytest.approx(2 * float(root.get("height")), abs=2)
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -144,10 +146,11 @@ def test_the_same_model_gives_the_same_file(random_model, tmp_path, name):
 def test_clutter_counts_crossings_and_boxes_in_the_way():
     square, small = np.array([[0, 0], [100, 0], [100, 100], [0, 100], [50, 300.0]]), np.full((5, 2), 10)
     corners = np.array(list(combinations(range(4), 2)))
-    assert clutter(square, small, corners[[0, 2, 3, 5]]) == 0
-    assert clutter(square, small, corners) == 1
+    assert clutter(square, small, corners[[0, 2, 3, 5]], np.ones(4)) == 0
+    assert clutter(square, small, corners, np.ones(6)) == 1
+    assert clutter(square, small, corners, np.full(6, 0.5)) == 0.25
     square[4] = 50, 4
-    assert clutter(square, small, corners) == 1 + 2
+    assert clutter(square, small, corners, np.ones(6)) == 1 + 2
 
 
 @pytest.mark.parametrize(
@@ -162,6 +165,11 @@ def test_clutter_counts_crossings_and_boxes_in_the_way():
         ("a.svg", {"strongest": 1001}, "room for 1,000 links"),
         ("a.svg", {"around": [f"v{at}" for at in range(121)]}, "room for 120 variables"),
         ("a.html", {"cliques": True}, "not a report"),
+        ("a.svg", {"least": 0.9}, "only the default learn"),
+        ("a.svg", {"least": 90}, "least must be"),
+        ("a.svg", {"min_effect": 0.1}, "this model has none"),
+        ("a.svg", {"centrality": True}, "this model has none"),
+        ("a.html", {"centrality": True}, "no option but title"),
         ("a.html", {"results": "fit"}, "what sweep, check, compare or audit returned"),
     ],
 )

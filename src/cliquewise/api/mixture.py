@@ -52,7 +52,7 @@ class Mixture(Model):
 
         The first row has the classes' shares. A label has each state's probability, and a number its mean.
         """
-        from cliquewise.export.report.mixtures import class_shares, traits
+        from cliquewise.export.report.segments import class_shares, traits
         from cliquewise.tables.frames.results import result_frame
 
         self._require_segments("profiles")
@@ -85,10 +85,10 @@ class Mixture(Model):
         return cases.answered(self._model, data, reading, threads, ask)
 
     def draw(self, path: PathLike, *, title: str | None = None, results: Any = ()) -> None:
-        """Write the picture of the classes' profiles (.svg), or a report (.html), which takes `results` too."""
+        """Write the picture of the classes' profiles (.svg, .png or .pdf), or a report (.html) with any `results`."""
         from cliquewise.export.report.mixtures import draw_mixture
 
-        if Path(path).suffix.lower() == ".svg":
+        if Path(path).suffix.lower() in (".svg", ".png", ".pdf"):
             self._require_segments("A picture")
         draw_mixture(self._model, path, title, results)
 

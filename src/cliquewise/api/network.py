@@ -128,6 +128,8 @@ class MarkovNetwork(Model):
         error of the model as well as that of sampling.
         With arrows that were given or loaded, `do` sets variables from outside, where `given` only sees them.
         """
+        if do and interval is not None:
+            raise CliquewiseError("There is no interval under do: it would leave out any error in the arrows.")
         if do:
             return MarkovNetwork(intervened(self._model, do)).query(variables, given, interval=interval)
         level = None if interval is None else positive_number("interval", interval, below=1)
@@ -214,18 +216,35 @@ class MarkovNetwork(Model):
         around: OneOrMany | None = None,
         radius: int = 1,
         strongest: int | None = None,
+        least: float = 0,
+        min_effect: float = 0,
         cliques: bool = False,
+        centrality: bool = False,
         title: str | None = None,
         results: Any = (),
     ) -> None:
         """Write a picture (.svg, .png, .pdf or .dot) or a self-contained report (.html).
 
-        It shows the network, or only what is within `radius` links of `around`, or only the `strongest` links, or with
-        `cliques` the junction forest. A report takes the `results` of `sweep`, `check` and `compare`.
+        It shows the network, or only what is within `radius` links of `around`, or only the `strongest` links. Links
+        with a probability under `least`, or an effect under `min_effect`, are hidden. With `cliques` it shows the
+        junction forest, and with `centrality` a plot of that. A report takes the `results` of `sweep`, `check`
+        and `compare`.
         """
         from cliquewise.export.report.draw import draw
 
-        draw(self._model, path, around, radius, strongest, cliques, title, results)
+        draw(
+            self._model,
+            path,
+            around=around,
+            radius=radius,
+            strongest=strongest,
+            least=least,
+            min_effect=min_effect,
+            cliques=cliques,
+            centrality=centrality,
+            title=title,
+            results=results,
+        )
 
     def _repr_html_(self) -> str:
         from cliquewise.export.report.notebook import model_html

@@ -62,7 +62,7 @@ class SectionedNetwork(Model):
         from cliquewise.export.report.draw import write_scene
         from cliquewise.export.report.sectioned import sections_scene
 
-        write_scene(self._model, sections_scene(self._model, self._sections), path, title)
+        write_scene(sections_scene(self._model, self._sections), path, title)
 
 
 def _local_agents(sources: Mapping[str, Any], budget: int) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from cliquewise.api.model import Model, compiled
 from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Comparison, Profile
-from cliquewise.export.report.scene import known_strengths
+from cliquewise.export.report.link_facts import known_strengths
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.mixture import Classes

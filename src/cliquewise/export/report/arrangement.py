@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
-from cliquewise.export.report.dot import MOST_LINKS_TO_CURVE, POINTS_AN_INCH, box_size, dot_source
+from cliquewise.export.report.dot import POINTS_AN_INCH, dot_source
 from cliquewise.export.report.scene import Scene
 from cliquewise.runtime.extras import require
 
@@ -20,6 +20,7 @@ _CLEARANCE = 6  # points between a line and a box that it passes
 _MOST_SEEDS, _BOXES_TO_TRY = 16, 400
 _ANGLES = range(0, 180, 20)
 _LONGEST_STRAIGHT = 16
+_MOST_LINKS_TO_COMPARE = 250  # layouts by, which takes quadratic time
 _GAPS_BETWEEN_ROWS, _STEP_BEYOND_BOX = (1, 2.5), 20  # in steps along the route; in points
 _ALONG = np.linspace(0, 1, 25)[:, None]
 
@@ -28,13 +29,8 @@ def graphviz() -> ModuleType:
     return require("pygraphviz", "Drawing", "cliquewise[draw]")
 
 
-def numbers(text: str) -> list[float]:
-    """A point or a bounding box, as Graphviz writes it."""
-    return [float(part) for part in text.split(",")]
-
-
-def clutter(centres: np.ndarray, sizes: np.ndarray, ends: np.ndarray) -> int:
-    """For straight lines between boxes: the crossings, and twice the boxes that stand in a line's way."""
+def clutter(centres: np.ndarray, sizes: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> float:
+    """For straight lines between boxes: the crossings, and twice the boxes in a line's way, by the lines' weights."""
     starts, runs = centres[ends[:, 0]], centres[ends[:, 1]] - centres[ends[:, 0]]
     offsets = centres[None] - starts[:, None]
     sides = np.sign(runs[:, None, 0] * offsets[..., 1] - runs[:, None, 1] * offsets[..., 0])
@@ -42,7 +38,7 @@ def clutter(centres: np.ndarray, sizes: np.ndarray, ends: np.ndarray) -> int:
     gaps = np.abs((_ALONG * runs[:, None])[:, :, None] - offsets[:, None])
     in_the_way = (gaps < sizes / 2 + _CLEARANCE).all(axis=3).any(axis=1)
     np.put_along_axis(in_the_way, ends, False, axis=1)
-    return int((straddles & straddles.T).sum() // 2 + 2 * in_the_way.sum())
+    return float(weights @ (straddles & straddles.T) @ weights / 2 + 2 * weights @ in_the_way.sum(axis=1))
 
 
 def _longest_route(ends: np.ndarray, count: int) -> list[int]:
@@ -73,30 +69,32 @@ class _Trial(NamedTuple):
     angle: int = 0
 
 
-def _laid_out(source: str, trial: _Trial, **settings: str) -> Any:
+def _laid_out(scene: Scene, source: str, trial: _Trial) -> np.ndarray:
     graph = graphviz().AGraph(string=source)
-    graph.graph_attr.update(start=trial.seed, normalize=trial.angle, **settings)
+    graph.graph_attr.update(start=trial.seed, normalize=trial.angle)
     for a, b, points in trial.rungs:
         graph.add_edge(f"n{a}", f"n{b}", len=points / POINTS_AN_INCH, style="invis")
     graph.layout("neato")
-    return graph
+    return np.array([graph.get_node(f"n{box.key}").attr["pos"].split(",") for box in scene.boxes], float)
 
 
-def arranged(scene: Scene, **settings: str) -> Any:
-    """A graph with positions and no text. Seeds and folds are tried, then angles; trials do not route their lines."""
-    source, keys = dot_source(scene, text=False), [box.key for box in scene.boxes]
-    if not 0 < len(scene.lines) <= MOST_LINKS_TO_CURVE:
-        return _laid_out(source, _Trial(), **settings)
-    sizes = np.array([box_size(box) for box in scene.boxes])
-    ends = np.array([[keys.index(end) for end in line.ends] for line in scene.lines])
+def arranged(scene: Scene) -> np.ndarray:
+    """The centre of each box. Seeds and folds are tried, and then angles."""
+    source = dot_source(scene, text=False)
+    if not 0 < len(scene.lines) <= _MOST_LINKS_TO_COMPARE:
+        return _laid_out(scene, source, _Trial())
+    keys = [box.key for box in scene.boxes]
+    sizes = scene.sizes[:, :2]
+    widths = np.array([line.width for line in scene.lines])
 
     def cost(trial: _Trial) -> float:
-        graph = _laid_out(source, trial, splines="false")
-        left, bottom, right, top = numbers(graph.graph_attr["bb"])
-        centres = np.array([numbers(graph.get_node(f"n{key}").attr["pos"]) for key in keys])
-        return max(right - left, _ASPECT * (top - bottom)) * (len(ends) + clutter(centres, sizes, ends))
+        centres = _laid_out(scene, source, trial)
+        width, height = (centres + sizes / 2).max(axis=0) - (centres - sizes / 2).min(axis=0)
+        in_the_way = clutter(centres, sizes, scene.ends, widths / widths.max())
+        return float(max(width, _ASPECT * height) * (len(widths) + in_the_way))
 
-    folds = _folds([keys[at] for at in _longest_route(ends, len(keys))], sizes[:, 0].mean() + _STEP_BEYOND_BOX)
+    route = [keys[at] for at in _longest_route(scene.ends, len(keys))]
     trials = [_Trial(seed + 1) for seed in range(min(_BOXES_TO_TRY // len(keys) + 1, _MOST_SEEDS))]
-    best = min(trials + [_Trial(rungs=rungs) for rungs in folds], key=cost)
-    return _laid_out(source, min((best._replace(angle=angle) for angle in _ANGLES), key=cost), **settings)
+    trials += [_Trial(rungs=rungs) for rungs in _folds(route, sizes[:, 0].mean() + _STEP_BEYOND_BOX)]
+    best = min(trials, key=cost)
+    return _laid_out(scene, source, min((best._replace(angle=angle) for angle in _ANGLES), key=cost))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.bars import percent
 from cliquewise.export.report.markup import isolated, legible, link_text, render
-from cliquewise.export.report.sections import Finding, Section
+from cliquewise.export.report.sections import Finding, Gauges, Section
 from cliquewise.export.report.webpage import results_page
 from cliquewise.model.record import Link
 from cliquewise.runtime.files import PathLike, check_folder, replacing
@@ -18,6 +19,7 @@ from cliquewise.synthesis.auditing.leaks import Check
 from cliquewise.synthesis.auditing.shares import ColumnGap, PairGap
 
 _MOST_PLOTS = 24
+_LEAST_SCALE = 0.1  # of the bars, so that small figures look small
 _MOST_FINDINGS_SAID = 5
 _LIKENESSES = ((0.6, "hard to tell from"), (0.75, "fairly like"), (0.9, "only roughly like"), (math.inf, "unlike"))
 _PREDICATES = {
@@ -87,6 +89,7 @@ class Audit(Finding):
         sentences += [f"Not checked: {reason}." for reason in self.unchecked]
         if self.passed:
             sentences.append("This is no guarantee of privacy: rows can pass and still reveal facts about people.")
+        checks = sorted(self.checks, key=lambda check: check.passed)
         rows = [
             [
                 f"{check.kind}: {isolated(check.column)}" if check.column else check.kind,
@@ -94,10 +97,11 @@ class Audit(Finding):
                 percent(check.found),
                 percent(check.chance),
             ]
-            for check in sorted(self.checks, key=lambda check: check.passed)
+            for check in checks
         ]
         header = ["check", "result", "found", "by chance"]
-        return Section("Verdict", sentences, header, rows, {2, 3}, entry="Verdict", headline=headline)
+        gauges = _beside_chance(2, [check.found for check in checks], [check.chance for check in checks])
+        return Section("Verdict", sentences, header, rows, {2, 3}, "", "Verdict", gauges, headline, not self.passed)
 
     def _fidelity(self) -> Section:
         likeness = next(phrase for limit, phrase in _LIKENESSES if self.detection < limit)
@@ -117,23 +121,39 @@ class Audit(Finding):
         return Section("How faithful", [sentence], ["measure", "found", "compare"], rows, {1}, entry="Fidelity")
 
     def _each_column(self) -> Section:
-        about = "Distance is the share of rows that would have to change state. Numbers are cut into bins."
-        rows = [[isolated(each.name), f"{each.distance:.3f}"] for each in self.columns]
+        about = [
+            "Distance is the share of rows that would have to change state, with numbers cut into bins.",
+            "By chance is what a fresh sample of independent real rows would give.",
+        ]
         plots = render("columns.svg.jinja", columns=self.columns[:_MOST_PLOTS], short=_short)
-        return Section("Each column", [about], ["column", "distance"], rows, {1}, plots, "Columns beside real")
+        names = [isolated(each.name) for each in self.columns]
+        return _distances("Each column", about, "column", names, self.columns, plots)
 
     def _worst_pairs(self) -> Section:
         about = "A darker cell has more rows. A real cell of only a few subjects is left blank."
-        rows = [[link_text(each.pair), f"{each.distance:.3f}"] for each in self.pairs]
+        names = [link_text(each.pair) for each in self.pairs]
         states = {each.name: each.states for each in self.columns}
         plots = render("pairs.svg.jinja", pairs=self.pairs, states=states, short=_short)
-        return Section(
-            "Pairs that are furthest off", [about], ["pair", "distance"], rows, {1}, plots, "Pairs beside real"
-        )
+        return _distances("Pairs that are furthest off", [about], "pair", names, self.pairs, plots)
 
     def _orders(self) -> Section:
         rows = [[" <= ".join(map(isolated, each.pair)), percent(each.share)] for each in self.orders]
         return Section("Orders that these rows break", (), ["in the real rows", "broken in"], rows, {1}, entry="Orders")
+
+
+def _beside_chance(column: int, found: Sequence[float], chance: Sequence[float]) -> Gauges:
+    """Bars with a tick at what chance gives."""
+    top = max([_LEAST_SCALE, *found, *chance])
+    return Gauges(column, [each / top for each in found], [each / top for each in chance])
+
+
+def _distances(
+    title: str, about: list[str], noun: str, names: list[str], gaps: Sequence[ColumnGap | PairGap], plots: str
+) -> Section:
+    rows = [[name, f"{gap.distance:.3f}", f"{gap.chance:.3f}"] for name, gap in zip(names, gaps)]
+    gauges = _beside_chance(1, [gap.distance for gap in gaps], [gap.chance for gap in gaps])
+    entry = f"{noun.capitalize()}s beside real"
+    return Section(title, about, [noun, "distance", "by chance"], rows, {1, 2}, plots, entry, gauges)
 
 
 def _short(text: str, most: int = 24) -> str:

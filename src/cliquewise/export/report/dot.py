@@ -1,35 +1,19 @@
 """A scene in Graphviz's DOT language."""
 
 import math
-import textwrap
 
-from rich.cells import cell_len
+import numpy as np
 
 from cliquewise.chordal.junction import neighbours_of
-from cliquewise.export.report.scene import Box, Scene
+from cliquewise.export.report.look import CAPTION_SIZE, FAINT_INK, FONT_SIZE, INK, wrapped
+from cliquewise.export.report.scene import Line, Scene
 
 POINTS_AN_INCH = 72
-FONT_SIZE, LINE_HEIGHT, CAPTION_SIZE = 13, 16, 11
-LINE_COLOUR, NEGATIVE, INK, FAINT_INK = "#71869b", "#c65400", "#17242f", "#55636f"
-# The fill and the border.
-COLOURS = {"plain": ("#e6f1f9", "#0072b2"), "centre": ("#ffe3ad", "#9a6200"), "separator": ("#f3f4f6", "#c2c9d0")}
-MOST_LINKS_TO_CURVE = 250  # routing around boxes takes cubic time
 
 _CAPTION_WIDTH = 550
-
-
-def _ems(letter: str) -> float:
-    if cell_len(letter) != 1:
-        return cell_len(letter) / 2
-    if letter in "ijlftrI.,:;'!|()[]/\\- ":
-        return 0.35
-    return 0.95 if letter in "mwMW@%…<=>+#&~" else 0.72 if letter.isupper() else 0.61
-
-
-def box_size(box: Box) -> tuple[float, float]:
-    """In points. It is estimated, because the reader's fonts are not this machine's."""
-    widest = max(sum(map(_ems, line)) for line in box.lines)
-    return round(max(FONT_SIZE * widest + 14, 30)), LINE_HEIGHT * len(box.lines) + 10
+_MOST_LINKS_TO_CURVE = 250  # Graphviz takes cubic time to route around boxes
+_APART = 1.3  # what is added to a link between communities, in their radii, where such links are many
+_MANY_BETWEEN = 1.5  # links a box
 
 
 def quoted(*lines: str) -> str:
@@ -38,50 +22,68 @@ def quoted(*lines: str) -> str:
     return '"' + "\\n".join(escaped) + '"'
 
 
-def caption_lines(scene: Scene, width: float) -> list[str]:
-    return textwrap.wrap(" ".join(scene.caption), int(width / (0.54 * CAPTION_SIZE)))
+def with_opacity(colour: str, opacity: float) -> str:
+    return f"{colour}{round(255 * opacity):02x}"
 
 
-def _edges(scene: Scene, text: bool) -> list[str]:
-    widths = {box.key: box_size(box)[0] for box in scene.boxes}
-    beside = neighbours_of(max(widths) + 1, (line.ends for line in scene.lines))
-    separators = {box.key for box in scene.boxes if box.style == "separator"}
-    room = [sum((widths[other] + 20) * 46 for other in others) for others in beside]
-    slack, statements = max(36 - len(widths) / 2, 4), []  # a small picture can afford to be loose
-    for line in scene.lines:
-        a, b = line.ends
+def _lengths(scene: Scene) -> list[float]:
+    """In points, for each line: short inside a community, and long enough between two to keep them apart."""
+    widths, heights, _ = scene.sizes.T
+    communities = np.array([box.community for box in scene.boxes])
+    inside = communities[scene.ends[:, 0]] == communities[scene.ends[:, 1]]
+    beside = neighbours_of(len(scene.boxes), scene.ends[inside].tolist())
+    areas = (widths + 20) * (heights + 20)
+    rooms = [sum(areas[other] for other in others) for others in beside]
+    radii = np.sqrt(np.bincount(communities, areas) / math.pi)[communities]
+    density = min(np.count_nonzero(~inside) / len(scene.boxes) / _MANY_BETWEEN, 1)
+    slack = max(24 - len(scene.boxes) / 2, 4)  # a small picture can afford to be loose
+    lengths = []
+    for (a, b), is_inside in zip(scene.ends.tolist(), inside):
         # Wide boxes, boxes with many links and the members of a large clique need more room around them.
-        crowd = 13 * math.sqrt(len(beside[a]) + len(beside[b])) + slack / 2 * min(
-            len(set(beside[a]) & set(beside[b])), 3
-        )
+        shared = min(len(set(beside[a]) & set(beside[b])), 3)
+        length = (widths[a] + widths[b] + heights[a] + heights[b]) / 4 + 11 * math.sqrt(len(beside[a]) + len(beside[b]))
+        length += (slack / 2 + 6 * density) * shared
+        if "separator" not in (scene.boxes[a].style, scene.boxes[b].style):
+            length += slack
         # A hub's neighbours must have room to lie side by side around it.
-        hub = 0.75 * math.sqrt(max(room[a], room[b]) / math.pi)
-        length = (
-            max(slack * separators.isdisjoint(line.ends) + (widths[a] + widths[b]) / 4 + crowd, hub) / POINTS_AN_INCH
-        )
-        style = ", style=dashed" * line.dashed + f', color="{NEGATIVE}"' * (line.sign == "−")
-        style += f', label="{line.sign}", fontname="Helvetica-Bold", fontcolor="{INK}"' * bool(line.sign and text)
-        statements.append(f"n{a} -- n{b} [penwidth={line.width}, len={length:.2f}{style}]")
-    return statements
+        length = max(length, 0.75 * math.sqrt(max(rooms[a], rooms[b]) / math.pi))
+        if not is_inside:
+            length += (radii[a] + radii[b]) * (0.05 + density * _APART)
+        lengths.append(length)
+    return lengths
+
+
+def _line_style(line: Line) -> str:
+    style = f'color="{with_opacity(line.colour, line.opacity)}"'
+    if line.hidden:
+        style += ", style=invis"
+    elif line.sign == "−":
+        style += ", style=dashed"
+    if line.head is not None:
+        style += f", dir={'forward' if line.head == line.ends[1] else 'back'}"
+    return style
 
 
 def dot_source(scene: Scene, title: str | None = None, text: bool = True) -> str:
-    """Without `text` the layout is the same, and Graphviz loads no font."""
-    curved = str(len(scene.lines) <= MOST_LINKS_TO_CURVE).lower()
+    """Without `text` the layout is the same, no line is routed, and Graphviz loads no font."""
+    curved = str(text and len(scene.lines) <= _MOST_LINKS_TO_CURVE).lower()
+    shape = "circle" if scene.has_discs else "box"
     statements = [
-        f'graph [layout=neato, mode=sgd, overlap=vpsc, sep="+10", esep="+4", splines={curved}, pack=12]',
+        f'graph [layout=neato, mode=sgd, overlap=vpsc, sep="+13", esep="+4", splines={curved}, pack=12]',
         f'graph [outputorder=edgesfirst, pad=0.2, fontname="Helvetica", fontsize={CAPTION_SIZE}]',
-        f'node [shape=box, style="rounded,filled", fixedsize=shape, label="", fontname="Helvetica", '
+        f'node [shape={shape}, style="rounded,filled", fixedsize=shape, label="", fontname="Helvetica", '
         f'fontsize={FONT_SIZE}, fontcolor="{INK}"]',
-        f'edge [color="{LINE_COLOUR}"]',
     ]
     if text:
-        label = quoted(title or " ", *caption_lines(scene, _CAPTION_WIDTH))
+        label = quoted(title or " ", *wrapped(" ".join(scene.caption), _CAPTION_WIDTH))
         statements.append(f'graph [label={label}, fontcolor="{FAINT_INK}"]')
-    for box in scene.boxes:
-        (width, height), (fill, border) = (side / POINTS_AN_INCH for side in box_size(box)), COLOURS[box.style]
+    for box, (width, height, _) in zip(scene.boxes, scene.sizes / POINTS_AN_INCH):
+        fill, border = box.tint
         label = f"label={quoted(*box.lines)}, tooltip={quoted(box.hint)}, " * text
-        statements.append(
-            f'n{box.key} [{label}width={width:.3f}, height={height:.3f}, fillcolor="{fill}", color="{border}"]'
-        )
-    return "graph {\n" + "".join(f"  {statement};\n" for statement in statements + _edges(scene, text)) + "}\n"
+        look = f'fillcolor="{fill}", color="{border}"' + ", peripheries=2" * (text and box.style == "centre")
+        statements.append(f"n{box.key} [{label}width={width:.3f}, height={height:.3f}, {look}]")
+    for line, length in zip(scene.lines, _lengths(scene)):
+        a, b = line.ends
+        style = f", {_line_style(line)}" * text
+        statements.append(f"n{a} -- n{b} [penwidth={line.width}, len={length / POINTS_AN_INCH:.2f}{style}]")
+    return "graph {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"

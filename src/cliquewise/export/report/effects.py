@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from cliquewise.chordal.junction import Edge
 from cliquewise.export.report.layout import counted
+from cliquewise.export.report.markup import legible
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.effects import LinkEffect
 from cliquewise.model.record import Caveats, ModelRecord
@@ -30,6 +31,11 @@ def link_effects(model: CompiledModel) -> dict[Edge, LinkEffect]:
     return effects
 
 
+def is_no_trend(effect: LinkEffect) -> bool:
+    """Whether the test found a dependence that the correlation does not describe."""
+    return effect.low is None and effect.effect is not None and effect.p_value is not None
+
+
 def link_sizes(model: CompiledModel) -> dict[Edge, float] | None:
     """The size of each link's effect, largest first, with 0 where it is unknown. None for a model without effects.
 
@@ -48,6 +54,8 @@ def _given_all(effects: Iterable[LinkEffect]) -> bool:
 
 def conditions_text(model: CompiledModel) -> str:
     """What the model's effects are given."""
+    if model.arrows is not None:
+        return "the child's other parents"
     return "the neighbours of either end" if _given_all(link_effects(model).values()) else "the common neighbours"
 
 
@@ -84,9 +92,14 @@ def effect_sentences(model: CompiledModel, edges: Sequence[Edge]) -> list[str]:
     effects = link_effects(model)
     listed = [effects[edge] for edge in edges if edge in effects]
     sentences = [f"Each effect and p-value is from the rows, given {conditions_text(model)}."]
-    if any(each.low is None and None not in (each.effect, each.p_value) for each in listed):
+    if any(map(is_no_trend, listed)):
         sentences.append("An effect has no interval where the dependence is no trend.")
     return sentences + sign_sentences(model, edges, most=None)
+
+
+def privacy_claim(model: CompiledModel) -> list[str]:
+    """A private model's guarantee, for a caption."""
+    return [legible(model.record.privacy.claim)] if model.record.privacy else []
 
 
 def link_effect_text(found: LinkEffect | None, interval: bool = True) -> str:
@@ -102,6 +115,11 @@ def effect_text(effect: float | None, low: float | None = None, high: float | No
     if low is None or high is None or math.isnan(low):
         return format(effect, style)
     return f"{effect:{style}} ({low:{style}} to {high:{style}})"
+
+
+def probability_text(probability: float | None) -> str:
+    """Of a link. Rounded down, so that a link in doubt never shows the figure of a sure one."""
+    return "" if probability is None else f"{int(100 * probability + 1e-9) / 100:.2f}"
 
 
 def p_text(p_value: float | None) -> str:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cliquewise.export.report.arrows import link_mark
 from cliquewise.export.report.bars import bar
 from cliquewise.export.report.effects import (
     AFTER_THE_SEARCH,
+    conditions_text,
     effect_sentences,
     link_effect_text,
     link_effects,
@@ -40,7 +42,7 @@ def strongest_link_lines(model: CompiledModel) -> list[str]:
     largest = max(*strongest.values(), 1e-3)
     rows = [
         [
-            " -- ".join(short[name] for name in model.names.of(edge)),
+            f" {link_mark(model, edge)} ".join(short[name] for name in model.names.of(edge)),
             link_effect_text(effects.get(edge), interval=False) if sizes else f"{size:.3f}",
             bar(size / largest, _BAR_WIDTH),
             resampled.get(model.names.link(edge), ""),
@@ -59,6 +61,7 @@ def link_table_lines(model: CompiledModel, links: Sequence[Mapping[str, Any]]) -
     edges = [(model.names.position(link["a"]), model.names.position(link["b"])) for link in links]
     columns = {
         "link": [printable(link["a"]) for link in links],
+        " ": [link_mark(model, edge) if model.directions else "" for edge in edges],
         "": [printable(link["b"]) for link in links],
         "probability": ["" if link["probability"] is None else f"{link['probability']:.2f}" for link in links],
         "partial correlation (95%)": [link_effect_text(effects.get(edge)) for edge in edges],
@@ -68,7 +71,8 @@ def link_table_lines(model: CompiledModel, links: Sequence[Mapping[str, Any]]) -
     shown = {title: cells for title, cells in columns.items() if any(cells) or title in ("link", "")}
     right = {at for at, title in enumerate(shown) if title in ("probability", "p-value", "nats")}
     lines = aligned_rows([list(shown), *map(list, zip(*shown.values()))], right=right, indent="")
-    notes = ["nats is what a pair shares in the model, once their common neighbours are known."]
+    given = "their common neighbours" if model.arrows is None else conditions_text(model)
+    notes = [f"nats is what a pair shares in the model, once {given} are known."]
     if "p-value" in shown:
         notes += [*effect_sentences(model, edges), AFTER_THE_SEARCH]
     return [*lines, "", *map(printable, notes)]

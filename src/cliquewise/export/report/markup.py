@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from cliquewise.model.record import Link
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.text import printable
 
 LINK_MARK = " – "
@@ -22,6 +23,11 @@ def isolated(name: str) -> str:
     """A name for use in a sentence, where right-to-left letters must not reorder the words around them."""
     line = legible(name)
     return f"\u2068{line}\u2069" if any(unicodedata.bidirectional(each) in ("R", "AL") for each in line) else line
+
+
+def labelled(variable: Variable) -> str:
+    """Its name, and what a survey file says that it is."""
+    return isolated(variable.name) + f" ({isolated(variable.title)})" * bool(variable.title)
 
 
 def link_text(link: Link) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.arrangement import graphviz
 from cliquewise.export.report.bars import likeliest_cells, percent
+from cliquewise.export.report.figure import figure
 from cliquewise.export.report.markup import legible, render
+from cliquewise.export.report.network_scene import network_scene
 from cliquewise.export.report.picture import svg
-from cliquewise.export.report.scene import network_scene
 from cliquewise.export.report.summary import summary
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.variable import Variable
@@ -20,7 +21,7 @@ def model_html(model: CompiledModel) -> str:
         graphviz()
     except CliquewiseError as error:
         return render("model.html.jinja", picture="", summary=f"{summary(model)}\n\n{error}")
-    return render("model.html.jinja", picture=svg(network_scene(model)), summary=summary(model))
+    return render("model.html.jinja", picture=svg(figure(network_scene(model))), summary=summary(model))
 
 
 def distribution_html(variables: Sequence[Variable], table: np.ndarray) -> str:

@@ -1,4 +1,4 @@
-"""The forest that the page's script answers with."""
+"""The forest and the skip rules that the page's script answers with."""
 
 import base64
 from typing import Any
@@ -7,8 +7,10 @@ import msgspec
 import numpy as np
 
 from cliquewise.export.formats.native_forest import stored_conditional
+from cliquewise.export.report.markup import legible
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.forest import Forest
+from cliquewise.model.skips import Skip
 
 MOST_CELLS = 500_000  # of the numbers that a page holds; about 5 MB of it
 _MOST_CELLS_FROM_TERMS = 3_000_000  # that a browser visits in about a second
@@ -37,4 +39,22 @@ def forest_data(model: CompiledModel) -> dict[str, Any]:
         # JSON has no -inf, and would take twice the room.
         "logTable": base64.b64encode(logs.astype("<f8").tobytes()).decode(),
         "terms": msgspec.to_builtins(terms),
+    }
+
+
+def _rule_data(model: CompiledModel, at: int, skip: Skip) -> dict[str, Any]:
+    """`kept` is the share of each of the filter's states that is asked. `end` is that of its range which is cut off."""
+    variable = model.variables[at]
+    rule = {"filter": at, "where": legible(skip.describe(variable)), "kept": (1 - skip.shares(variable)).tolist()}
+    if skip.span is not None and variable.missing_state is None and np.isinf(skip.span).any():
+        rule["end"] = "low" if np.isinf(skip.span[0]) else "high"
+    return rule
+
+
+def skip_data(model: CompiledModel) -> dict[str, Any]:
+    """The distinct skip rules, and for each question the positions of its own."""
+    rules = list(dict.fromkeys(rule for each in model.rules.values() for rule in each))
+    return {
+        "rules": [_rule_data(model, *rule) for rule in rules],
+        "questions": {question: [rules.index(rule) for rule in each] for question, each in model.rules.items()},
     }

@@ -1,61 +1,89 @@
-"""A scene as SVG, PNG or PDF, all from one arrangement."""
+"""One drawing as SVG, PNG or PDF."""
 
-from cliquewise.export.report import dot
-from cliquewise.export.report.arrangement import arranged, graphviz, numbers
-from cliquewise.export.report.dot import LINE_HEIGHT, box_size, caption_lines, dot_source, quoted
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cliquewise.export.report.arrangement import graphviz
+from cliquewise.export.report.dot import POINTS_AN_INCH, with_opacity
 from cliquewise.export.report.markup import render
-from cliquewise.export.report.scene import Scene
+from cliquewise.export.report.shapes import DASH, GAP, Curve, Drawing, Group, Plate, Polygon, Shape, Text, along, arc
 
-_MARGIN, _LEAST_WIDTH, _TITLE_HEIGHT = 14, 420, 30
-_TITLE_LETTER = 10  # points across
-_PIXELS_AN_INCH, _MOST_PIXELS = 144, 6000
+_PIXELS_AN_INCH = 144
+_MOST_PIXELS = 6000
+_ALIGNMENTS = {"start": -1, "middle": 0, "end": 1}
 
 
-def rendered(scene: Scene, title: str | None, kind: str) -> bytes:
-    """`kind` is "png" or "pdf"."""
-    layout = arranged(scene, splines="false")
-    left, _, right, top = numbers(layout.graph_attr["bb"])
-    heading = (
-        f'title [label={quoted(title or "")}, pos="{(left + right) / 2},{top + _TITLE_HEIGHT}", shape=plain, '
-        'style="", fixedsize=false, fontname="Helvetica-Bold", fontsize=16];'
-    )
-    graph = graphviz().AGraph(string=dot_source(scene).removesuffix("}\n") + heading * bool(title) + "}")
-    for node in layout.nodes():
-        graph.get_node(node).attr["pos"] = node.attr["pos"]
-    # "nop" keeps the positions, and routes the lines around the boxes.
-    graph.graph_attr.update(layout="nop", overlap="true", pack="false")
+def _listed(points: np.ndarray) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def svg(drawing: Drawing, **attributes: str) -> str:
+    """Written here, so that the page can find each variable and link in it."""
+    return render("picture.svg.jinja", drawing=drawing, attributes=attributes, listed=_listed, dashes=f"{DASH} {GAP}")
+
+
+def _dashes(curve: Curve) -> Iterator[np.ndarray]:
+    """The points of each dash, since Graphviz has only its own length of dash."""
+    places = along(curve.points, np.linspace(0, 1, 100))
+    reached = np.append(0, np.linalg.norm(np.diff(places, axis=0), axis=1).cumsum())
+    for start in np.arange(0, reached[-1], DASH + GAP):
+        lengths = np.linspace(start, min(start + DASH, reached[-1]), 4)
+        yield np.column_stack([np.interp(lengths, reached, axis) for axis in places.T])
+
+
+def _outline(plate: Plate) -> np.ndarray:
+    """Its four corners and four sides, as a closed curve."""
+    circle = arc(plate.x, plate.y, plate.radius, 1)
+    inner = np.array([plate.width, plate.height]) / 2 - plate.radius
+    signs = [(1, -1), (1, 1), (-1, 1), (-1, -1)]
+    corners = [circle[3 * at : 3 * at + 4] + inner * sign for at, sign in enumerate(signs)]
+    points = []
+    for corner, following in zip(corners, corners[1:] + corners[:1]):
+        points += [corner, corner[-1:], following[:1]]
+    return np.concatenate([*points, corners[0][:1]])
+
+
+def _word(text: str) -> str:
+    return f"{len(text.encode())} -{text}"
+
+
+def _xdot(shapes: Sequence[Shape], left: float, top: float) -> Iterator[str]:
+    """Graphviz's drawing operations, in which y runs up."""
+
+    def placed(points: np.ndarray) -> str:
+        return f"{len(points)} " + " ".join(f"{left + x:.2f} {top - y:.2f}" for x, y in points)
+
+    def pen(colour: str, width: float) -> str:
+        return f"c {_word(colour)} S {_word(f'setlinewidth({width})')}"
+
+    for shape in shapes:
+        match shape:
+            case Group():
+                yield from _xdot(shape.shapes, left + shape.x, top - shape.y)
+            case Curve():
+                yield pen(with_opacity(shape.colour, shape.opacity), shape.width)
+                yield from (f"B {placed(points)}" for points in (_dashes(shape) if shape.dashed else [shape.points]))
+            case Polygon():
+                fill = with_opacity(shape.fill, shape.opacity)
+                yield f"{pen('transparent', 1)} C {_word(fill)} P {placed(shape.points)}"
+            case Plate():
+                yield f"{pen(shape.border, shape.border_width)} C {_word(shape.fill)} b {placed(_outline(shape))}"
+            case Text() if shape.text:
+                yield f"c {_word(shape.colour)} F {shape.size} {_word('Helvetica-Bold' if shape.bold else 'Helvetica')}"
+                yield f"T {left + shape.x:.2f} {top - shape.y:.2f} {_ALIGNMENTS[shape.anchor]} 0 {_word(shape.text)}"
+
+
+def rendered(drawing: Drawing, kind: str) -> bytes:
+    """`kind` is "svg", "png" or "pdf". Graphviz paints the last two as the background of an empty graph."""
+    if kind == "svg":
+        return svg(drawing).encode()
+    width = round(drawing.width)
+    height = round(drawing.height)
+    graph = graphviz().AGraph()
+    graph.graph_attr.update(_background=" ".join(_xdot(drawing.shapes, 0, height)), pad=0, margin=0, notranslate="true")
+    size = {"width": width / POINTS_AN_INCH, "height": height / POINTS_AN_INCH}
+    graph.add_node("sheet", pos=f"{width / 2},{height / 2}", shape="box", style="invis", label="", **size)
     if kind == "png":
         graph.graph_attr.update(dpi=_PIXELS_AN_INCH, size=_MOST_PIXELS / _PIXELS_AN_INCH)
-    return bytes(graph.draw(format=kind, prog="nop"))
-
-
-def svg(scene: Scene, title: str | None = None, captioned: bool = True) -> str:
-    """Written here from Graphviz's positions, so that the page can find each variable and link in it."""
-    graph = arranged(scene)
-    left, bottom, right, top = numbers(graph.graph_attr["bb"])
-    width = max(max(right - left, _TITLE_LETTER * len(title or "")) + 2 * _MARGIN, _LEAST_WIDTH * captioned)
-    above = _MARGIN + _TITLE_HEIGHT * bool(title)
-
-    def point(text: str) -> tuple[float, float]:
-        x, y = numbers(text)
-        return round(x - (left + right - width) / 2, 1), round(top - y + above, 1)
-
-    def course(ends: tuple[int, int]) -> tuple[str, tuple[float, float]]:
-        """The path of a line, and its middle."""
-        points = [point(each) for each in graph.get_edge(*map("n{}".format, ends)).attr["pos"].split()]
-        first, *rest = ("{},{}".format(*each) for each in points)
-        piece = points[3 * (len(points) // 6) :][:4]
-        x, y = (round((a + 3 * b + 3 * c + d) / 8, 1) for a, b, c, d in zip(*piece))
-        return f"M{first}C{' '.join(rest)}", (x, y)
-
-    caption, below = caption_lines(scene, width - 2 * _MARGIN) if captioned else [], above + top - bottom + _MARGIN
-    return render(
-        "picture.svg.jinja",
-        title=title,
-        width=round(width),
-        height=round(below + (LINE_HEIGHT * len(caption) + _MARGIN if caption else 0)),
-        boxes=[(box, *point(graph.get_node(f"n{box.key}").attr["pos"]), *box_size(box)) for box in scene.boxes],
-        lines=[(line, *course(line.ends)) for line in reversed(scene.lines)],
-        caption=[(text, round(below + LINE_HEIGHT * (number + 0.8))) for number, text in enumerate(caption)],
-        look=dot,
-    )
+    return bytes(graph.draw(format=kind, prog="nop2"))

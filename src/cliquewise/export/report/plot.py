@@ -7,12 +7,16 @@ import numpy as np
 
 from cliquewise.export.report.markup import render
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 66, 440, 34, 214
+# The plot is as narrow as a phone, so that its letters are never shrunk.
+_LEFT = 62
+_RIGHT = 316
+_TOP = 34
+_BOTTOM = 194
 _MOST_POINTS = 400
 _MOST_DOTS = 40
 
 
-def _ticks(low: float, high: float, least_step: float) -> tuple[list[float], int]:
+def ticks(low: float, high: float, least_step: float) -> tuple[list[float], int]:
     """Round numbers that cover the range, and the decimals that tell them apart."""
     rough = max((high - low) / 5, least_step)
     power = 10.0 ** math.floor(math.log10(rough))
@@ -29,7 +33,7 @@ def line_plot(
     points = [(x, y) for x, y in zip(xs, ys) if math.isfinite(y)]
     points = [points[at] for at in np.linspace(0, len(points) - 1, min(len(points), _MOST_POINTS)).round().astype(int)]
     heights = [y for _, y in points] or [0.0]
-    (across, _), (up, decimals) = _ticks(min(xs), max(xs), 1), _ticks(min(heights), max(heights), 1e-4)
+    (across, _), (up, decimals) = ticks(min(xs), max(xs), 1), ticks(min(heights), max(heights), 1e-4)
 
     def place(x: float, y: float) -> tuple[float, float]:
         left = np.interp(x, (across[0], across[-1]), (_LEFT, _RIGHT))

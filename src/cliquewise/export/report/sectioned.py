@@ -5,8 +5,10 @@ from __future__ import annotations
 import textwrap
 
 from cliquewise.export.report.layout import aligned_rows, counted
+from cliquewise.export.report.link_facts import short_names
+from cliquewise.export.report.look import GREY
 from cliquewise.export.report.markup import legible
-from cliquewise.export.report.scene import Box, Line, Scene, short_names
+from cliquewise.export.report.scene import Box, Line, Scene
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.model.sections import Sections
 from cliquewise.runtime.text import printable
@@ -52,6 +54,6 @@ def sections_scene(model: CompiledModel, sections: Sections) -> Scene:
     for at, (name, members, parent) in enumerate(zip(sections.names, sections.members, sections.parents)):
         boxes.append(Box(at, (legible(printable(name, 32)), counted(len(members), "variable")), legible(name)))
         if parent >= 0 and (shared := [short[each] for each in sections.interface(at, parent)]):
-            boxes.append(Box(count + at, tuple(_some(shared)), ", ".join(shared), "separator"))
+            boxes.append(Box(count + at, tuple(_some(shared)), ", ".join(shared), "separator", GREY))
             lines += [Line(ends, 2.0, ", ".join(shared)) for ends in ((parent, count + at), (count + at, at))]
     return Scene(boxes, lines, ["Each blue box is a section, and each grey box the interface that two of them share."])

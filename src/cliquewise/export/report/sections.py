@@ -29,7 +29,7 @@ class Gauges:
 
     column: int
     shares: Sequence[float]  # one a row, from 0 to 1
-    mark: float | None = None  # a share that is marked on every bar
+    marks: Sequence[float]  # one a row: the share to compare it with
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Section:
     entry: str = ""  # in the report's list of its parts
     gauges: Gauges | None = None
     headline: str = ""  # said at the very top of the report
+    alarming: bool = False  # whether that is bad news
 
     def text(self, most_rows: int | None = _MOST_TEXT_ROWS) -> str:
         prose = " ".join(self.sentences).translate(_NO_ISOLATES)

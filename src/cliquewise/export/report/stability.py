@@ -1,12 +1,12 @@
 """What resampling says of the links, in words."""
 
-from cliquewise.export.report.centrality import strength_order_sentence
+from cliquewise.export.report.centrality import strength_order
 from cliquewise.export.report.layout import counted
 from cliquewise.export.report.markup import link_text
 from cliquewise.export.report.sections import Gauges, Section
 from cliquewise.model.record import LinkFrequency, Stability
 
-STABLE = 0.7  # the least frequency of a link that is drawn solid
+STABLE = 0.7  # the least frequency of a link that is drawn in full colour
 
 
 def _kept(stability: Stability) -> list[LinkFrequency]:
@@ -14,7 +14,7 @@ def _kept(stability: Stability) -> list[LinkFrequency]:
 
 
 def how_often(frequency: float) -> str:
-    """Rounded down, so that a dashed link never shows the frequency of a solid one."""
+    """Rounded down, so that an unstable link never shows the frequency of a stable one."""
     return f"{int(100 * frequency + 1e-9)}%"
 
 
@@ -32,27 +32,28 @@ def _tally(stability: Stability) -> str:
     )
 
 
-def _order(stability: Stability) -> list[str]:
-    return [strength_order_sentence(stability)] if stability.centrality else []
-
-
 def _gauges(links: list[LinkFrequency]) -> Gauges:
-    return Gauges(1, [each.frequency for each in links], STABLE)
+    return Gauges(1, [each.frequency for each in links], [STABLE] * len(links))
 
 
 def stability_sections(stability: Stability) -> list[Section]:
     sentences = [
         _tally(stability),
-        *_order(stability),
+        *strength_order(stability),
         "Each time, the structure was learned again from a random half of the rows.",
-        "An unstable link is weak, or has a rival that explains the same thing; it is drawn dashed.",
+        "An unstable link is weak, or has a rival that explains the same thing; it is drawn faint.",
     ]
     kept, lacking = _kept(stability), [each for each in stability.links if not each.in_model]
     header = ["link, least stable first", "found", f"at {STABLE:.0%}"]
     rows = [[*row, "stable" if each.frequency >= STABLE else "unstable"] for row, each in zip(_rows(kept), kept)]
+    if any(each.forward is not None for each in kept):
+        sentences.append("Beside each link is how often it pointed each way; otherwise the rows could not tell.")
+        header += ["as →", "as ←"]
+        for row, each in zip(rows, kept):
+            row += [how_often(each.forward or 0), how_often(each.backward or 0)]
     remark = "These were found in resamples, and are not in the model." if lacking else "No other link was found often."
     return [
-        Section("Which links are stable?", sentences, header, rows, {1}, entry="Stability", gauges=_gauges(kept)),
+        Section("Which links are stable?", sentences, header, rows, {1, 3, 4}, entry="Stability", gauges=_gauges(kept)),
         Section(
             "Links that the model lacks", [remark], ["link", "found"], _rows(lacking), {1}, gauges=_gauges(lacking)
         ),
@@ -64,4 +65,6 @@ def doubtful_links(stability: Stability, most: int) -> Section:
     unstable = [each for each in _kept(stability) if each.frequency < STABLE][:most]
     lacking = [each for each in stability.links if not each.in_model and each.frequency > 1 - STABLE][:most]
     rows = [[*row, "in the model"] for row in _rows(unstable)] + [[*row, "not in it"] for row in _rows(lacking)]
-    return Section("Stability", [_tally(stability), *_order(stability)], ["most in doubt", "found", ""], rows, {1})
+    return Section(
+        "Stability", [_tally(stability), *strength_order(stability)], ["most in doubt", "found", ""], rows, {1}
+    )

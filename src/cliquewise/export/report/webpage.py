@@ -1,10 +1,16 @@
 """The report: one page that holds everything it needs."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import Any
 
+from cliquewise.chordal.junction import Edge
+from cliquewise.export.report.arrows import arrow_sentences
+from cliquewise.export.report.centrality import model_communities
+from cliquewise.export.report.centrality_plot import centrality_section
 from cliquewise.export.report.effects import (
     AFTER_THE_SEARCH,
     doubts,
@@ -12,15 +18,19 @@ from cliquewise.export.report.effects import (
     hidden_dependence,
     link_effect_text,
     link_effects,
+    link_sizes,
     p_text,
+    probability_text,
 )
+from cliquewise.export.report.figure import graph, legend
 from cliquewise.export.report.layout import counted
+from cliquewise.export.report.link_facts import doubt_text, line_sizes, link_name, links_in_doubt
 from cliquewise.export.report.markup import isolated, legible, link_text, render
 from cliquewise.export.report.page_data import is_interactive, page_data
 from cliquewise.export.report.page_forest import MOST_CELLS, fits_in_page
 from cliquewise.export.report.picture import svg
 from cliquewise.export.report.plot import line_plot
-from cliquewise.export.report.scene import Scene, line_sizes
+from cliquewise.export.report.scene import Scene
 from cliquewise.export.report.sections import Finding, Section
 from cliquewise.export.report.stability import stability_sections
 from cliquewise.export.report.summary import search_sentences
@@ -31,7 +41,9 @@ from cliquewise.model.record import ModelRecord, Search
 from cliquewise.search.learners import LEARNERS
 
 # Each imports only from earlier ones.
-_SCRIPTS = "infer elements model address distributions evidence search viewport picture details main"
+_SCRIPTS = (
+    "infer elements skips model names address distributions evidence search viewport picture sliders pairs details main"
+)
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 _INDEPENDENCES = 8
 _MOST_ROWS = 500
@@ -87,13 +99,66 @@ def _course(search: Search, record: ModelRecord) -> Section:
 def _effects(model: CompiledModel) -> Section:
     effects = link_effects(model)
     edges = [edge for edge in line_sizes(model) or model.edges if edge in effects][:_MOST_ROWS]
-    rows = [
-        [link_text(effects[edge].link), link_effect_text(effects[edge]), p_text(effects[edge].p_value)]
-        for edge in edges
-    ]
+    columns = {
+        "link": [link_name(model, edge) for edge in edges],
+        "partial correlation (95%)": [link_effect_text(effects[edge]) for edge in edges],
+        "probability": [probability_text(model.probabilities.get(edge)) for edge in edges],
+        "p-value": [p_text(effects[edge].p_value) for edge in edges],
+        "labels": [_labels(model, edge) for edge in edges],
+    }
+    shown = {title: cells for title, cells in columns.items() if any(cells)}
     about = [*map(legible, effect_sentences(model, edges)), AFTER_THE_SEARCH]
-    header = ["link", "partial correlation (95%)", "p-value"]
-    return Section("How strong, and how sure", about, header, rows, {1, 2}, entry="Effects")
+    if len(model.edges) > _MOST_ROWS:
+        about.append(f"The table has the strongest {_MOST_ROWS} of {len(model.edges):,} links.")
+    numeric = {at for at, title in enumerate(shown) if title not in ("link", "labels")}
+    return Section("How strong, and how sure", about, list(shown), list(zip(*shown.values())), numeric, entry="Effects")
+
+
+def _labels(model: CompiledModel, edge: Edge) -> str:
+    ends = [model.variables[end] for end in edge]
+    return link_text((ends[0].title or ends[0].name, ends[1].title or ends[1].name)) * any(end.title for end in ends)
+
+
+def _verdict(model: CompiledModel) -> list[str]:
+    """What was found, and how far to believe it."""
+    if not model.edges:
+        return ["The model links no two variables."]
+    sentences = []
+    groups = sum(size > 1 for size in Counter(model_communities(model)).values())
+    if groups > 1:
+        sentences.append(f"The variables form {groups:,} communities.")
+    if sizes := line_sizes(model):
+        strongest = next(iter(sizes))
+        effect = link_effect_text(link_effects(model).get(strongest), interval=False)
+        size = f", with a partial correlation of {effect}" * bool(effect)
+        sentences.append(f"The strongest link is {link_name(model, strongest)}{size}.")
+    if reason := doubt_text(model):
+        doubtful = len(links_in_doubt(model))
+        sentences.append(f"In doubt ({reason}): {doubtful:,} of the {counted(len(model.edges), 'link')}.")
+    return sentences
+
+
+def _cautions(model: CompiledModel) -> list[str]:
+    sentences = doubts(model)
+    if apart := model.record.graph.never_together if model.record.graph else ():
+        pair = link_text(model.names.link(apart[0]))
+        pairs = counted(len(apart), "pair")
+        sentences.append(f"No row has both columns of {pairs}, such as {pair}, so nothing is known of a link there.")
+    return [legible(sentence).replace("`", "") for sentence in sentences]
+
+
+def _controls(model: CompiledModel, least: float, min_effect: float) -> list[dict[str, Any]]:
+    """A slider for each of the links' figures by which they can be hidden."""
+    controls: list[dict[str, Any]] = []
+    if model.probabilities:
+        controls.append({"fact": "probability", "name": "Probability", "most": 1, "value": least})
+    elif model.record.stability:
+        controls.append({"fact": "frequency", "name": "Share of resamples", "most": 1, "value": 0})
+    if sizes := line_sizes(model):
+        most = max(math.ceil(100 * max(sizes.values())) / 100, min_effect, 0.01)
+        fact, name = ("size", "Size") if link_sizes(model) else ("nats", "Nats")
+        controls.append({"fact": fact, "name": name, "most": most, "value": min_effect})
+    return controls if len(model.edges) > 1 else []
 
 
 def column_section(columns: Sequence[ColumnReport]) -> Section:
@@ -118,29 +183,48 @@ def results_page(title: str, kind: str, facts: Sequence[str], sections: Sequence
     return render("document.html.jinja", title=title, kind=kind, facts=facts, sections=sections, styles=styles)
 
 
-def webpage(model: CompiledModel, scene: Scene, title: str | None, findings: Sequence[Finding]) -> str:
+def _sections(model: CompiledModel) -> list[Section]:
     record = model.record
-    sections = [section for finding in findings for section in finding._sections()]
-    sections += stability_sections(record.stability) if record.stability else []
-    sections += [_effects(model)] if model.edges and link_effects(model) else []
-    sections += [_course(record.search, record)] if record.search else []
+    sections = []
+    if model.edges and link_effects(model):
+        sections += [_effects(model), centrality_section(model)]
+    if record.stability:
+        sections += stability_sections(record.stability)
+    if record.search:
+        sections.append(_course(record.search, record))
     if titles := [[isolated(each.name), isolated(each.title)] for each in model.variables if each.title]:
         sections.append(Section("What each variable is", (), ["variable", "label"], titles, entry="Labels"))
-    sections += [column_section(record.columns)] if record.columns else []
+    if record.columns:
+        sections.append(column_section(record.columns))
+    return sections
+
+
+def webpage(
+    model: CompiledModel, scene: Scene, title: str | None, findings: Sequence[Finding], least: float, min_effect: float
+) -> str:
+    record = model.record
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
+    if record.rows is not None:
+        facts.append("about " * bool(record.privacy) + counted(record.rows, "row"))
     return render(
         "report.html.jinja",
         title=title or "What depends on what",
-        kind="A Markov network",
-        facts=facts + ([] if record.rows is None else [counted(record.rows, "row")]),
-        picture=svg(scene, captioned=False),
+        kind="A Markov network" if model.arrows is None else "A Bayesian network",
+        facts=facts,
+        verdict=_verdict(model),
+        privacy=[legible(sentence) for sentence in record.privacy.sentences] if record.privacy else [],
+        arrows=model.arrows and arrow_sentences(model),
+        picture=svg(graph(scene)),
+        legend=[(svg(sample, **{"aria-hidden": "true"}), meaning) for sample, meaning in legend(scene)],
         caption=scene.caption,
+        controls=_controls(model, least, min_effect),
         interactive=is_interactive(model),
         too_large=not fits_in_page(model) and f"{MOST_CELLS:,}",
+        unheld=len(record.graph.unheld) if record.graph else 0,
         independences=_independences(model),
         hidden=hidden_dependence(record),
-        doubts=[legible(sentence).replace("`", "") for sentence in doubts(model)],
-        sections=sections,
+        doubts=_cautions(model),
+        sections=[section for finding in findings for section in finding._sections()] + _sections(model),
         data=page_data(model),
         styles=_asset("report.css"),
         script="\n".join(_IMPORT.sub("", _asset(f"{name}.js")) for name in _SCRIPTS.split()),

@@ -32,6 +32,7 @@ class ColumnGap:
     states: tuple[str, ...] = field(repr=False)
     real: Shares = field(repr=False)
     synthetic: Shares = field(repr=False)
+    chance: float  # the distance to expect between two samples of as many independent real rows
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class PairGap:
     distance: float
     real: tuple[Shares, ...] = field(repr=False)  # 0 in a cell of only a few subjects
     synthetic: tuple[Shares, ...] = field(repr=False)
+    chance: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +78,18 @@ def _shares(codes: np.ndarray, count: int) -> np.ndarray:
     return np.asarray(np.bincount(codes, minlength=count) / codes.size)
 
 
+def _chance_distance(real: np.ndarray, shown: _Shown) -> float:
+    """Half the sum of each cell's mean absolute difference, which is about normal."""
+    variances = real * (1 - real) * (1 / shown.real.size + 1 / shown.synthetic.size)
+    return float(np.sqrt(2 / np.pi * variances).sum() / 2)
+
+
 def _column_gap(shown: _Shown) -> ColumnGap:
     real = _shares(shown.real, len(shown.states))
     synthetic = _shares(shown.synthetic, len(shown.states))
     distance = float(np.abs(real - synthetic).sum() / 2)
-    return ColumnGap(shown.name, distance, shown.states, tuple(real.tolist()), tuple(synthetic.tolist()))
+    chance = _chance_distance(real, shown)
+    return ColumnGap(shown.name, distance, shown.states, tuple(real.tolist()), tuple(synthetic.tolist()), chance)
 
 
 def _pair_tables(first: _Shown, second: _Shown) -> tuple[np.ndarray, np.ndarray]:
@@ -96,11 +105,12 @@ def _pair_distance(pair: tuple[_Shown, _Shown]) -> float:
 
 def _pair_gap(first: _Shown, second: _Shown, subjects: Subjects) -> PairGap:
     real, synthetic = _pair_tables(first, second)
+    chance = _chance_distance(real, first)
     width = len(second.states)
     cells = first.real * width + second.real
     real[is_rare(np.bincount(cells[subjects.firsts(cells)], minlength=real.size))] = 0
-    tables = (tuple(map(tuple, each.reshape(-1, width).tolist())) for each in (real, synthetic))
-    return PairGap((first.name, second.name), _pair_distance((first, second)), *tables)
+    tables = [tuple(map(tuple, each.reshape(-1, width).tolist())) for each in (real, synthetic)]
+    return PairGap((first.name, second.name), _pair_distance((first, second)), tables[0], tables[1], chance)
 
 
 def gaps(

@@ -2,6 +2,7 @@
 
 import { button, count, element, isolate, percent } from "./elements.js";
 import { belief, evidence, infer, model, priors } from "./model.js";
+import { whereSkipped } from "./names.js";
 
 const FIRST_STATES = 8;
 const MOST_STATES = 16;
@@ -19,6 +20,12 @@ function paint(within) {
     row.style.setProperty("--share", probability ?? 0);
     row.lastChild.textContent = belief.posteriors?.[variable].some(Boolean) ? percent(probability) : "–";
     if (row.matches("button.state")) row.setAttribute("aria-pressed", evidence.get(variable)?.has(states[0]) ?? false);
+  }
+  for (const line of within.querySelectorAll(".asked")) {
+    const variable = Number(line.dataset.variable);
+    const isSkipped = belief.posteriors && !belief.posteriors[variable].some(Boolean);
+    const verdict = isSkipped ? element("strong", {}, "Does not apply.") : "Among those asked.";
+    line.replaceChildren(verdict, " Not asked where ", isolate(whereSkipped(variable)), ".");
   }
 }
 
@@ -77,6 +84,8 @@ export function distribution(variable, toggle) {
 
   if (states.length <= MOST_STATES) list.append(...states.map(stateRow));
   else refolds.set(list, refold).get(list)();
-  paint(list);
-  return list;
+  const asked = whereSkipped(variable) ? [element("p", { class: "note asked", "data-variable": variable })] : [];
+  const whole = element("div", {}, ...asked, list);
+  paint(whole);
+  return whole;
 }

@@ -1,9 +1,10 @@
 // Setting evidence, and the bar that lists it.
 
-import { namesEvidence, readAddress, writeAddress } from "./address.js";
+import { writeAddress } from "./address.js";
 import { repaint } from "./distributions.js";
 import { button, byId, count, element, isolate, percent } from "./elements.js";
 import { belief, everyone, evidence, infer, model, priors } from "./model.js";
+import { labelOf, nameOf } from "./names.js";
 
 const MOST_MOVED = 4;
 
@@ -14,7 +15,8 @@ function chance(log) {
 
 function movedMost() {
   const shift = (v) => belief.posteriors[v].reduce((sum, p, state) => sum + Math.abs(p - priors[v][state]), 0);
-  const shifts = everyone.map((variable) => (evidence.has(variable) ? 0 : shift(variable)));
+  const isOpen = (variable) => !evidence.has(variable) && belief.posteriors[variable].some(Boolean);
+  const shifts = everyone.map((variable) => (isOpen(variable) ? shift(variable) : 0));
   const moved = everyone.filter((variable) => shifts[variable] > 0.002).sort((a, b) => shifts[b] - shifts[a]);
   return moved.slice(0, MOST_MOVED);
 }
@@ -33,25 +35,25 @@ function ignoreSecondClicks(bar) {
   addEventListener("click", guard, { capture: true });
 }
 
-// Returns the function that sets or unsets one state. `changed` is called after every change of the evidence.
+// Returns `toggle`, which sets or unsets one state, and `read`, which shows the evidence of an address.
+// `changed` is called after every change of the evidence.
 export function evidenceBar(nameButton, changed) {
   const bar = byId("evidence");
   const several = element("input", { type: "checkbox", id: "several" });
   const severalLabel = element("label", {}, several, "Allow several states");
-  let cameFrom = null;
 
   const forget = (variables) => () => {
     for (const variable of variables) evidence.delete(variable);
     update();
     writeAddress();
-    // The button that was pressed is gone, and the keyboard needs a place.
-    (byId("clear") ?? (cameFrom?.isConnected ? cameFrom : byId("details"))).focus({ preventScroll: true });
+    // If the button that was pressed is gone, the keyboard needs a place.
+    if (document.activeElement === document.body) (byId("clear") ?? byId("details")).focus({ preventScroll: true });
   };
 
   function chip([variable, allowed]) {
     const states = [...allowed].flatMap((state) => [" or ", isolate(model.states[variable][state])]).slice(1);
     const cross = element("span", { class: "cross", "aria-hidden": true }, " ×");
-    const text = [isolate(model.names[variable]), " = ", ...states, cross];
+    const text = [nameOf(variable), " = ", ...states, cross, ...labelOf(variable)];
     return button({ class: "chip", title: "Forget this" }, forget([variable]), ...text);
   }
 
@@ -65,8 +67,9 @@ export function evidenceBar(nameButton, changed) {
 
   function update() {
     if (infer) Object.assign(belief, infer(evidence));
-    const clear = button({ id: "clear", "aria-keyshortcuts": "Escape" }, forget([...evidence.keys()]), "Clear");
-    const parts = () => [clear, ...[...evidence].map(chip), severalLabel, ...verdict()];
+    const keys = { "aria-keyshortcuts": "Alt+C", title: "Alt+C" };
+    const clear = button({ id: "clear", ...keys }, forget([...evidence.keys()]), "Clear evidence");
+    const parts = () => [...[...evidence].map(chip), clear, severalLabel, ...verdict()];
     bar.replaceChildren(...(evidence.size ? parts() : []));
     bar.dataset.logEvidence = belief.logEvidence;
     document.body.classList.toggle("conditioned", evidence.size > 0);
@@ -74,8 +77,7 @@ export function evidenceBar(nameButton, changed) {
     changed();
   }
 
-  function followAddress() {
-    const strays = readAddress();
+  function read(strays) {
     const warning = [
       "The address has evidence that this page cannot set, and it is ignored: ",
       isolate(strays.join(", ")),
@@ -85,18 +87,18 @@ export function evidenceBar(nameButton, changed) {
   }
 
   ignoreSecondClicks(bar);
-  addEventListener("hashchange", () => {
-    if (namesEvidence()) followAddress();
-    else if (evidence.size) writeAddress();
-  });
+  // On a Mac these keys type a letter, so the search box keeps them.
   addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || event.defaultPrevented || !evidence.size || bar.contains(event.target)) return;
-    cameFrom = event.target;
-    byId("clear").focus({ preventScroll: true });
+    if (event.code !== "KeyC" || !event.altKey || event.ctrlKey || event.metaKey || event.target.id === "search")
+      return;
+    if (evidence.size) forget([...evidence.keys()])();
   });
-  if (location.hash) followAddress();
+  // What is scrolled into view must not end up behind the bar.
+  new ResizeObserver(() => {
+    document.documentElement.style.scrollPaddingBottom = `${bar.offsetHeight}px`;
+  }).observe(bar);
 
-  return (variable, state, shifted) => {
+  function toggle(variable, state, shifted) {
     const had = evidence.get(variable) ?? new Set();
     const allowed = new Set(shifted || several.checked || had.has(state) ? had : []);
     if (!allowed.delete(state)) allowed.add(state);
@@ -104,5 +106,7 @@ export function evidenceBar(nameButton, changed) {
     else evidence.delete(variable);
     update();
     writeAddress();
-  };
+  }
+
+  return { toggle, read };
 }

@@ -100,7 +100,7 @@ function cliqueTables(cards, scopes, { residuals, logTable, terms = {} }) {
   });
 }
 
-// Returns a function from evidence, which maps a variable to its set of allowed states, to every posterior and
+// Returns a function from evidence, which maps a variable to the likelihood of each state, to every posterior and
 // the logarithm of the evidence's probability. Impossible evidence has no posteriors.
 export function compile(cards, forest) {
   const { separators, residuals, parents } = forest;
@@ -126,8 +126,7 @@ export function compile(cards, forest) {
     for (let clique = scopes.length - 1; clique >= 0; clique--) {
       const logs = tables[clique];
       for (const member of residuals[clique].filter((each) => evidence.has(each))) {
-        const allowed = (_, state) => (evidence.get(member).has(state) ? 0 : -Infinity);
-        multiply(logs, clique, [member], Float64Array.from({ length: cards[member] }, allowed));
+        multiply(logs, clique, [member], evidence.get(member).map(Math.log));
       }
       const length = size(residuals[clique]);
       const rowSum = (_, row) => logSum(logs.subarray(row * length, (row + 1) * length));

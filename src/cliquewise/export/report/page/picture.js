@@ -1,16 +1,46 @@
 // The picture of the network, and what is lit up in it.
 
 import { button, byId, count, shape } from "./elements.js";
-import { linksOf, model } from "./model.js";
+import { linkBetween, linksOf, model } from "./model.js";
 import { placeOf, viewport } from "./viewport.js";
 
 const MOST_SPOKES = 30;
+const REACH = 12; // pixels from a line, within which a tap is meant for it
 
 const holdsAll = (link, chosen) => chosen.every((end) => link.ends.includes(end));
 
-function line(link, style, d, width = 1.2) {
-  const look = { stroke: "#71869b", "stroke-width": width, "stroke-dasharray": link.unstable ? "7 5" : "none" };
-  return shape("g", { class: style, "data-ends": link.ends.join(" ") }, shape("path", { class: "line", d, ...look }));
+const linkOf = (group) => linkBetween(...group.dataset.ends.split(" ").map(Number));
+
+// A straight line between the places of a link's first and second ends, with any head half way along.
+function line(link, style, [from, to], width = 1.2) {
+  const colour = model.look.colours[link.sign ?? ""];
+  const opacity = link.doubtful ? model.look.doubtful : model.look.sure;
+  const look = { stroke: colour, "stroke-width": width, "stroke-dasharray": link.sign === "−" ? "7 3" : "none" };
+  const parts = [shape("path", { class: "line", d: `M${from.x} ${from.y}L${to.x} ${to.y}`, opacity, ...look })];
+  if (link.head !== undefined) {
+    const turn = (Math.atan2(to.y - from.y, to.x - from.x) * 180) / Math.PI + (link.head === link.ends[0] ? 180 : 0);
+    const transform = `translate(${(from.x + to.x) / 2} ${(from.y + to.y) / 2}) rotate(${turn}) scale(${4 + width})`;
+    parts.push(shape("polygon", { class: "head", points: "1,0 -1,0.8 -1,-0.8", fill: colour, opacity, transform }));
+  }
+  return shape("g", { class: style, "data-ends": link.ends.join(" ") }, ...parts);
+}
+
+// The link whose line passes nearest to a point of the screen, if any is within reach.
+function nearestLink(svg, x, y) {
+  const toScreen = svg.getScreenCTM();
+  const point = new DOMPoint(x, y).matrixTransform(toScreen.inverse());
+  let [nearest, least] = [undefined, REACH / toScreen.a];
+  for (const path of svg.querySelectorAll(".link:not(.hidden) .line")) {
+    const box = path.getBBox();
+    if (Math.abs(point.x - box.x - box.width / 2) > box.width / 2 + least) continue;
+    if (Math.abs(point.y - box.y - box.height / 2) > box.height / 2 + least) continue;
+    for (let length = path.getTotalLength(); length >= 0; length -= 2) {
+      const place = path.getPointAtLength(length);
+      const distance = Math.hypot(place.x - point.x, place.y - point.y);
+      if (distance < least) [nearest, least] = [path.parentNode, distance];
+    }
+  }
+  return nearest;
 }
 
 // A variable with its strongest neighbours in two columns beside it.
@@ -26,15 +56,16 @@ function starPicture(centre, links, frameWidth) {
     shape(
       "g",
       { class: "node", "data-key": key, transform: `translate(${x} ${y})` },
-      shape("title", {}, model.names[key]),
+      shape("title", {}, [model.names[key], model.labels[key]].filter(Boolean).join(": ")),
       shape("rect", { x: -width / 2, y: -13, width, height: 26, rx: 8, fill: "#e6f1f9", stroke: "#0072b2" }),
       shape("text", { y: 4.5 }, label(key)),
     );
   const [lines, boxes] = [[], [box(centre, 0, 0)]];
   spokes.forEach((link, at) => {
     const [side, y] = [at % 2 ? -1 : 1, 34 * (Math.floor(at / 2) - (rows - 1) / 2)];
-    const path = `M${(side * width) / 2} 0L${side * (width / 2 + gap)} ${y}`;
-    lines.push(line(link, "link", path, 1.5 + (4 * thickness(link)) / strongest));
+    const places = [0, 1].map((far) => ({ x: side * (width / 2 + far * gap), y: far * y }));
+    if (link.ends[0] !== centre) places.reverse();
+    lines.push(line(link, "link", places, 1.5 + (4 * thickness(link)) / strongest));
     const neighbour = link.ends.find((end) => end !== centre);
     boxes.push(box(neighbour, side * (width + gap), y));
   });
@@ -51,8 +82,10 @@ export function networkPicture(choose) {
   const marks = new Map();
   let [shown, lit] = [whole, []];
   const boxIn = (svg) => (key) => svg.querySelector(`[data-key="${key}"]`);
-  const tapped = (target) => {
-    const { key, ends } = target.closest(".node, .link")?.dataset ?? {};
+  let isHidden = () => false;
+  const tapped = ({ target, clientX, clientY }) => {
+    const { key, ends } =
+      (target.closest(".node, .sign, .link") ?? nearestLink(shown, clientX, clientY))?.dataset ?? {};
     choose((key ?? ends)?.split(" ").map(Number) ?? []);
   };
   const view = viewport(frame, tapped, (seesAll) => byId("partial").classList.toggle("unseen", seesAll));
@@ -85,8 +118,7 @@ export function networkPicture(choose) {
       const boxes = link.ends.map(boxIn(whole));
       const isDrawn = whole.querySelector(`[data-ends="${link.ends.join(" ")}"]`);
       if (!holdsAll(link, chosen) || boxes.includes(null) || isDrawn) continue;
-      const points = boxes.map(placeOf).map(({ x, y }) => `${x} ${y}`);
-      whole.querySelector(".node").before(line(link, "link extra", `M${points.join("L")}`));
+      whole.querySelector(".sign, .node").before(line(link, "link extra", boxes.map(placeOf)));
     }
   }
 
@@ -97,10 +129,19 @@ export function networkPicture(choose) {
       node.classList.toggle("chosen", lit.includes(Number(node.dataset.key)));
       node.classList.toggle("near", near.has(Number(node.dataset.key)));
     }
-    for (const link of shown.querySelectorAll(".link")) {
-      const ends = link.dataset.ends.split(" ").map(Number);
-      link.classList.toggle("near", lit.length > 0 && lit.every((end) => ends.includes(end)));
+    for (const group of shown.querySelectorAll(".link, .sign")) {
+      const isNear = lit.length > 0 && holdsAll(linkOf(group), lit);
+      group.classList.toggle("near", isNear);
+      // A link that is chosen itself shows, whatever the sliders say.
+      group.classList.toggle("hidden", isHidden(linkOf(group)) && !(isNear && lit.length === 2));
     }
+  }
+
+  function hide(test) {
+    isHidden = test;
+    highlight();
+    const drawn = [...whole.querySelectorAll(".link:not(.extra)")].map(linkOf);
+    return [drawn.filter(test).length, drawn.length];
   }
 
   function light(chosen) {
@@ -135,5 +176,5 @@ export function networkPicture(choose) {
     view.fit();
   });
   view.open(whole, wholeBox);
-  return { light, mark };
+  return { light, mark, hide };
 }

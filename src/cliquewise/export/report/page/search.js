@@ -2,6 +2,7 @@
 
 import { button, byId, count } from "./elements.js";
 import { everyone, model } from "./model.js";
+import { labelOf } from "./names.js";
 
 const MOST_HITS = 8;
 
@@ -14,12 +15,14 @@ const wordsOf = (text) =>
     .match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
 
 // A name that holds the text as it was typed comes first, and then a shorter one, so that a whole name finds itself.
+// Labels come after names.
 function matches(text) {
   const [typed, words] = [text.toLowerCase(), wordsOf(text)];
-  const rank = model.names.map((name) => {
+  const holdsWords = (line) => words.length && words.every((word) => wordsOf(line).join("").includes(word));
+  const rank = model.names.map((name, variable) => {
     if (name.toLowerCase().includes(typed)) return name === text ? 1 : 2;
-    const letters = wordsOf(name).join("");
-    return words.length && words.every((word) => letters.includes(word)) ? 3 : 0;
+    if (holdsWords(name)) return 3;
+    return variable in model.labels && holdsWords(`${name} ${model.labels[variable]}`) ? 4 : 0;
   });
   const hits = everyone.filter((variable) => text && rank[variable]);
   return hits.sort((a, b) => rank[a] - rank[b] || model.names[a].length - model.names[b].length);
@@ -28,13 +31,18 @@ function matches(text) {
 // `found` is called with all the hits, as they change.
 export function searchBox(nameButton, found) {
   const [box, list] = [byId("search"), byId("hits")];
-  const chips = (hits) => hits.map((variable) => nameButton(variable, "chip"));
+  const chips = (hits) =>
+    hits.map((variable) => {
+      const chip = nameButton(variable, "chip");
+      chip.append(...labelOf(variable));
+      return chip;
+    });
 
   box.addEventListener("input", () => {
     const text = box.value.trim();
     const hits = matches(text);
     list.replaceChildren(...chips(hits.slice(0, MOST_HITS)));
-    if (text && !hits.length) list.append("No variable has that in its name.");
+    if (text && !hits.length) list.append("No variable has that in its name or label.");
     const showRest = () => {
       list.lastChild.remove();
       list.append(...chips(hits.slice(MOST_HITS)));

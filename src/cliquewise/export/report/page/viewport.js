@@ -14,7 +14,7 @@ export function placeOf(node) {
   return { x: e, y: f };
 }
 
-// `tapped` is called with what was clicked without a drag, and `moved` with whether all of the picture is in view.
+// `tapped` is called with each click that was no drag, and `moved` with whether all of the picture is in view.
 export function viewport(frame, tapped, moved) {
   const pointers = new Map();
   let [picture, bounds, view, beforeGesture, dragged, printing] = [null, null, null, null, 0, false];
@@ -90,7 +90,7 @@ export function viewport(frame, tapped, moved) {
   addEventListener("pointerup", (event) => pointers.delete(event.pointerId));
   // The browser has taken a swipe over, to scroll the page.
   addEventListener("pointercancel", (event) => pointers.delete(event.pointerId) && look(beforeGesture));
-  frame.addEventListener("click", (event) => dragged < LONGEST_TAP && tapped(event.target));
+  frame.addEventListener("click", (event) => dragged < LONGEST_TAP && tapped(event));
   frame.addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();

@@ -1,0 +1,42 @@
+// Skip rules, as the library keeps them: that a question applies is evidence on its filters.
+
+// The likelihood of each state of a filter, for those whom none of its rules skips. `stated` is what is known of it.
+function unskipped(rules, stated) {
+  // Rules that cut the ends off a number's range leave what lies between the innermost cuts.
+  const cuts = stated ? [] : rules.filter((rule) => rule.end);
+  return rules[0].kept.map((_, state) => {
+    const left = (end) => Math.min(1, ...cuts.filter((rule) => rule.end === end).map((rule) => rule.kept[state]));
+    const between = stated ? stated[state] : Math.max(left("low") + left("high") - 1, 0);
+    return rules.filter((rule) => !cuts.includes(rule)).reduce((share, rule) => share * rule.kept[state], between);
+  });
+}
+
+// Returns a function like `propagate`, in which a question's posterior is among those asked, and all zeros if it
+// cannot apply. Questions with the same rules share a pass.
+export function keepingRules(propagate, { rules, questions }) {
+  const rulesOf = (variables) => new Set(variables.flatMap((variable) => questions[variable] ?? []));
+
+  function amongAsked(stated, positions) {
+    const applying = [...positions].map((at) => rules[at]);
+    const evidence = new Map(stated);
+    for (const filter of new Set(applying.map((rule) => rule.filter))) {
+      const own = applying.filter((rule) => rule.filter === filter);
+      evidence.set(filter, unskipped(own, stated.get(filter)));
+    }
+    return evidence;
+  }
+
+  return (stated) => {
+    const passes = new Map();
+    const pass = (asked) => {
+      const evidence = amongAsked(stated, rulesOf([...stated.keys(), ...asked]));
+      const key = JSON.stringify([...evidence].sort(([a], [b]) => a - b));
+      if (!passes.has(key)) passes.set(key, propagate(evidence));
+      return passes.get(key);
+    };
+    const { logEvidence, posteriors } = pass([]);
+    const whereAsked = (table, variable) =>
+      questions[variable] ? (pass([variable]).posteriors?.[variable] ?? table.map(() => 0)) : table;
+    return { logEvidence, posteriors: posteriors?.map(whereAsked) ?? null };
+  };
+}
