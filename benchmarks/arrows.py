@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -68,16 +68,21 @@ def linear(count: int, arrows_a_variable: float, seed: int) -> tuple[pl.DataFram
 
 
 def miic(rows: pl.DataFrame) -> Learned:
-    """At its defaults. It refuses a column of one state."""
+    """At its defaults, on one thread, from reading the rows to fitted tables. It refuses a column of one state."""
     import pyagrum
 
+    def learn(path: Path) -> Any:
+        learner = pyagrum.BNLearner(str(path))
+        learner.useMIIC()
+        learner.useSmoothingPrior(1e-6)  # without any, it refuses a table with an empty row
+        return learner.learnBN()
+
+    pyagrum.setNumberOfThreads(1)
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
         rows.select(column for column in rows if column.n_unique() > 1).write_csv(path)
-        learner = pyagrum.BNLearner(str(path))
-        learner.useMIIC()
-        graph, seconds = timed(learner.learnDAG)
-    return Learned([(learner.nameFromId(a), learner.nameFromId(b)) for a, b in graph.arcs()], seconds)
+        network, seconds = timed(learn, path)
+    return Learned([(network.variable(a).name(), network.variable(b).name()) for a, b in network.arcs()], seconds)
 
 
 def tabu(rows: pl.DataFrame, score: str) -> Learned | None:
@@ -119,7 +124,7 @@ PEERS: dict[str, Callable[[pl.DataFrame], Learned | None]] = {
 def _figures(name: str, seed: int) -> np.ndarray:
     """For us and each peer: the distance, the held-out nats and the seconds."""
     training, test, true = drawn(name, seed)
-    network, seconds = timed(cw.learn, _with_every_state(training, test), arrows=True)
+    network, seconds = timed(cw.learn, _with_every_state(training, test), arrows=True, threads=1)
     figures = [(distance(training.columns, network.arrows, true), network.log_likelihood(test).mean(), seconds)]
     for peer in PEERS.values():
         if found := peer(training):

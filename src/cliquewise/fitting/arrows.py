@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from cliquewise.chordal.arrows import Parents, arrows_of, parents_first
@@ -30,6 +33,29 @@ def families_of(parents: Parents) -> JunctionForest:
     order = parents_first(parents)
     separators = tuple(tuple(parents[child]) for child in order)
     return JunctionForest(separators, tuple((child,) for child in order), (-1,) * len(order))
+
+
+@dataclass(frozen=True)
+class ByFamily:
+    """One estimator for the families that have a marked variable, and another for the rest."""
+
+    marked: Sequence[bool]
+    with_mark: Estimator
+    without: Estimator
+
+    def __call__(self, cards: tuple[int, ...], tree: JunctionForest, counts: np.ndarray) -> Forest:
+        whole = Forest(cards, tree, np.empty(counts.size))
+        has_mark = np.array([any(self.marked[member] for member in family) for family in tree.cliques])
+        for estimator, chosen in ((self.with_mark, has_mark), (self.without, ~has_mark)):
+            if not chosen.any():
+                continue
+            # The other families are left as their children alone, of which an estimator needs the counts.
+            some = replace(tree, separators=tuple(each if mine else () for each, mine in zip(tree.separators, chosen)))
+            tables = [margin(whole.part(counts, at), tree.cliques[at], each) for at, each in enumerate(some.cliques)]
+            fitted = estimator(cards, some, np.concatenate([table.ravel() for table in tables]))
+            for index in np.flatnonzero(chosen).tolist():
+                whole.part(whole.log_table, index)[...] = fitted.part(fitted.log_table, index)
+        return whole
 
 
 def _network(fitted: Forest) -> FactorSet:

@@ -12,9 +12,10 @@ from cliquewise.chordal.patterns import undecided_links
 from cliquewise.data.dataset import Dataset
 from cliquewise.errors import CliquewiseError, listing, no_notices
 from cliquewise.fitting.additive import Additive
-from cliquewise.fitting.arrows import ArrowFitter, families_of
+from cliquewise.fitting.arrows import ArrowFitter, ByFamily, families_of
 from cliquewise.fitting.gaps import GappedTable
 from cliquewise.fitting.gibbs import Completion
+from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator
 from cliquewise.model.factors import cells_of
 from cliquewise.model.record import ModelRecord
@@ -23,6 +24,7 @@ from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.memory import memory_budget
 from cliquewise.search.arrows.find import FoundArrows, find_arrows
 from cliquewise.search.arrows.knowledge import Knowledge, read_knowledge
+from cliquewise.search.arrows.score import enters_by_trend
 from cliquewise.search.graph.find import find_graph
 from cliquewise.search.problem import Limits
 from cliquewise.training.plan import choose_estimator, seed_of
@@ -69,10 +71,12 @@ def make_arrow_plan(dataset: Dataset, settings: Settings) -> ArrowPlan:
 
 
 def arrow_estimator(dataset: Dataset, smoothing: float | str | None, parents: Parents) -> Estimator:
-    """The one that was named, or else logits blended with the counts."""
-    if smoothing is None and not dataset.exact:
-        return Additive(dataset.variables, frozenset((min(arrow), max(arrow)) for arrow in arrows_of(parents)))
-    return choose_estimator(dataset, smoothing)
+    """The one that was named, or else smooth curves for the families with a trend, and shrunk tables for the rest."""
+    if smoothing is not None or dataset.exact:
+        return choose_estimator(dataset, smoothing)
+    links = frozenset((min(arrow), max(arrow)) for arrow in arrows_of(parents))
+    by_trend = [enters_by_trend(variable, dataset.size) for variable in dataset.variables]
+    return ByFamily(by_trend, Additive(dataset.variables, links), Hierarchical())
 
 
 def _around_gaps(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: float) -> Oriented:

@@ -19,8 +19,10 @@ GRAIN = 2.0**-16  # nats. Scores are multiples of it, so that their sums are exa
 _ROWS_OF_A_DISTRIBUTION = 1e7  # an exact one has no size, and is scored as so many rows
 # A rating is taken as a label once a table of it and three like it would have this many rows a cell.
 _ROWS_A_CELL = 10
+# The regret charges for every cell, and real tables have many that cannot occur. In full it drops true arrows.
+_REGRET_SHARE = 0.7
 # Nats for each cell of a table that has a row a cell. There the regret alone lets chance links through.
-_SPARSE_CELL_COST = 0.3
+_SPARSE_CELL_COST = 0.7
 _FEWEST_COLUMNS_TO_PRICE = 10  # an arrow costs the logarithm of the columns, or of so many
 _CYCLES_A_SET = 2000  # besides its counting
 
@@ -30,17 +32,18 @@ def _in_grains(scores: np.ndarray) -> np.ndarray:
 
 
 def table_cost(cells: np.ndarray, rows: float) -> np.ndarray:
-    """The regret of a multinomial (Szpankowski and Weinberger's formula), and more where cells are as many as rows."""
+    """A share of a multinomial's regret (Szpankowski and Weinberger's formula), and more where rows are few a cell."""
     ratio = cells / rows
     root = 0.5 + 0.5 * np.sqrt(1 + 4 / ratio)
     regret = rows * (np.log(ratio) + (ratio + 2) * np.log(root) - 1 / root) - 0.5 * np.log(root + 2 / ratio)
-    return np.asarray(regret + _SPARSE_CELL_COST * cells * np.minimum(ratio, 1)) * (cells > 1)
+    sparseness = _SPARSE_CELL_COST * cells * np.sqrt(np.minimum(ratio, 1))
+    return np.asarray(_REGRET_SHARE * regret + sparseness) * (cells > 1)
 
 
 class ArrowScorer(Scorer):
     """s(S) is the likelihood of the table of S's labels less its cost, plus what S's other variables gain by trends.
 
-    Alone, the first part is the quotient normalised maximum likelihood, which has no prior to choose. A set whose
+    Alone, the first part follows the quotient normalised maximum likelihood, which has no prior. A set whose
     table would pass `max_cells` scores -inf.
     """
 
@@ -89,16 +92,20 @@ def of_distinct(score: Callable[[np.ndarray], np.ndarray], sets: np.ndarray) -> 
     return np.asarray(score(wanted[firsts])[places])
 
 
-def _enters_by_trend(variable: Variable, rows: float) -> bool:
+def enters_by_trend(variable: Variable, rows: float) -> bool:
     """A table assumes nothing, so a rating has one wherever the rows can pay for it."""
     return has_trend(variable) and (variable.bins is not None or _ROWS_A_CELL * len(variable.states) ** 4 > rows)
 
 
 def _trends(dataset: Dataset, arrow_cost: float) -> Trends:
-    ordered = np.array([_enters_by_trend(variable, dataset.size) for variable in dataset.variables])
+    ordered = np.array([enters_by_trend(variable, dataset.size) for variable in dataset.variables])
     moments = moments_of(dataset) if ordered.any() and dataset.rows else None
     if moments is None:
         return NO_TRENDS
+    # A rating that needs curves is no plain scale, so it has a table if the rows pay for one of a pair.
+    is_rating = np.array([variable.bins is None for variable in dataset.variables])
+    is_bent = np.diff(moments.first) > 1 + np.array([variable.states[-1] is None for variable in dataset.variables])
+    ordered &= ~(is_rating & is_bent & (_ROWS_A_CELL * np.square(dataset.cards) <= dataset.size))
     parameter_cost = math.log(max(dataset.size, math.e)) / 2
     tails = np.zeros((ordered.size, 2))
     owners = np.repeat(np.arange(ordered.size), np.diff(moments.first))
