@@ -14,9 +14,12 @@ import numpy as np
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.points import RawPoints, state_points
 from cliquewise.model.variable import Variable
+from cliquewise.runtime.threads import spans
 
 _NORMAL = NormalDist()
 _LEVEL_SHARES = np.array([_NORMAL.cdf(z) for z in np.linspace(-3.3, 3.3, 63)])
+_MOST_CUTS_TO_COMPARE = 127
+_VALUES_A_BLOCK = 4096
 _FEWEST_ROWS = 5  # of a state with an indicator
 
 
@@ -45,6 +48,14 @@ def ranked(variable: Variable, counts: np.ndarray) -> Variable:
     return replace(variable, states=states, bins=finer)
 
 
+def _cuts_passed(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many cuts each value reaches. For so few, comparing with all is quicker than a search."""
+    if cuts.size > _MOST_CUTS_TO_COMPARE:
+        return np.searchsorted(cuts, values, "right")
+    blocks = (values[start:stop] >= cuts[:, None] for start, stop in spans(values.size, _VALUES_A_BLOCK))
+    return np.concatenate([block.view(np.uint8).sum(axis=0, dtype=np.uint8) for block in blocks])
+
+
 def level_codes(table: EncodedTable, position: int) -> tuple[np.ndarray, int]:
     """Each row's level, and their number. An unknown value has that number."""
     variable = table.variables[position]
@@ -56,7 +67,7 @@ def level_codes(table: EncodedTable, position: int) -> tuple[np.ndarray, int]:
         count = len(finer.states)
         cuts = np.array(finer.bins.cuts)
         known = raw.values == raw.values
-        levels = np.where(known, np.searchsorted(cuts, raw.values, "right"), count).astype(codes.dtype)
+        levels = np.where(known, _cuts_passed(cuts, raw.values), count).astype(codes.dtype)
         levels = levels if raw.index is None else levels.take(raw.index)
         if not known.all():  # a gap that was filled with a bin, or that has a state
             by_state = np.searchsorted(cuts, state_points(variable), "right")

@@ -3,6 +3,7 @@
 Summing over a row's gaps visits every cell of a forest. Drawing one gap given the rest of its row reads a few.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from cliquewise.model.forest import Forest
 from cliquewise.runtime.clock import Deadline
 
 _ROUNDS_ON_A_TREE = 16  # of exact EM, which is cheap there
+_HIDDEN = 1e-3  # the share of a link that the gaps may still hide after them
 _SWEEPS = 2  # between two fits
 
 
@@ -27,7 +29,9 @@ class Completion:
         self._cards = table.cards
         self._rng = rng
         start = table.completed(table.independent_model(), rng)
-        engine = refit(table, spanning_forest(len(table.cards), links), start, deadline, _ROUNDS_ON_A_TREE)
+        hidden = min(max(2 * table.worst_share, _HIDDEN), 0.9)  # of a link's rows, at most
+        rounds = min(math.ceil(math.log(_HIDDEN) / math.log(hidden)), _ROUNDS_ON_A_TREE)
+        engine = refit(table, spanning_forest(len(table.cards), links), start, deadline, rounds)
         self.source = table.completed(engine, rng)
         codes = table.table.codes
         copies = self.source.rows.codes.shape[1] // codes.shape[1]

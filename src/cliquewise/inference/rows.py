@@ -144,12 +144,14 @@ def draw(engine: ForestEngine, count: int, rng: np.random.Generator) -> np.ndarr
     """Codes of rows drawn from the distribution."""
     forest = engine.forest
     codes = np.empty((len(forest.cards), count), code_type(max(forest.cards)))
-    running, seed = np.empty_like(forest.log_table), rng.integers(2**64, dtype=np.uint64)
-    batches.accumulate(engine.plan, forest.log_table, running)
-    parallel_map(
-        lambda span: batches.draw_rows(
-            engine.plan, running, seed, span[0], np.empty(span[1] - span[0], np.int64), codes
-        ),
-        spans(count, _ROWS_A_LOOK_UP),
-    )
+    seed = rng.integers(2**64, dtype=np.uint64)
+    running = np.exp(forest.log_table)
+    batches.accumulate(engine.plan, running)
+
+    def draw_span(span: tuple[int, int]) -> None:
+        size = span[1] - span[0]
+        scratch = batches.Drawing(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size))
+        batches.draw_rows(engine.plan, running, seed, span[0], scratch, codes)
+
+    parallel_map(draw_span, spans(count, _ROWS_A_LOOK_UP))
     return codes

@@ -23,6 +23,14 @@ class Completing(NamedTuple):
     out: np.ndarray  # (variables, copies, rows)
 
 
+class Drawing(NamedTuple):
+    """Working space, with an entry for each row."""
+
+    origins: np.ndarray
+    cells: np.ndarray
+    targets: np.ndarray
+
+
 class Wanted(NamedTuple):
     """What to work out besides the totals. Whatever is not wanted is empty."""
 
@@ -116,22 +124,30 @@ def look_up_rows(
 
 @kernel
 def draw_rows(
-    plan: Plan, running: np.ndarray, seed: np.uint64, first_row: int, cells: np.ndarray, codes: np.ndarray
+    plan: Plan, running: np.ndarray, seed: np.uint64, first_row: int, scratch: Drawing, codes: np.ndarray
 ) -> None:
-    """Draw rows from the roots down. `running` has the cumulative probabilities along each row of each table."""
+    """Draw rows from the roots down. `running` has the cumulative probabilities along each row of each table.
+
+    All the rows take each step of their bisections together, so that none waits for its own last read.
+    """
+    origins, cells, targets = scratch
     for clique in range(plan.first_cell.size - 1):
         _, _, columns, inputs = clique_shape(plan, clique)
-        _locate(plan, plan.first_axis[clique], plan.first_new_axis[clique], codes, first_row, cells)
+        _locate(plan, plan.first_axis[clique], plan.first_new_axis[clique], codes, first_row, origins)
         stream = scramble(seed + np.uint64(clique) * STEP)
+        first_cell = plan.first_cell[clique]
         for row in range(cells.size):
-            origin = plan.first_cell[clique] + cells[row] * columns
-            target = uniform_at(stream, first_row + row) * running[np.uint64(origin + columns - 1)]
-            at, left = origin, columns
-            while left > 1:
-                half = left >> 1
-                at += half * (running[np.uint64(at + half - 1)] <= target)
-                left -= half
-            cells[row] = at - origin
+            origins[row] = first_cell + origins[row] * columns
+            targets[row] = uniform_at(stream, first_row + row)
+        for row in range(cells.size):
+            targets[row] *= running[np.uint64(origins[row] + columns - 1)]
+            cells[row] = 0
+        left = columns
+        while left > 1:
+            half = left >> 1
+            for row in range(cells.size):
+                cells[row] += half * (running[np.uint64(origins[row] + cells[row] + half - 1)] <= targets[row])
+            left -= half
         # A clique's first inputs are its new variables.
         column_maps = plan.maps[plan.first_map[clique + 1] - columns * inputs :]
         for position, variable in enumerate(plan.axes[plan.first_new_axis[clique] : plan.first_axis[clique + 1]]):
@@ -141,11 +157,12 @@ def draw_rows(
 
 
 @kernel
-def accumulate(plan: Plan, log_table: np.ndarray, running: np.ndarray) -> None:
+def accumulate(plan: Plan, table: np.ndarray) -> None:
+    """Replace each row of each clique's table by its running sums."""
     for clique in range(plan.first_cell.size - 1):
         columns = clique_shape(plan, clique)[2]
         for origin in range(plan.first_cell[clique], plan.first_cell[clique + 1], columns):
             total = 0.0
             for cell in range(origin, origin + columns):
-                total += np.exp(log_table[cell])
-                running[cell] = total
+                total += table[cell]
+                table[cell] = total

@@ -110,17 +110,17 @@ def _separator(chain: Chain, variable: int, other: int) -> int:
     queue[0] = other
     head = 0
     tail = 1
-    while head < tail and unreached and tail < queue.size:
+    room = queue.size - 1
+    while head < tail and unreached and tail < room:
         start = state.starts[queue[head]]
-        for feature in state.features[start : start + state.sizes[queue[head]]]:
-            owner = chain.owners[feature]
-            if marks[owner] == _NEIGHBOUR:
-                marks[owner] = _REACHED
-                unreached -= 1
-            elif marks[owner] == 0 and tail < queue.size:
-                marks[owner] = _VISITED
-                queue[tail] = owner
-                tail += 1
+        for place in range(start + 1, start + state.sizes[queue[head]]):  # with no branch, for none can be foreseen
+            owner = chain.owners[np.uint64(state.features[np.uint64(place)])]
+            mark = marks[np.uint64(owner)]
+            is_new = (mark == 0) & (tail < room)
+            marks[np.uint64(owner)] = mark + (mark == _NEIGHBOUR) * (_REACHED - _NEIGHBOUR) + is_new * _VISITED
+            unreached -= mark == _NEIGHBOUR
+            queue[np.uint64(tail)] = owner
+            tail += is_new
         head += 1
     for visited in queue[:tail]:
         marks[visited] = 0
@@ -132,7 +132,7 @@ def _separator(chain: Chain, variable: int, other: int) -> int:
             queue[min(count, queue.size - 1)] = owner
             count += 1
         marks[owner] = 0
-    return count if unreached and tail < queue.size and features <= MOST_FEATURES_AFRESH else -1
+    return count if unreached and tail < room and features <= MOST_FEATURES_AFRESH else -1
 
 
 @helper
@@ -235,9 +235,8 @@ def _exchange(chain: Chain, pair: int, rival: int, sweep: int) -> None:
     _look(chain, rival if stays else pair)
 
 
-@kernel
-def sweep_links(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndarray) -> int:
-    """Draw each pair given the others, and note its chance. Returns how many links found no room."""
+@helper
+def _sweep(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndarray) -> int:
     candidates = chain.candidates
     crowded = 0
     for pair in range(probabilities.size):
@@ -259,9 +258,22 @@ def sweep_links(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndar
 
 
 @kernel
-def add_decisive(chain: Chain, order: np.ndarray, least_log_odds: float) -> None:
-    """Link each of these pairs in turn whose odds, given the links so far, are at least so high."""
+def _advance(
+    chain: Chain, order: np.ndarray, least_log_odds: float, sweep: int, thorough: bool, probabilities: np.ndarray
+) -> int:
+    """Both jobs below, since a kernel for each would take two seconds more to compile."""
     for pair in order:
         _look(chain, pair)
         if chain.candidates.log_odds[pair] >= least_log_odds and _fits(chain, pair):
             _flip(chain, pair)
+    return int(_sweep(chain, sweep, thorough, probabilities))
+
+
+def sweep_links(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndarray) -> int:
+    """Draw each pair given the others, and note its chance. Returns how many links found no room."""
+    return int(_advance(chain, np.empty(0, np.int64), 0.0, sweep, thorough, probabilities))
+
+
+def add_decisive(chain: Chain, order: np.ndarray, least_log_odds: float) -> None:
+    """Link each of these pairs in turn whose odds, given the links so far, are at least so high."""
+    _advance(chain, order, least_log_odds, 0, False, np.empty(0))

@@ -96,8 +96,9 @@ def add_neighbour(moments: Moments, state: Regressions, variable: int, other: in
             inverse = state.inverses[view, state.cell_starts[variable] :]
             for row in range(size):
                 factor = slopes[row] / variance
+                line = inverse[row * stride :]
                 for column in range(size):
-                    inverse[row * stride + column] += factor * slopes[column]
+                    line[column] += factor * slopes[column]
                 inverse[row * stride + size] = -factor
                 inverse[size * stride + row] = -factor
             inverse[size * stride + size] = 1 / variance
@@ -116,11 +117,13 @@ def remove_neighbour(moments: Moments, state: Regressions, variable: int, other:
         last = state.sizes[variable] - 1
         for view in range(state.views[variable]):
             inverse = state.inverses[view, state.cell_starts[variable] :]
+            pivots = inverse[place * stride :]
             for row in range(last + 1):
                 if row != place:
-                    factor = inverse[row * stride + place] / inverse[place * stride + place]
+                    line = inverse[row * stride :]
+                    factor = line[place] / pivots[place]
                     for column in range(last + 1):
-                        inverse[row * stride + column] -= factor * inverse[place * stride + column]
+                        line[column] -= factor * pivots[column]
             for column in range(last + 1):
                 inverse[place * stride + column] = inverse[last * stride + column]
             for row in range(last + 1):
@@ -171,10 +174,11 @@ def _bordered_block(
         scratch.variances[new] = variance
         for row in range(size):
             if row != new:
-                factor = block[row, new] / variance
+                entry = block[row, new]
+                factor = entry / variance
                 for column in range(size):
-                    if column != new:
-                        block[row, column] += factor * block[new, column]
+                    block[row, column] += factor * block[new, column]
+                block[row, new] = entry
         for row in range(size):
             block[row, new] = block[new, row] = block[row, new] / variance
         block[new, new] = 1 / variance

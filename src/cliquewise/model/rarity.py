@@ -22,7 +22,7 @@ def blurred(points: np.ndarray, subjects: np.ndarray, grain: float = 0.0, at: np
     `points` are a column's finite, distinct values, in order, and `subjects` says how many have each. The stand-ins
     never fall, lie on the grid of `grain` and inside the range, and owe nothing to how far out the last value lies.
     None equals a rare value, unless the grid is so full there that no place within three steps is free.
-    `at` must not fall; by default it is every position. The cost is in proportion to its length.
+    `at` must not fall; by default it is every position.
     """
     at = np.arange(points.size) if at is None else np.asarray(at)
     rare = is_rare(subjects)
@@ -58,6 +58,8 @@ def avoiding(values: np.ndarray, points: np.ndarray, rare: np.ndarray, grain: fl
     values = values.copy()
     waiting = np.flatnonzero(taken(values))
     for nudge in _NUDGES:
+        if not waiting.size:
+            break
         step = grain or np.spacing(values[waiting].astype(float))
         moved = on_grid(values[waiting] + nudge * step, grain)
         free = ~taken(moved) & (points[0] <= moved) & (moved <= points[-1])
@@ -71,22 +73,24 @@ def _blends(points: np.ndarray, at: np.ndarray) -> np.ndarray:
     if points.size < _GROUP:
         return np.full(at.size, (points / points.size).sum())
     count = max(points.size // _GROUP, 2)
-    groups, members = np.unique(at * count // points.size, return_inverse=True)
-    before, centres, after = (_centres(points, (groups + shift).clip(0, count - 1), count) for shift in (-1, 0, 1))
+    centres = _centres(points, count)
     # Halves, because the difference of two floats can overflow.
-    rise_before = np.where(groups > 0, centres / 2 - before / 2, np.inf)
-    rise_after = np.where(groups < count - 1, after / 2 - centres / 2, np.inf)
-    rises = np.minimum(rise_before, rise_after)
-    offsets = 2 * ((at + 0.5) * count / points.size - groups[members]) - 1  # from -1 to 1 across a group
-    rooms = np.where(offsets < 0, centres[members] / 2 - points[0] / 2, points[-1] / 2 - centres[members] / 2)
-    reaches = np.select([reach * rises[members] / 2 < rooms for reach in _TAIL_REACHES], _TAIL_REACHES)
-    return np.asarray(centres[members] + offsets * reaches * rises[members])
+    steps = np.concatenate([[np.inf], centres[1:] / 2 - centres[:-1] / 2, [np.inf]])
+    groups = at * count // points.size
+    rises = np.minimum(steps[:-1], steps[1:])[groups]
+    centres = centres[groups]
+    offsets = 2 * ((at + 0.5) * count / points.size - groups) - 1  # from -1 to 1 across a group
+    rooms = np.where(offsets < 0, centres / 2 - points[0] / 2, points[-1] / 2 - centres / 2)
+    reaches = np.zeros(at.size)
+    for reach in reversed(_TAIL_REACHES):
+        reaches[reach * rises / 2 < rooms] = reach
+    return np.asarray(centres + offsets * reaches * rises)
 
 
-def _centres(points: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """The mean of the tightest majority of each group. The first and the last group reach the ends."""
-    starts = groups * (points.size - _GROUP) // (count - 1)
-    values = points[starts[:, None] + np.arange(_GROUP)]
-    widths = values[:, _CORE - 1 :] / 2 - values[:, : _GROUP - _CORE + 1] / 2
-    cores = np.take_along_axis(values, widths.argmin(axis=1)[:, None] + np.arange(_CORE), axis=1)
-    return np.asarray((cores / _CORE).sum(axis=1).clip(cores[:, 0], cores[:, -1]))
+def _centres(points: np.ndarray, count: int) -> np.ndarray:
+    """The mean of the tightest majority of each of so many groups. The first and the last group reach the ends."""
+    starts = np.arange(count) * (points.size - _GROUP) // (count - 1)
+    values = points[starts + np.arange(_GROUP)[:, None]]
+    widths = values[_CORE - 1 :] / 2 - values[: _GROUP - _CORE + 1] / 2
+    cores = points[starts + widths.argmin(axis=0) + np.arange(_CORE)[:, None]]
+    return np.asarray((cores / _CORE).sum(axis=0).clip(cores[0], cores[-1]))

@@ -146,7 +146,7 @@ class _Sampler:
         regressions, scratch = _regressions(self.moments, ends[self.candidates.linked], ends)
         owners = np.repeat(np.arange(self.count), np.diff(self.moments.first))
         marks = np.zeros(owners.size + self.count, np.int64)
-        queue = np.empty(_VARIABLES_TO_SEARCH, np.int64)
+        queue = np.empty(_VARIABLES_TO_SEARCH + 1, np.int64)
         self.chain = Chain(
             self.moments, regressions, scratch, self.candidates, self.prior, self._seed, owners, marks, queue
         )

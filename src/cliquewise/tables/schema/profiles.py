@@ -105,17 +105,18 @@ def _telling(bins: Sequence[BinValues]) -> list[np.ndarray]:
     room = np.full(len(bins), _KNOTS // 2 - 2)
     while room.any():
         knots = kept.nonzero()[0]
-        stretch = kept.cumsum() - 1
-        left = knots[stretch]
-        right = knots.take(stretch + 1, mode="clip")
-        rise = halves[right] - halves[left]
-        missed = (middles - highs[left]) * rise - (halves - halves[left]) * (lows[right] - highs[left])
+        rights = np.append(knots[1:], knots[-1])
+        lengths = np.maximum(rights - knots, 1)
+        lines = np.array([halves[knots], highs[knots], halves[rights] - halves[knots], lows[rights] - highs[knots]])
+        first_half, first_share, rise, run = lines.repeat(lengths, axis=1)
+        missed = (middles - first_share) * rise - (halves - first_half) * run
         # A value that many rows share counts as missed by the width of its stretch.
-        areas = np.where(kept, 0, np.abs(missed) + half_shares * rise)
+        areas = np.abs(missed) + half_shares * rise
+        areas[knots] = 0
         largest = np.maximum.reduceat(areas, starts)
         room[largest == 0] = 0
         # Rounded, so that sums which were taken in another order give the same knots.
-        keys = (areas / np.where(largest, largest, 1)[homes] * 999_983.3).astype(np.int64) * scales + places
+        keys = (areas / np.where(largest, largest, 1).repeat(sizes) * 999_983.3).astype(np.int64) * scales + places
         worst = np.maximum.reduceat(keys, knots)
         owners = homes[knots]
         worst = worst[np.lexsort((-worst, owners))]
