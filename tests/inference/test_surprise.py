@@ -8,6 +8,7 @@ import pytest
 
 import cliquewise as cw
 from cliquewise.inference.protocol import Rows
+from cliquewise.training.mixture import plan
 
 
 def houses(rows, seed):
@@ -19,17 +20,24 @@ def houses(rows, seed):
     size = rng.normal(size=rows) + 2 * area
     cellar = np.exp(0.2 * size + 0.3 * rng.normal(size=rows)) * (rng.random(rows) < 0.6)
     porch = rng.lognormal(size=rows) * (rng.random(rows) < 0.3 + 0.2 * roof)
-    price = size + 3 * (cellar > 0) + 0.5 * rng.normal(size=rows)
+    price = size + grade + 3 * (cellar > 0) + 0.5 * rng.normal(size=rows)
     labels = {"area": area, "grade": grade, "roof": roof, "door": (roof + (rng.random(rows) < 0.2)) % 2}
     table = pl.DataFrame(labels | {"size": size, "cellar": cellar, "porch": porch, "price": price})
     table = table.with_columns(pl.col(*labels).cast(pl.String) + "th")
     return table.select(pl.when(pl.Series(rng.random(rows) > 0.12)).then(name) for name in table.columns)
 
 
-@pytest.fixture(scope="module", params=["network", "mixture", "gaps as states"])
+@pytest.fixture(scope="module", params=["network", "mixture", "gaps as states", "covariates"])
 def model(request):
     if request.param == "network":
         return cw.learn(houses(800, 0), method="greedy", missing="unknown")
+    if request.param == "covariates":
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(plan, "_USUAL_CYCLES", 1e6)
+            patch.setattr(plan, "_MOST_COLUMNS_FOR_SHIFTERS", 0)
+            mixture = cw.learn_mixture(houses(1200, 0), missing="unknown")
+        assert list(mixture._model.record.distribution.covariates)[1:] == [5]  # a label, and then the cellar's kind
+        return mixture
     missing = "unknown" if request.param == "mixture" else "state"
     return cw.learn_mixture(houses(400, 0), classes=3, treewidth=2, missing=missing)
 
@@ -56,8 +64,8 @@ def test_one_pass_equals_hiding_each_cell_in_turn(model):
                 assert left_out.tails[member][at] == pytest.approx(posterior[None], abs=1e-9)
             else:
                 ranges = [cw.between(None, value), cw.between(value, None)]
-                sides = np.exp([model.log_evidence(row | {name: each}) - model.log_evidence(row) for each in ranges])
-                tail = 2 * sides.min() / (1 - posterior.get(None, 0))
+                whole = model.log_evidence(row | {name: cw.between(-1e9, 1e9)})
+                tail = 2 * np.exp(min(model.log_evidence(row | {name: each}) for each in ranges) - whole)
                 assert left_out.tails[member][at] == pytest.approx(min(tail, 1), abs=1e-7)
 
 

@@ -1,7 +1,8 @@
 """Leave out each cell of a row in turn, under all the classes of one run of a mixture.
 
-Nothing is worked out afresh that a cell cannot change. A label's posterior needs only the families that hold it, and a
-number's only its own row of the precision, so all the cells of a row cost a few times what its likelihood does.
+Nothing is worked out afresh that a cell cannot change. A label's posterior needs only the families that hold it and the
+one direction in which it moves the means, and a number's only its own row of the precision. So all the cells of a row
+cost a few times what its likelihood does.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from cliquewise.kernels.gaussians import Gaussians, GaussianScratch, add_product
 from cliquewise.kernels.jit import helper, kernel
 
 _REACH = 30.0  # nats behind the likeliest class, past which a class is left out of a cell's posterior
+LEFT_OUT_LANES = 13
 _ROOT_OF_TWO_PI = math.sqrt(2 * math.pi)
 _ROOT_OF_A_HALF = math.sqrt(0.5)
 
@@ -28,13 +30,15 @@ class Roles(NamedTuple):
     strides: np.ndarray  # of the variable in each of those
     numbers: np.ndarray  # its place among the numbers, or -1
     shifts: np.ndarray  # its place among a row's terms, or -1 if it is no shifter
+    covariates: np.ndarray  # its place among the covariates, or -1
+    values: np.ndarray  # (slots): of each level of a covariate
 
 
 class Cells(NamedTuple):
     """Rows in which no shifter is a gap."""
 
     levels: np.ndarray  # (rows, variables); -1 for a gap
-    scores: np.ndarray  # (rows, numbers); NaN where there is none
+    normals: np.ndarray  # (rows, numbers + covariates); NaN where there is none
     terms: np.ndarray  # (rows, 1 + shifters)
     label_logs: np.ndarray  # (rows, classes): of the class and the levels together
     owners: np.ndarray  # for each row, its row of the `Masses`
@@ -49,11 +53,20 @@ class Masses(NamedTuple):
     sides: np.ndarray  # the same shape: the mass of ordinary values below the first border, and above the second
 
 
+class Leaving(NamedTuple):
+    """A normal law, with what it takes to move its means. A row's density is the whole law's over the covariates'."""
+
+    law: Gaussians
+    pushes: np.ndarray  # (terms, columns, classes): the precision times each term of the means
+    gaussian: GaussianScratch
+    push: np.ndarray  # (columns, classes): the same for one move
+    solved: np.ndarray  # the unknown columns of that, divided by the Cholesky factor of their precision
+
+
 class LeftOutScratch(NamedTuple):
     forest: ForestScratch
-    gaussian: GaussianScratch
     ratios: np.ndarray  # (most levels, classes): the row's chance with each level in the cell, over that with its own
-    lanes: np.ndarray  # (8, classes)
+    lanes: np.ndarray  # (LEFT_OUT_LANES, classes)
     solved: np.ndarray  # (numbers, classes)
     marks: np.ndarray  # bool (families); all false between cells
     nearby: np.ndarray  # (families)
@@ -156,14 +169,16 @@ def _divide_by_level(ratios: np.ndarray, span: int, level: int, inverses: np.nda
 
 @helper
 def _number_given_the_rest(
-    law: Gaussians, scores: np.ndarray, number: int, unknown: int, scratch: LeftOutScratch, logs: np.ndarray
+    whole: Leaving, scores: np.ndarray, number: int, scratch: LeftOutScratch, logs: np.ndarray
 ) -> None:
     """After `condition`, put one score's mean and precision given the others in lanes 2 and 3.
 
     A known score's density is taken out of `logs`, but for the constant factor, whose inverse goes in lane 4.
     """
-    gaussian = scratch.gaussian
+    law = whole.law
+    gaussian = whole.gaussian
     order = gaussian.order
+    unknown = order[scores.size]
     known = not math.isnan(scores[number])
     means = scratch.lanes[2]
     precisions = scratch.lanes[3]
@@ -254,9 +269,68 @@ def _add_sides(
 
 
 @helper
-def _leave_out_shifter(
+def _add_move(leaving: Leaving, push: np.ndarray, sign: float, slopes: np.ndarray, bends: np.ndarray) -> None:
+    """After `condition`: moving the means by t times a vector adds t slopes - t² bends / 2 to the log-density.
+
+    `push` is the precision times the vector. The caller adds their product to `bends`.
+    """
+    gaussian = leaving.gaussian
+    order = gaussian.order
+    columns = len(push)
+    unknown = order[columns]
+    for at in range(unknown):
+        solved = leaving.solved[at]
+        source = push[order[at]]
+        for lane in range(solved.size):
+            solved[lane] = source[lane]
+        for before in range(at):
+            add_products(solved, gaussian.factor[at, before], leaving.solved[before], -1.0)
+        pivot = gaussian.factor[at, at]
+        for lane in range(solved.size):
+            solved[lane] *= pivot[lane]
+        add_products(slopes, solved, gaussian.pulls[at], -sign)
+        add_products(bends, solved, solved, -sign)
+    for column in order[unknown:columns]:
+        add_products(slopes, push[column], gaussian.offsets[column], sign)
+
+
+@helper
+def _add_covariate(leaving: Leaving, column: int, sign: float, slopes: np.ndarray, bends: np.ndarray) -> None:
+    """The move of one column's mean."""
+    push = leaving.law.precision[column]
+    for lane in range(bends.size):
+        bends[lane] += sign * push[column, lane]
+    _add_move(leaving, push, sign, slopes, bends)
+
+
+@helper
+def _add_shift(leaving: Leaving, old: int, new: int, sign: float, slopes: np.ndarray, bends: np.ndarray) -> None:
+    """The move from one term of the means to another."""
+    means = leaving.law.means
+    for column in range(len(leaving.push)):
+        push = leaving.push[column]
+        for lane in range(push.size):
+            push[lane] = leaving.pushes[new, column, lane] - leaving.pushes[old, column, lane]
+        add_products(bends, push, means[new, column], sign)
+        add_products(bends, push, means[old, column], -sign)
+    _add_move(leaving, leaving.push, sign, slopes, bends)
+
+
+@helper
+def _cross(whole: Leaving, push: np.ndarray, number: int, known: bool, scratch: LeftOutScratch) -> None:
+    """In lane 12: how a move changes an unknown score's mean, or the pull of the other columns on a known one."""
+    crossed = scratch.lanes[12]
+    for lane in range(crossed.size):
+        crossed[lane] = push[number, lane] if known else 0.0
+    for at in range(whole.gaussian.order[len(push)]):
+        add_products(crossed, scratch.solved[at], whole.solved[at], -1.0 if known else 1.0)
+
+
+@helper
+def _leave_out_mover(
     families: Families,
-    law: Gaussians,
+    whole: Leaving,
+    given: Leaving,
     roles: Roles,
     cells: Cells,
     index: int,
@@ -264,39 +338,63 @@ def _leave_out_shifter(
     scratch: LeftOutScratch,
     masses: Masses,
 ) -> None:
-    """Each level of a shifter moves the means, so the numbers are weighed again for each."""
+    """Each level of a shifter or a covariate moves the means, and so weighs the classes afresh.
+
+    Lane 5 has the row's logs, without the score of the cell if it has one.
+    """
     owner = cells.owners[index]
+    own = cells.levels[index, variable]
     number = roles.numbers[variable]
-    scores = cells.scores[index]
-    terms = cells.terms[index]
-    logs = scratch.lanes[5]
+    covariate = roles.covariates[variable]
+    first = families.slots[variable]
+    score = cells.normals[index, number] if number >= 0 else np.nan
+    known = not math.isnan(score)
+    means = scratch.lanes[2]
+    precisions = scratch.lanes[3]
     weights = scratch.lanes[6]
-    term = terms[roles.shifts[variable]]
-    score = 0.0
-    if number >= 0:
-        score = scores[number]
-        scores[number] = np.nan
+    logs = scratch.lanes[9]
+    slopes = scratch.lanes[10]
+    bends = scratch.lanes[11]
+    crossed = scratch.lanes[12]
     for level in range(families.cards[variable]):
-        terms[roles.shifts[variable]] = term - cells.levels[index, variable] + level
+        if covariate < 0 or level == 0:  # a covariate's moves all have one direction
+            slopes[:] = 0.0
+            bends[:] = 0.0
+            push = whole.push
+            if covariate >= 0:
+                column = len(whole.push) - len(given.push) + covariate
+                push = whole.law.precision[column]
+                _add_covariate(whole, column, 1.0, slopes, bends)
+                _add_covariate(given, covariate, -1.0, slopes, bends)
+            else:
+                term = cells.terms[index, roles.shifts[variable]]
+                _add_shift(whole, term, term - own + level, 1.0, slopes, bends)
+                _add_shift(given, term, term - own + level, -1.0, slopes, bends)
+            if number >= 0:
+                _cross(whole, push, number, known, scratch)
+        step = roles.values[first + own] - roles.values[first + level] if covariate >= 0 else 1.0
         for lane in range(logs.size):
-            logs[lane] = cells.label_logs[index, lane]
-        unknown = condition(law, scores, terms, scratch.gaussian, logs)
-        peak = _exponentials(logs, -np.inf, weights)
+            logs[lane] = scratch.lanes[5, lane] + step * (slopes[lane] - 0.5 * step * bends[lane])
+        for lane in range(logs.size if known else 0):
+            change = step * crossed[lane]
+            logs[lane] += change * (0.5 * change / precisions[lane] - score + means[lane])
+        peak = _exponentials(logs, masses.peaks[owner, variable], weights)
+        for lane in range(logs.size if known else 0):
+            weights[lane] *= scratch.lanes[4, lane]
         scale = _raise_peak(families, masses, owner, variable, number, peak)
-        masses.levels[owner, families.slots[variable] + level] += scale * _dot(weights, scratch.ratios[level])
+        masses.levels[owner, first + level] += scale * _dot(weights, scratch.ratios[level])
         if number >= 0 and level == 0:
-            _number_given_the_rest(law, scores, number, unknown, scratch, logs)
+            for lane in range(0 if known else logs.size):
+                means[lane] += step * crossed[lane]
             _add_sides(masses, owner, number, weights, scale, scratch)
-    terms[roles.shifts[variable]] = term
-    if number >= 0:
-        scores[number] = score
 
 
 @kernel
 def leave_cells_out(
     families: Families,
     tables: ClassTables,
-    law: Gaussians,
+    whole: Leaving,
+    given: Leaving,
     roles: Roles,
     cells: Cells,
     scratch: LeftOutScratch,
@@ -306,36 +404,41 @@ def leave_cells_out(
     row_logs = scratch.lanes[0]
     row_weights = scratch.lanes[1]
     logs = scratch.lanes[5]
+    covariate_logs = scratch.lanes[8]
+    numbers = len(whole.push) - len(given.push)
     for index in range(len(cells.levels)):
         row = cells.levels[index]
+        normals = cells.normals[index]
         owner = cells.owners[index]
         for variable in range(row.size):
             scratch.forest.notes[4, variable] = row[variable]
+        covariate_logs[:] = 0.0
+        condition(given.law, normals[numbers:], cells.terms[index], given.gaussian, covariate_logs)
         for lane in range(row_logs.size):
-            row_logs[lane] = cells.label_logs[index, lane]
-        unknown = condition(law, cells.scores[index], cells.terms[index], scratch.gaussian, row_logs)
+            row_logs[lane] = cells.label_logs[index, lane] - covariate_logs[lane]
+        condition(whole.law, normals, cells.terms[index], whole.gaussian, row_logs)
         row_peak = _exponentials(row_logs, -np.inf, row_weights)
         for variable in range(row.size):
-            if row[variable] < 0 or roles.shifts[variable] >= 0:
+            if row[variable] < 0:
                 continue
             number = roles.numbers[variable]
+            _level_ratios(families, tables, roles, row, variable, scratch)
+            for lane in range(logs.size):
+                logs[lane] = row_logs[lane]
+            if number >= 0:
+                _number_given_the_rest(whole, normals, number, scratch, logs)
+            if roles.shifts[variable] >= 0 or roles.covariates[variable] >= 0:
+                _leave_out_mover(families, whole, given, roles, cells, index, variable, scratch, masses)
+                continue
             weights = row_weights
             peak = row_peak
             if number >= 0:
-                for lane in range(logs.size):
-                    logs[lane] = row_logs[lane]
-                _number_given_the_rest(law, cells.scores[index], number, unknown, scratch, logs)
                 weights = scratch.lanes[6]
                 peak = _exponentials(logs, masses.peaks[owner, variable], weights)
                 for lane in range(logs.size):
                     weights[lane] *= scratch.lanes[4, lane]
             scale = _raise_peak(families, masses, owner, variable, number, peak)
-            _level_ratios(families, tables, roles, row, variable, scratch)
             for level in range(families.cards[variable]):
                 masses.levels[owner, families.slots[variable] + level] += scale * _dot(weights, scratch.ratios[level])
             if number >= 0:
                 _add_sides(masses, owner, number, weights, scale, scratch)
-        for variable in range(row.size):  # last, since these overwrite what `condition` left
-            if row[variable] >= 0 and roles.shifts[variable] >= 0:
-                _level_ratios(families, tables, roles, row, variable, scratch)
-                _leave_out_shifter(families, law, roles, cells, index, variable, scratch, masses)

@@ -1,13 +1,15 @@
 """A mixture: a hidden class, and in each class a junction forest on the labels and a normal law on the numbers.
 
 A number is a normal score, by its `Scale`. In the forest it stands as its kind: an ordinary value, one of the values
-that many rows share, or the state of gaps. A few labels, the shifters, also move the numbers' means.
+that many rows share, or the state of gaps. A few labels, the shifters, also move the numbers' means. In a wide
+table others do so as covariates: each state has a value, which joins the scores in the normal law. That law is used only
+for the scores given the covariates, since the forest gives the labels their chances.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -97,8 +99,8 @@ class Run:
     tree: JunctionForest
     weights: np.ndarray  # in proportion to the classes' shares of the whole mixture
     tables: np.ndarray  # for each of the tree's families in turn, P(child | parents), the child's state fastest
-    means: np.ndarray  # (terms, numbers): a constant, and then what each state of each shifter adds
-    roots: np.ndarray  # (numbers, numbers): the lower Cholesky factor of the scores' precision
+    means: np.ndarray  # (terms, normals): a constant, and then what each state of each shifter adds
+    roots: np.ndarray  # (normals, normals): the lower Cholesky factor of their precision
 
     @property
     def classes(self) -> int:
@@ -142,6 +144,12 @@ class Classes:
     shifters: tuple[int, ...]
     runs: tuple[Run, ...] = ()
     fit: MixtureFit = MixtureFit(Setting(1, 0))
+    covariates: Mapping[int, np.ndarray] = field(default_factory=dict)  # by position, ascending: each level's value
+
+    @property
+    def normals(self) -> int:
+        """The columns of the normal law: the numbers, and then the covariates."""
+        return len(self.scales) + len(self.covariates)
 
     @cached_property
     def levels(self) -> np.ndarray:

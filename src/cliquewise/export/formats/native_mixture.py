@@ -41,11 +41,12 @@ class _Fit(msgspec.Struct, omit_defaults=True):
     omissions: tuple[str, ...] = ()
 
 
-class StoredMixture(msgspec.Struct):
+class StoredMixture(msgspec.Struct, omit_defaults=True):
     scales: list[_Scale]  # for the variables that have bins, in order
     shifters: tuple[int, ...]
     fit: _Fit
     runs: list[_Run]
+    covariates: dict[int, list[float]] = {}  # from format version 3
 
 
 def require(holds: object, fault: str) -> None:
@@ -70,13 +71,15 @@ def checked_tree(count: int, separators: Sequence[Clique], residuals: Sequence[C
 
 def mixture_to_json(classes: Classes) -> StoredMixture:
     def stored(run: Run) -> _Run:
-        arrays = run.weights, run.tables, run.means, run.roots[np.tril_indices(len(classes.scales))]
+        arrays = run.weights, run.tables, run.means, run.roots[np.tril_indices(classes.normals)]
         return _Run(run.tree.separators, run.tree.residuals, *(each.astype("<f4").tobytes() for each in arrays))
 
     scales = [
         _Scale(each.values.tolist(), each.scores.tolist(), each.atoms.tolist()) for each in classes.scales.values()
     ]
-    return StoredMixture(scales, classes.shifters, _Fit(**vars(classes.fit)), list(map(stored, classes.runs)))
+    covariates = {at: values.tolist() for at, values in classes.covariates.items()}
+    runs = list(map(stored, classes.runs))
+    return StoredMixture(scales, classes.shifters, _Fit(**vars(classes.fit)), runs, covariates)
 
 
 def _array(content: bytes, *shape: int) -> np.ndarray:
@@ -89,7 +92,7 @@ def _array(content: bytes, *shape: int) -> np.ndarray:
 def _run(classes: Classes, stored: _Run) -> Run:
     tree, numbers, count = (
         checked_tree(len(classes.cards), stored.separators, stored.residuals),
-        len(classes.scales),
+        classes.normals,
         len(stored.weights) // 4,
     )
     place = {child: at for at, (child, _) in enumerate(tree.families())}
@@ -123,4 +126,8 @@ def mixture_from_json(variables: Sequence[Variable], stored: StoredMixture) -> C
     shares_fit = len(fit.known) in (0, len(variables)) and all(0 <= share <= 1 for share in fit.known)
     require(shares_fit and (fit.rows is None or fit.rows > 0), "its counts of rows are out of range")
     classes = Classes(tuple(len(each.states) for each in variables), scales, stored.shifters, (), fit)
+    for at, own in stored.covariates.items():
+        is_free = 0 <= at < len(variables) and at not in stored.shifters
+        require(scales and is_free and len(own) == classes.levels[at], "a covariate does not fit its variable")
+    classes = replace(classes, covariates={at: np.array(own) for at, own in sorted(stored.covariates.items())})
     return replace(classes, runs=tuple(_run(classes, run) for run in stored.runs))

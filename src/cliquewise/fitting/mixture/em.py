@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
+from cliquewise.fitting.mixture.normals import fit_normals
 from cliquewise.inference.mixture.batches import Batches
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.inference.mixture.runs import child_spans, families_of, gaussians, group_lengths
@@ -14,9 +15,8 @@ from cliquewise.kernels.class_em import Layout, Listed, Prior, Sums, expect, fit
 from cliquewise.kernels.gaussians import gaussian_scratch
 from cliquewise.model.mixture import Classes, Run, Setting
 
-_LEAST_VARIANCE = 1e-5  # of a score, given the others
-_ROWS_FOR_A_CENTRE = 0.05  # imagined, at the middle of the table
 _ROUNDS_A_COMPLETION = 3
+_CANDIDATES = 4  # for the gaps of a row's covariates; EM draws them again and again
 _SHARES_A_CLASS = 1500  # of rows, that the sums of its numbers are made from
 
 
@@ -38,7 +38,11 @@ class RunFit:
         self._classes, self._rows, self._weights, self._tree, self._shrinkage = classes, rows, weights, tree, shrinkage
         self._rng, self._families = np.random.default_rng(seed), families_of(tree, classes.levels)
         gaps = rows.levels < 0
-        needed = [*classes.shifters, *{member for clique in tree.cliques if len(clique) > 1 for member in clique}]
+        needed = [
+            *classes.shifters,
+            *classes.covariates,
+            *{member for clique in tree.cliques if len(clique) > 1 for member in clique},
+        ]
         self._open = np.flatnonzero(gaps[:, needed].any(axis=1))
         self._filled = roughly_filled(rows, self._rng) if self._open.size else rows
         self._list()
@@ -75,11 +79,12 @@ class RunFit:
         ends = np.zeros(count + 1, np.int64)
         np.cumsum(listed.sum(axis=1), out=ends[1:])
         terms = self._filled.terms(self._classes)
-        self._listed = Listed(ends, cells.T[listed].astype(np.uint32), self._weights, self._rows.scores, terms)
+        normals = self._filled.normals(self._classes)
+        self._listed = Listed(ends, cells.T[listed].astype(np.uint32), self._weights, normals, terms)
 
     def cycles(self, count: int) -> float:
         """Roughly what one round with so many classes costs. It paces the search without reading a clock."""
-        numbers, rows = self._rows.scores.shape[1], len(self._rows)
+        numbers, rows = self._classes.normals, len(self._rows)
         unknown = np.isnan(self._rows.scores[:1000]).sum(axis=1).mean() if numbers else 0
         changes = np.diff(np.isnan(self._rows.scores[:1000]), axis=0).any(axis=1).sum() / min(rows, 1000)
         lanes = (
@@ -93,7 +98,7 @@ class RunFit:
         return float((rows + 3 * self._open.size) * each + fixed + 5e5)
 
     def _blank_sums(self, count: int) -> Sums:
-        numbers, cells = self._rows.scores.shape[1], int(self._families.starts[-1]) + len(self._classes.cards)
+        numbers, cells = self._classes.normals, int(self._families.starts[-1]) + len(self._classes.cards)
         side = (int(self._classes.first_terms[-1]) + numbers) * bool(numbers)
         least = (
             min(self._weights.mean() * len(self._rows) / count / _SHARES_A_CLASS, self._weights.mean()) * self._rough
@@ -103,7 +108,7 @@ class RunFit:
 
     def start(self, count: int, pooled: Run | None = None) -> None:
         """Each class starts near a random row, with the spread and the shifts of the `pooled` run of one class."""
-        sums, listed, numbers = self._blank_sums(count), self._listed, self._rows.scores.shape[1]
+        sums, listed, numbers = self._blank_sums(count), self._listed, self._classes.normals
         distinct = count <= np.count_nonzero(self._weights)
         centres = self._rng.choice(len(self._rows), count, not distinct, self._weights / self._weights.sum())
         sums.sizes[:] = pull = 0.4 * max(self._shrinkage.states, 1)
@@ -133,39 +138,20 @@ class RunFit:
         fit_tables(self._layout, sums, self._prior, self._usual, self._changes)
         self._tables = sums.counts[: self._families.starts[-1]]
 
-    def _fit_numbers(self, products: np.ndarray) -> None:
-        terms, numbers, rows = int(self._classes.first_terms[-1]), self._rows.scores.shape[1], self._shrinkage.numbers
-        products = products + np.tril(products, -1).mT
-        sizes = products[:, 0, 0]
-        within = (products - products[:, :, :1] * products[:, :1] / (sizes[:, None, None] + 1e-9)).sum(axis=0)
-        shared = np.zeros((terms, numbers))
-        shared[1:] = np.linalg.solve(within[1:terms, 1:terms] + np.eye(terms - 1), within[1:terms, terms:])
-        ridge = np.diag([min(_ROWS_FOR_A_CENTRE, rows), *[rows] * (terms - 1)])
-        means = np.linalg.solve(products[:, :terms, :terms] + ridge, products[:, :terms, terms:] + ridge @ shared)
-        mixing = np.concatenate([-means, np.broadcast_to(np.eye(numbers), (len(means), numbers, numbers))], axis=1)
-        scatter = mixing.mT @ products @ mixing + (means - shared).mT @ ridge @ (means - shared)
-        pooled = scatter.sum(axis=0) / max(sizes.sum() - len(sizes), sizes.sum() / 2)
-        pooled += (np.diag(pooled.diagonal()) - pooled) * (numbers / (numbers + sizes.sum())) ** 2
-        covariances = (scatter + rows * pooled) / (np.maximum(sizes - min(rows, 1), 0) + rows)[:, None, None]
-        covariances = covariances * (np.eye(numbers) if self._shrinkage.apart else 1) + _LEAST_VARIANCE * np.eye(
-            numbers
-        )
-        self._means = np.moveaxis(means, 0, -1)
-        self._roots = np.moveaxis(np.linalg.cholesky(np.linalg.inv(covariances)), 0, -1)
-
     def step(self) -> None:
-        count, numbers = self._sizes.size, self._rows.scores.shape[1]
-        sums, law = self._blank_sums(count), gaussians(self._means, self._roots)
+        count, numbers = self._sizes.size, self._classes.normals
+        sums, law = self._blank_sums(count), gaussians(self._means, self._roots, len(self._classes.covariates))
         self.log_likelihood = expect(
             self._listed, self._usual, self._changes, law, gaussian_scratch(numbers, count), sums
         )
         self._fit_tables(sums)
         if numbers:
-            self._fit_numbers(sums.products)
+            self._means, self._roots = fit_normals(self._classes, sums.products, self._shrinkage)
         self.rounds += 1
         if self._open.size and self.rounds % _ROUNDS_A_COMPLETION == 1:
             batches = Batches(replace(self._classes, runs=(self.run(),)))
-            self._filled.levels[self._open] = batches.completed(self._rows.take(self._open), self._rng).levels
+            drawn = batches.completed(self._rows.take(self._open), self._rng, _CANDIDATES)
+            self._filled.levels[self._open] = drawn.levels
             self._list()
             # The changes were counted from the cells that were commonest before.
             moved = self._changes[self._layout.commonest]

@@ -32,8 +32,11 @@ def _entropy(scores: np.ndarray, weights: np.ndarray) -> float:
     return float(np.linalg.slogdet(covariance)[1] / 2)
 
 
-def with_shifters(classes: Classes, rows: Scored, weights: np.ndarray) -> Classes:
-    """The classes with shifters, chosen in turn by what each adds to a single normal law for the room that it takes."""
+def with_shifters(classes: Classes, rows: Scored, weights: np.ndarray, beside_covariates: bool) -> Classes:
+    """The classes with shifters, chosen in turn by what each adds to a single normal law for the room that it takes.
+
+    `beside_covariates` there is only the one that adds most, since covariates cost less when they are unknown.
+    """
     if not classes.scales:
         return classes
     cards = classes.levels
@@ -57,6 +60,8 @@ def with_shifters(classes: Classes, rows: Scored, weights: np.ndarray) -> Classe
         candidates = [at for at, gain in gains.items() if gain > _LEAST_GAIN]
         if not candidates:
             return replace(classes, shifters=tuple(sorted(chosen)))
+        if beside_covariates:
+            return replace(classes, shifters=(max(candidates, key=gains.__getitem__),))
         best = max(candidates, key=lambda at: gains[at] / math.log(cards[at] + 1))
         chosen.append(best)
         scores = _residuals(scores, levels[:, best], weights)

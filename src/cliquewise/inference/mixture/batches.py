@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cliquewise.inference.mixture.cases import Scored
-from cliquewise.inference.mixture.runs import compiled_runs
+from cliquewise.inference.mixture.runs import CANDIDATES, compiled_runs
 from cliquewise.model.mixture import Classes
 from cliquewise.runtime.threads import parallel_map
 
@@ -75,8 +75,8 @@ class Batches:
 
         return np.concatenate([np.empty((0, sum(run.classes for run in self.classes.runs))), *self.each(rows, work)])
 
-    def beliefs(self, rows: Scored, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's posterior of these slots, and its log-likelihood."""
+    def beliefs(self, rows: Scored, slots: np.ndarray, more: Sequence[int] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's posterior of these slots, and its log-likelihood. Gaps in `more` variables are spelt out."""
 
         def work(part: Scored, _: slice) -> np.ndarray:
             totals, beliefs = np.full(len(part), -np.inf), np.zeros((len(part), slots.size))
@@ -91,7 +91,7 @@ class Batches:
                 [np.add.reduceat(beliefs * np.exp(totals - logs[part.owners])[:, None], starts), logs]
             )
 
-        found = np.concatenate([np.empty((0, slots.size + 1)), *self.each(rows, work)])
+        found = np.concatenate([np.empty((0, slots.size + 1)), *self.each(rows, work, more)])
         return found[:, :-1], found[:, -1]
 
     def of_number(self, rows: Scored, position: int, work: Callable[[Parts, slice], np.ndarray]) -> list[np.ndarray]:
@@ -114,7 +114,7 @@ class Batches:
 
         return self.each(rows, block, [position])
 
-    def completed(self, rows: Scored, rng: np.random.Generator) -> Scored:
+    def completed(self, rows: Scored, rng: np.random.Generator, candidates: int = CANDIDATES) -> Scored:
         """With each row's gaps drawn together from their posterior."""
         runs, seed = self.runs, int(rng.integers(2**62))
 
@@ -129,7 +129,7 @@ class Batches:
             chosen, done = noisy[best].argmax(axis=1), part.take(best)
             for at in np.unique(chosen).tolist():
                 some = done.take(places := np.flatnonzero(chosen == at))
-                runs[at].fill(some, lanes[at][best[places]], own)
+                runs[at].fill(some, lanes[at][best[places]], own, candidates=candidates)
                 done.levels[places], done.scores[places] = some.levels, some.scores
             return done
 

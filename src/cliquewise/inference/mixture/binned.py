@@ -47,7 +47,7 @@ def binned_log_likelihoods(batches: Batches, rows: Rows) -> np.ndarray:
             np.repeat(np.where(ordinary, ends[own], far), draws, axis=0)
             for ends, far in ((lows, -np.inf), (highs, np.inf))
         )
-        repeated = part.take(places := np.repeat(np.arange(len(part)), draws))
+        places = np.repeat(np.arange(len(part)), draws)
         for run in batches.runs:
             labels = run.label_logs(part)
             tempered = [labels + temper * (run.weigh(part).logs - labels) for temper in _TEMPERS]
@@ -57,6 +57,9 @@ def binned_log_likelihoods(batches: Batches, rows: Rows) -> np.ndarray:
                 0, offered.shape[1] - 1
             )
             roots, uniforms = run.covariance_roots[chosen], rng.random((chosen.size, 1, len(positions)))
+            repeated = part.take(places)
+            if classes.covariates:
+                run.draw_labels(repeated, chosen, rng)
             chances = inside(run.centres(repeated, chosen), roots, low, high, uniforms)[1][:, 0]
             logs = labels[places, chosen] + np.log(chances + 1e-300) - np.log(draws * offered[places, chosen] + 1e-300)
             totals.append(log_sums(logs.reshape(-1, draws)))

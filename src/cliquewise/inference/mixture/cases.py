@@ -39,6 +39,13 @@ class Scored:
         shifts = classes.first_terms[:-1] + np.maximum(self.levels[:, list(classes.shifters)], 0)
         return np.ascontiguousarray(np.column_stack([np.zeros(len(self), np.int64), shifts]))
 
+    def normals(self, classes: Classes) -> np.ndarray:
+        """(rows, normals): the scores, and then the covariates' values. NaN for an unknown one."""
+        if not classes.covariates:
+            return self.scores
+        values = [np.append(each, np.nan)[self.levels[:, at]] for at, each in classes.covariates.items()]
+        return np.column_stack([self.scores, *values])
+
     def spelt_out(self, classes: Classes, members: Iterable[int]) -> Scored:
         """A row for each way to fill the gaps in these members."""
         rows = self

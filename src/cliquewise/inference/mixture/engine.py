@@ -39,8 +39,17 @@ class MixtureEngine:
     def log_evidence(self, evidence: Evidence) -> float:
         return Question(self._batches, evidence).log_evidence()
 
+    def _level_marginals(self, evidence: Evidence) -> list[np.ndarray]:
+        """For each variable, the posterior of its levels in the forests."""
+        question = Question(self._batches, evidence)
+        beliefs = np.split(question.beliefs(), self._slots[1:-1])
+        for member in question.open_covariates:
+            if member not in self._numbers:
+                beliefs[member] = self.posterior([member], evidence)
+        return beliefs
+
     def marginals(self, evidence: Evidence) -> list[np.ndarray]:
-        beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
+        beliefs = self._level_marginals(evidence)
         return [self.posterior([at], evidence) if at in self._numbers else belief for at, belief in enumerate(beliefs)]
 
     def posterior(self, members: Sequence[int], evidence: Evidence) -> np.ndarray:
@@ -59,7 +68,7 @@ class MixtureEngine:
             waiting = [at for at in evidence.unobserved(len(self.classes.cards)) if at not in self._numbers]
             if not waiting:
                 return [int(belief.argmax()) for belief in self.marginals(evidence)]
-            beliefs = np.split(Question(self._batches, evidence).beliefs(), self._slots[1:-1])
+            beliefs = self._level_marginals(evidence)
             waiting.sort(key=lambda at: -beliefs[at].max())
             doubts = np.cumsum([1 - beliefs[at].max() for at in waiting])
             for at in waiting[: max(int(np.count_nonzero(doubts < doubt)), 1)]:
@@ -102,12 +111,28 @@ class MixtureEngine:
         """The slots of these variables' states, end to end."""
         return np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
 
+    def _beliefs(self, cases: Scored, labels: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's posteriors of these labels, end to end, and its log-likelihood.
+
+        A covariate hears from the numbers only if it is spelt out, so each that is a gap takes a pass of its own.
+        """
+        covariates = [member for member in labels if member in self.classes.covariates]
+        if len(labels) == 1:
+            return self._batches.beliefs(cases, self._slots_of(labels), covariates)
+        beliefs, logs = self._batches.beliefs(cases, self._slots_of(labels))
+        tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[list(labels)]), axis=1)))
+        has_scores = ~np.isnan(cases.scores).all(axis=1)
+        for member in covariates:
+            gaps = np.flatnonzero(has_scores & (cases.levels[:, member] < 0))
+            tables[member][gaps] = self._beliefs(cases.take(gaps), [member])[0]
+        return beliefs, logs
+
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         cases, stretch = scored(self.classes, rows)
         labels = [member for member in members if member not in self._numbers]
         tables = {}
         if labels:
-            beliefs, logs = self._batches.beliefs(cases, self._slots_of(labels))
+            beliefs, logs = self._beliefs(cases, labels)
             tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[labels]), axis=1)))
         else:
             logs = self._batches.log_likelihoods(cases)
@@ -136,11 +161,10 @@ class MixtureEngine:
 
     def _fix_labels(self, cases: Scored, labels: list[int]) -> None:
         """The surest gaps of a row are filled first, and the others then know of them."""
-        slots = self._slots_of(labels)
         starts = np.cumsum([0, *self.classes.levels[labels]])
         doubt = _DOUBT_AT_ONCE
         while (waiting := np.flatnonzero((cases.levels[:, labels] < 0).any(axis=1))).size:
-            beliefs = self._batches.beliefs(cases.take(waiting), slots)[0]
+            beliefs = self._beliefs(cases.take(waiting), labels)[0]
             levels = cases.levels[waiting[:, None], labels]
             best = np.column_stack([each.argmax(axis=1) for each in np.split(beliefs, starts[1:-1], axis=1)])
             doubts = np.where(levels < 0, 1 - np.maximum.reduceat(beliefs, starts[:-1], axis=1), np.inf)

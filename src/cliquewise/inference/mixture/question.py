@@ -26,6 +26,7 @@ _MOST_ROWS, _MOST_BOXES = 200_000, 20_000
 _POINTS_IN_ALL, _MOST_POINTS = 3_000_000, 512
 _CANDIDATES = 16  # for a draw inside a box of several sides
 _NEGLIGIBLE = 1e-14
+_TOO_MANY_CELLS = "This question has too many cells for a mixture. Ask about fewer variables, or sample."
 
 
 class Piece(NamedTuple):
@@ -93,15 +94,20 @@ class Question:
         case, stretch = scored(classes, Rows(codes, points))
         self._points, self.offset = points, self.offset + float(stretch[0])
         labels = [member for member in asked if member not in classes.scales]
-        spelt = [*classes.shifters * bool(points or self._pieces), *self._pieces, *labels[:-1]]
+        spelt = [*self._pieces, *labels[:-1]]
+        weighs_numbers = bool(points or self._pieces)
+        if weighs_numbers:
+            spelt += [*classes.shifters, *(at for at in (*labels, *evidence.likelihoods) if at in classes.covariates)]
         spelt = [member for member in dict.fromkeys(spelt) if case.levels[0, member] < 0]
-        boxes = math.prod(map(len, self._pieces.values()))
-        if math.prod(classes.levels[spelt].tolist()) > _MOST_ROWS or boxes > _MOST_BOXES:
-            raise TooLargeError("This question has too many cells for a mixture. Ask about fewer variables, or sample.")
-        self._rows = case.spelt_out(classes, spelt)
-        self._row_weights = np.ones(len(self._rows))
-        for member in spelt if self._likelihoods.size else ():
-            self._row_weights *= self._likelihoods[self._slots[member] + self._rows.levels[:, member]]
+        if math.prod(map(len, self._pieces.values())) > _MOST_BOXES:
+            raise TooLargeError(_TOO_MANY_CELLS)
+        self._rows, self._row_weights = self._spelt_out(case, spelt)
+        # The covariates that the normal law sums out, and that so hear nothing from the numbers.
+        self.open_covariates = [
+            at for at in classes.covariates if weighs_numbers and (self._rows.levels[:, at] < 0).any()
+        ]
+        if self.open_covariates:
+            notify("Unknown labels of a wide table act on its numbers by a normal law: this is close, not exact.")
         if len(self._pieces) > 1:
             notify(
                 "Ranges or bins of several numbers are integrated numerically in a mixture: this is close, not exact."
@@ -110,6 +116,19 @@ class Question:
         self._numbers = [numbers.index(member) for member in self._pieces]
         self._weighed = [run.weigh(self._rows, self._numbers, self._likelihoods) for run in batches.runs]
         self._peak = max(each.logs.max() for each in self._weighed)
+
+    def _spelt_out(self, rows: Scored, members: Sequence[int]) -> tuple[Scored, np.ndarray]:
+        """A row for each possible way to fill these members, and the weight that the evidence gives it."""
+        weights = np.ones(1)
+        for member in members:
+            states = self._classes.levels[member]
+            if len(rows) * states > _MOST_ROWS:
+                raise TooLargeError(_TOO_MANY_CELLS)
+            own = self._likelihoods[self._slots[member] :][:states] if self._likelihoods.size else np.ones(states)
+            weights = np.outer(weights, own).ravel()
+            rows = rows.spelt_out(self._classes, [member]).take(np.flatnonzero(weights))
+            weights = weights[weights > 0]
+        return rows, weights
 
     def _boxes(self, weighed: Weighed) -> Iterator[tuple[tuple[Piece, ...], np.ndarray]]:
         """Each way to take one piece of every number, with its weight in each row and class."""

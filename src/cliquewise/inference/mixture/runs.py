@@ -13,13 +13,14 @@ from cliquewise.data.source import padded
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.kernels.class_forest import ClassTables, Families, ForestScratch, draw_in_classes, weigh_classes
 from cliquewise.kernels.gaussians import Gaussians, Wanted, gaussian_scratch, weigh_scores
-from cliquewise.kernels.left_out import Cells, LeftOutScratch, Masses, Roles, leave_cells_out
+from cliquewise.kernels.left_out import LEFT_OUT_LANES, Cells, Leaving, LeftOutScratch, Masses, Roles, leave_cells_out
 from cliquewise.model.mixture import ORDINARY, Classes, Run
 from cliquewise.runtime.threads import spans
 
 NO_LIKELIHOODS = np.empty(0)
 _NO_BELIEFS = np.empty((0, 0))
 _CELLS_A_BLOCK = 2_000_000
+CANDIDATES = 64  # draws of a row's covariates, of which its scores pick one
 
 
 def families_of(tree: JunctionForest, levels: np.ndarray) -> Families:
@@ -40,11 +41,20 @@ def group_lengths(families: Families) -> np.ndarray:
     return np.repeat(child_spans(families), np.diff(families.starts) // child_spans(families))
 
 
-def gaussians(means: np.ndarray, roots: np.ndarray) -> Gaussians:
-    lower = np.moveaxis(roots, -1, 0).astype(np.float64)
+def gaussians(means: np.ndarray, roots: np.ndarray, given: int = 0) -> Gaussians:
+    """The classes' laws. The density is that of the others given so many of the last columns, which must be known."""
+    lower = np.moveaxis(roots, -1, 0).astype(np.float64)[..., : len(roots) - given]
     precision = np.ascontiguousarray(np.moveaxis(lower @ lower.mT, 0, -1))
-    constants = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)
+    constants = np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1) + given * np.log(2 * np.pi) / 2
     return Gaussians(np.ascontiguousarray(means, np.float64), precision, constants)
+
+
+def _densities(law: Gaussians, normals: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """(rows, classes): the log-density of each row's known columns."""
+    logs = np.zeros((len(normals), law.constants.size))
+    nothing = Wanted(np.empty(0, np.int64), np.inf, np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)))
+    weigh_scores(law, np.ascontiguousarray(normals), terms, gaussian_scratch(*law.means.shape[1:]), logs, nothing)
+    return logs
 
 
 class Weighed(NamedTuple):
@@ -63,11 +73,22 @@ class CompiledRun:
             np.log(run.weights.astype(np.float64) / total_weight),
             gaussians(run.means, run.roots),
         )
+        numbers = len(classes.scales)
+        self._precisions = np.moveaxis(self.law.precision[:numbers, :numbers], -1, 0)
+        self._covariate_law = gaussians(run.means[:, numbers:], run.roots[numbers:, numbers:])
 
     @cached_property
     def covariance_roots(self) -> np.ndarray:
-        """(classes, numbers, numbers)."""
-        return np.linalg.cholesky(np.linalg.inv(np.moveaxis(self.law.precision, -1, 0)))
+        """(classes, numbers, numbers): of the scores, given the covariates."""
+        return np.linalg.cholesky(np.linalg.inv(self._precisions))
+
+    @cached_property
+    def _slopes(self) -> np.ndarray:
+        """(classes, numbers, covariates)."""
+        numbers = len(self.classes.scales)
+        return np.asarray(
+            -np.linalg.solve(self._precisions, np.moveaxis(self.law.precision[:numbers, numbers:], -1, 0))
+        )
 
     def _scratch(self) -> ForestScratch:
         starts, count = self.families.starts, self.run.classes
@@ -87,8 +108,11 @@ class CompiledRun:
             np.array(numbers, np.int64), reach, np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count))
         )
         if count or not np.isnan(rows.scores).all():
-            scratch = gaussian_scratch(rows.scores.shape[1], self.run.classes)
-            weigh_scores(self.law, rows.scores, rows.terms(self.classes), scratch, logs, wanted)
+            normals = rows.normals(self.classes)
+            terms = rows.terms(self.classes)
+            if self.classes.covariates:
+                logs -= _densities(self._covariate_law, normals[:, rows.scores.shape[1] :], terms)
+            weigh_scores(self.law, normals, terms, gaussian_scratch(normals.shape[1], self.run.classes), logs, wanted)
         return Weighed(logs, wanted.means, wanted.covariances)
 
     def beliefs(self, rows: Scored, weights: np.ndarray, likelihoods: np.ndarray = NO_LIKELIHOODS) -> np.ndarray:
@@ -110,48 +134,101 @@ class CompiledRun:
         numbers[list(self.classes.scales)] = np.arange(len(self.classes.scales))
         shifts = np.full(count, -1)
         shifts[list(self.classes.shifters)] = 1 + np.arange(len(self.classes.shifters))
-        return Roles(first_holder, holders[order], strides[holders, places][order], numbers, shifts)
+        covariates = np.full(count, -1)
+        values = np.zeros(self.families.slots[-1])
+        for place, (member, own) in enumerate(self.classes.covariates.items()):
+            covariates[member] = place
+            values[self.families.slots[member] : self.families.slots[member + 1]] = own
+        return Roles(first_holder, holders[order], strides[holders, places][order], numbers, shifts, covariates, values)
+
+    def _leaving(self, law: Gaussians) -> Leaving:
+        normals, count = law.means.shape[1:]
+        pushes = np.ascontiguousarray(np.einsum("ijc,tjc->tic", law.precision, law.means))
+        return Leaving(law, pushes, gaussian_scratch(normals, count), *np.empty((2, normals, count)))
 
     def leave_cells_out(self, rows: Scored, masses: Masses) -> None:
         """Add this run's part in each cell's posterior, given the others of its row. No shifter may be a gap."""
         count = self.run.classes
-        numbers = rows.scores.shape[1]
         scratch = LeftOutScratch(
             forest=self._scratch(),
-            gaussian=gaussian_scratch(numbers, count),
             ratios=np.empty((self.families.cards.max(), count)),
-            lanes=np.zeros((8, count)),
-            solved=np.empty((numbers, count)),
+            lanes=np.zeros((LEFT_OUT_LANES, count)),
+            solved=np.empty((self.classes.normals, count)),
             marks=np.zeros(self.families.sizes.size, bool),
             nearby=np.empty(self.families.sizes.size, np.int64),
             slots=np.zeros(self.families.slots[-1]),
         )
-        cells = Cells(rows.levels, rows.scores, rows.terms(self.classes), self.label_logs(rows), rows.owners)
-        leave_cells_out(self.families, self._tables, self.law, self._roles, cells, scratch, masses)
+        normals = rows.normals(self.classes)
+        cells = Cells(rows.levels, normals, rows.terms(self.classes), self.label_logs(rows), rows.owners)
+        laws = self._leaving(self.law), self._leaving(self._covariate_law)
+        leave_cells_out(self.families, self._tables, *laws, self._roles, cells, scratch, masses)
 
     def centres(self, rows: Scored, chosen: np.ndarray) -> np.ndarray:
-        """(rows, numbers): the means in each row's own class."""
-        return np.asarray(self.law.means[rows.terms(self.classes), :, chosen[:, None]].sum(axis=1))
+        """(rows, numbers): the means in each row's own class. No shifter or covariate may be a gap."""
+        numbers = rows.scores.shape[1]
+        means = self.law.means[rows.terms(self.classes), :, chosen[:, None]].sum(axis=1)
+        if self.classes.covariates:
+            offsets = rows.normals(self.classes)[:, numbers:] - means[:, numbers:]
+            for lane in np.unique(chosen):
+                own = chosen == lane
+                means[own, :numbers] += offsets[own] @ self._slopes[lane].T
+        return np.asarray(means[:, :numbers])
 
-    def fill(
+    def draw_labels(
         self, rows: Scored, chosen: np.ndarray, rng: np.random.Generator, likelihoods: np.ndarray = NO_LIKELIHOODS
     ) -> None:
-        """Draw the gaps of each row from its own class, in place."""
-        tables, count = self._tables._replace(likelihoods=likelihoods), rows.scores.shape[1]
+        """Draw the gaps among each row's levels from its own class's forest, in place."""
+        tables = self._tables._replace(likelihoods=likelihoods)
         draw_in_classes(self.families, tables, rows.levels, chosen, rng.random(rows.levels.shape), self._scratch())
+
+    def _draw_covariates(
+        self, rows: Scored, chosen: np.ndarray, rng: np.random.Generator, likelihoods: np.ndarray, candidates: int
+    ) -> None:
+        """Where a row has scores and lacks a covariate, its levels are the pick of some draws, by how they fit."""
+        numbers = rows.scores.shape[1]
+        lacking = (rows.levels[:, list(self.classes.covariates)] < 0).any(axis=1)
+        waiting = np.flatnonzero(lacking & ~np.isnan(rows.scores).all(axis=1))
+        cells = candidates * rows.levels.shape[1] + numbers**2
+        for start, stop in spans(waiting.size, max(_CELLS_A_BLOCK // cells, 1)):
+            places = waiting[start:stop]
+            sources = np.repeat(places, candidates)
+            drawn = rows.take(sources)
+            self.draw_labels(drawn, chosen[sources], rng, likelihoods)
+            offsets = np.nan_to_num(drawn.scores - self.centres(drawn, chosen[sources]))
+            offsets = offsets.reshape(places.size, candidates, numbers)
+            gaps = np.isnan(rows.scores[places])
+            roots = self.covariance_roots[chosen[places]]
+            covariances = np.where(gaps[:, :, None] | gaps[:, None], np.eye(numbers), roots @ roots.mT)
+            logs = -(offsets @ np.linalg.inv(covariances) * offsets).sum(axis=2) / 2
+            picks = (logs + rng.gumbel(size=logs.shape)).argmax(axis=1)
+            rows.levels[places] = drawn.levels[np.arange(places.size) * candidates + picks]
+
+    def fill(
+        self,
+        rows: Scored,
+        chosen: np.ndarray,
+        rng: np.random.Generator,
+        likelihoods: np.ndarray = NO_LIKELIHOODS,
+        candidates: int = CANDIDATES,
+    ) -> None:
+        """Draw the gaps of each row from its own class, in place."""
+        count = rows.scores.shape[1]
+        if self.classes.covariates:
+            self._draw_covariates(rows, chosen, rng, likelihoods, candidates)
+        self.draw_labels(rows, chosen, rng, likelihoods)
         ordinary = rows.levels[:, list(self.classes.scales)] == ORDINARY
         wanting = np.flatnonzero((np.isnan(rows.scores) & ordinary).any(axis=1))
         for start, stop in spans(wanting.size, max(_CELLS_A_BLOCK // max(count, 1) ** 2, 1)):
-            part, own = rows.take(places := wanting[start:stop]), chosen[places]
-            gaps, centres, noise = (
-                np.isnan(part.scores),
-                self.centres(part, own),
-                rng.normal(size=(*part.scores.shape, 1)),
-            )
+            places = wanting[start:stop]
+            part = rows.take(places)
+            own = chosen[places]
+            gaps = np.isnan(part.scores)
+            centres = self.centres(part, own)
+            noise = rng.normal(size=(*part.scores.shape, 1))
             if gaps.all():
                 offsets = self.covariance_roots[own] @ noise
             else:  # a known score gets a row of the identity, so that all rows are solved alike
-                precision = np.moveaxis(self.law.precision, -1, 0)[own]
+                precision = self._precisions[own]
                 pulls = precision @ np.where(gaps, 0, part.scores - centres)[..., None]
                 precision = np.where(gaps[:, :, None] & gaps[:, None], precision, np.eye(count))
                 offsets = np.linalg.solve(precision, np.linalg.cholesky(precision) @ noise - pulls)

@@ -34,9 +34,14 @@ def never_handed_over() -> Iterator[None]:
         _private.reset(token)
 
 
+def is_private() -> bool:
+    """Whether the mixture that is being learned will only be drawn from."""
+    return _private.get()
+
+
 def is_limited(runs: Runs, held_out: Sample) -> bool:
     """Whether a mixture of these rows is held to the limit."""
-    return not _private.get() and round(runs.sample.weights.sum() + held_out.weights.sum()) >= _FEWEST_ROWS
+    return not is_private() and round(runs.sample.weights.sum() + held_out.weights.sum()) >= _FEWEST_ROWS
 
 
 def _area(training: np.ndarray, training_weights: np.ndarray, held_out: np.ndarray, weights: np.ndarray) -> float:

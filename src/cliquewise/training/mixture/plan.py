@@ -31,6 +31,9 @@ _PARAMETERS_A_CELL = 8
 _PARAMETERS_FOR_ANY_TABLE = 3_000_000
 _MOST_PARAMETERS = 30_000_000
 
+# In a wider table, labels may act on the numbers as covariates. Up to here shifters do, and every answer is exact.
+_MOST_COLUMNS_FOR_SHIFTERS = 20
+
 # Tuning.
 _FEWEST_ROWS_TO_TUNE = 20  # a fifth of fewer says nothing
 _HELD_OUT_SHARE = 0.2
@@ -47,14 +50,19 @@ _CELLS_TO_ANNEAL = 1e6  # in a larger table the network's search is greedy
 class MixturePlan:
     threads: int
     shifters: bool  # whether labels may shift the numbers' means
+    covariates: bool
+    straightens: bool  # whether a number's scale may leave its ranks
     cycles: float  # to spend, if there is no time limit
     most_parameters: int
     held_out_share: float  # 0 if the rows are too few to tune on
     network_effort: float | None  # None for no network; 0 for a greedy one
 
 
-def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: float) -> MixturePlan:
-    """The plan for a table, with `care` times the usual effort. What cannot be done is refused."""
+def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: float, for_draws: bool) -> MixturePlan:
+    """The plan for a table, with `care` times the usual effort. What cannot be done is refused.
+
+    A mixture `for_draws` is never asked for a likelihood or a prediction.
+    """
     numbers = sum(variable.bins is not None for variable in table.variables)
     if numbers > MOST_NUMBERS:
         raise TooLargeError(f"A mixture takes up to {MOST_NUMBERS} numbers, not {numbers:,}. A network takes more.")
@@ -67,6 +75,7 @@ def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: floa
     threads_that_fit = (budget // 2 // cells - _BYTES_A_CELL) // _BYTES_A_CELL_A_THREAD
     parameters = int(np.clip(_PARAMETERS_A_CELL * cells, _PARAMETERS_FOR_ANY_TABLE, _MOST_PARAMETERS))
     independent_columns = settings.treewidth == 0 or (settings.classes is not None and settings.treewidth is None)
+    predicts = settings.classes is None and not for_draws
     held_out_share = 0.0
     if np.count_nonzero(table.row_weights) >= _FEWEST_ROWS_TO_TUNE:
         held_out_share = min(_HELD_OUT_SHARE, MOST_HELD_OUT / rows)
@@ -76,6 +85,8 @@ def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: floa
     return MixturePlan(
         threads=max(min(thread_count(), threads_that_fit), 1),
         shifters=not independent_columns,
+        covariates=predicts and not independent_columns and len(table.variables) > _MOST_COLUMNS_FOR_SHIFTERS,
+        straightens=predicts and not independent_columns,
         cycles=care * _USUAL_CYCLES * (cells / _USUAL_CELLS) ** _EFFORT_GROWTH,
         most_parameters=min(parameters, budget // _BYTES_A_PARAMETER),
         held_out_share=held_out_share,

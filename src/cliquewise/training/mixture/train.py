@@ -11,8 +11,10 @@ from cliquewise.data.dataset import table_dataset
 from cliquewise.data.design import kish_size
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.errors import CliquewiseError, no_notices
+from cliquewise.fitting.mixture.covariates import with_covariates
 from cliquewise.fitting.mixture.scales import fit_scales, training_rows
 from cliquewise.fitting.mixture.shifters import with_shifters
+from cliquewise.fitting.mixture.straightening import straightened
 from cliquewise.model.mixture import Classes
 from cliquewise.model.record import ModelRecord
 from cliquewise.runtime.clock import Deadline, supervised
@@ -23,6 +25,7 @@ from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.encode import load_table
 from cliquewise.tables.options import TableOptions
 from cliquewise.training.mixture.ensemble import ensemble
+from cliquewise.training.mixture.exposure import is_private
 from cliquewise.training.mixture.plan import BYTES_A_CELL_TO_LOAD, make_mixture_plan
 from cliquewise.training.mixture.runs import Runs, Sample
 from cliquewise.training.mixture.segments import segments
@@ -61,14 +64,19 @@ def train_mixture_on(
     table: EncodedTable, settings: MixtureSettings, deadline: Deadline, whole: int | None = None, care: float = 1.0
 ) -> ModelRecord:
     """The same for `fitting_rows`, which may be a sample of `whole` rows, with `care` times the usual effort."""
-    plan = make_mixture_plan(table, settings, care)
+    plan = make_mixture_plan(table, settings, care, is_private())
     rng = generator(settings.seed)
     weights = table.row_weights
 
     classes = Classes(table.cards, fit_scales(table), ())
     rows = training_rows(classes, table, rng)
+    if plan.straightens and classes.scales:
+        classes = straightened(classes, rows, weights)
+        rows = training_rows(classes, table, rng)
     if plan.shifters:
-        classes = with_shifters(classes, rows, weights)
+        classes = with_shifters(classes, rows, weights, plan.covariates)
+    if plan.covariates:
+        classes = with_covariates(classes, rows, weights)
 
     with thread_limit(plan.threads), no_notices(), omissions() as given_up, progress("Fitting classes") as show:
         runs = Runs(classes, Sample.of(rows, weights), int(rng.integers(2**62)))

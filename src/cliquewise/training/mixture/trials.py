@@ -22,8 +22,8 @@ from cliquewise.training.tuning import Axis, ladder, tune
 # The rungs of each setting. Shrinkages fall, because less is tried first.
 _CLASSES = tuple(2**power for power in range(11))
 _WIDTHS = (0, 1, 2, 3, 4, 6, 8, 11, 15)
-_NUMBERS = (216.0, 72.0, 24.0, 8.0, 8 / 3, 8 / 9)
-_STATES = (*_NUMBERS, 8 / 27)
+_NUMBERS = (648.0, 216.0, 72.0, 24.0, 8.0, 8 / 3, 8 / 9)
+_STATES = (*_NUMBERS[1:], 8 / 27)
 _TABLES = (1024.0, 256.0, 64.0, 16.0, 4.0, 1.0)
 _ROUNDS = (8, 16, 32, 64)
 _PASSES = 3  # over all the axes; a fourth seldom moves
@@ -153,7 +153,10 @@ class Trials:
         wanted = _FIRST_CLASSES_A_ROOT * math.sqrt(min(rows, _MOST_ROWS_FOR_THE_FIRST))
         first_classes = min(classes, key=lambda count: abs(math.log(count / wanted)))
         first_width = min(widths, key=lambda width: abs(width - _FIRST_WIDTH))
-        start = Setting(first_classes, first_width, apart=treewidth == 0)
+        # A covariance needs about as many imagined rows as it has columns.
+        shrinkage = max(self._runs.classes.normals, Setting.numbers)
+        first_numbers = min(_NUMBERS, key=lambda rung: abs(math.log(rung / shrinkage)))
+        start = Setting(first_classes, first_width, numbers=first_numbers, apart=treewidth == 0)
         best = self._finished.get(tune(start, axes, self._value_of, self._affordable, _PASSES))
         if best is not None and any(trial.value > best.value for trial in self._finished.values()):
             give_up("A closer fit was passed over, since its likelihood would tell training rows from others.")
