@@ -50,7 +50,9 @@ def test_one_hidden_label_is_exact_by_every_road(mixture):
     joint = np.exp([mixture.log_likelihood(rows.with_columns(pl.lit(state).alias(name))) for state in range(3)]).T
     expected = joint / joint.sum(axis=1, keepdims=True)
     assert mixture.predict_proba(rows, name).to_numpy() == pytest.approx(expected)
-    assert mixture.impute(rows.with_columns(pl.lit(None, pl.Int64).alias(name)))[name].to_list() == list(joint.argmax(1))
+    assert mixture.impute(rows.with_columns(pl.lit(None, pl.Int64).alias(name)))[name].to_list() == list(
+        joint.argmax(1)
+    )
     case = rows.drop(name).row(0, named=True)
     assert mixture.query(name, case).table == pytest.approx(expected[0])
     assert mixture.marginals(case)[name].table == pytest.approx(expected[0])

@@ -233,15 +233,23 @@ def draw_in_classes(
     chances: np.ndarray,
     scratch: ForestScratch,
 ) -> None:
-    """Fill each row's gaps from its own class, with a uniform number of `chances` for each variable."""
+    """Fill each row's gaps from its own class, with a uniform number of `chances` for each variable.
+
+    A row that repeats the one before it, in the same class, takes no new messages.
+    """
+    repeats = False
     for index in range(len(rows)):
         row, lane, states = rows[index], classes[index], scratch.notes[4]
         blank = tables.likelihoods.size == 0
         for member in range(row.size):
             states[member] = row[member]
             blank &= row[member] < 0
-        if not blank:
+        if not blank and not repeats:
             collect(families, families.everyone, tables, row, lane, scratch, scratch.lanes[2][:1])
+        following = min(index + 1, len(rows) - 1)
+        repeats = classes[following] == lane
+        for member in range(row.size):
+            repeats &= rows[following, member] == row[member]
         for family in range(families.sizes.size):
             child = families.members[family, families.sizes[family] - 1]
             if row[child] < 0:

@@ -151,7 +151,6 @@ def _place(order: np.ndarray, number: int) -> int:
 
 class Wanted(NamedTuple):
     numbers: np.ndarray  # unknown in every row
-    reach: float  # a class is skipped if it is so many nats behind the row's likeliest
     means: np.ndarray  # (rows, classes, numbers)
     covariances: np.ndarray
 

@@ -2,8 +2,8 @@
 
 A number is a normal score, by its `Scale`. In the forest it stands as its kind: an ordinary value, one of the values
 that many rows share, or the state of gaps. A few labels, the shifters, also move the numbers' means. In a wide
-table others do so as covariates: each state has a value, which joins the scores in the normal law. That law is used only
-for the scores given the covariates, since the forest gives the labels their chances.
+table others do so as covariates: each state has a value, which joins the scores in the normal law. That law is used
+only for the scores given the covariates, since the forest gives the labels their chances.
 """
 
 from __future__ import annotations

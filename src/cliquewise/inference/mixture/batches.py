@@ -75,8 +75,8 @@ class Batches:
 
         return np.concatenate([np.empty((0, sum(run.classes for run in self.classes.runs))), *self.each(rows, work)])
 
-    def beliefs(self, rows: Scored, slots: np.ndarray, more: Sequence[int] = ()) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's posterior of these slots, and its log-likelihood. Gaps in `more` variables are spelt out."""
+    def beliefs(self, rows: Scored, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's posterior of these slots, and its log-likelihood."""
 
         def work(part: Scored, _: slice) -> np.ndarray:
             totals, beliefs = np.full(len(part), -np.inf), np.zeros((len(part), slots.size))
@@ -91,7 +91,21 @@ class Batches:
                 [np.add.reduceat(beliefs * np.exp(totals - logs[part.owners])[:, None], starts), logs]
             )
 
-        found = np.concatenate([np.empty((0, slots.size + 1)), *self.each(rows, work, more)])
+        found = np.concatenate([np.empty((0, slots.size + 1)), *self.each(rows, work)])
+        return found[:, :-1], found[:, -1]
+
+    def of_label(self, rows: Scored, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's posterior of one label, from the likelihood of each of its states; and the row's own."""
+
+        def work(part: Scored, span: slice) -> np.ndarray:
+            logs = log_sums(np.hstack([run.weigh(part).logs for run in self.runs]))
+            totals = np.logaddexp.reduceat(logs, _by_owner(part.owners))
+            table = np.zeros((span.stop - span.start, states))
+            np.add.at(table, (part.owners, part.levels[:, position]), np.exp(logs - totals[part.owners]))
+            return np.column_stack([table, totals])
+
+        states = self.classes.levels[position]
+        found = np.concatenate([np.empty((0, states + 1)), *self.each(rows, work, [position])])
         return found[:, :-1], found[:, -1]
 
     def of_number(self, rows: Scored, position: int, work: Callable[[Parts, slice], np.ndarray]) -> list[np.ndarray]:
@@ -101,7 +115,7 @@ class Batches:
         def block(part: Scored, span: slice) -> np.ndarray:
             found, peaks = [], np.full(span.stop - span.start, -np.inf)
             for run in self.runs:
-                logs, means, covariances = run.weigh(part, [number], reach=_REACH)
+                logs, means, covariances = run.weigh(part, [number])
                 np.maximum.at(peaks, part.owners, logs.max(axis=1))
                 kept = np.nonzero(logs >= peaks[part.owners, None] - _REACH)
                 found.append((kept[0], logs[kept], means[*kept, 0], covariances[*kept, 0, 0]))

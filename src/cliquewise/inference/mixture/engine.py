@@ -26,6 +26,8 @@ _DOUBT_AT_ONCE = 0.4  # cells are fixed together while their chances of being wr
 _DOUBT_GROWTH = 1.5  # a round, so that a row of many gaps takes few rounds
 _FEW_IN_A_CASE = 20  # open labels, among which the doubt does not grow
 _FEW_IN_A_ROW = 6  # the same in a table, where every round is a pass over its rows
+_STATES_TO_SPELL_OUT = 4  # of a label that is asked about
+_STATES_AMONG_GAPS = 64
 
 
 class MixtureEngine:
@@ -111,20 +113,25 @@ class MixtureEngine:
         """The slots of these variables' states, end to end."""
         return np.array([slot for member in labels for slot in range(*self._slots[member : member + 2])], np.int64)
 
+    def _pays_to_spell_out(self, cases: Scored, label: int) -> bool:
+        """Whether a pass for each state beats one pass there and back. The passes share the work of other gaps."""
+        has_other_gaps = np.count_nonzero(cases.levels < 0) > len(cases)
+        return bool(self.classes.levels[label] <= (_STATES_AMONG_GAPS if has_other_gaps else _STATES_TO_SPELL_OUT))
+
     def _beliefs(self, cases: Scored, labels: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Each row's posteriors of these labels, end to end, and its log-likelihood.
 
         A covariate hears from the numbers only if it is spelt out, so each that is a gap takes a pass of its own.
         """
         covariates = [member for member in labels if member in self.classes.covariates]
-        if len(labels) == 1:
-            return self._batches.beliefs(cases, self._slots_of(labels), covariates)
+        if len(labels) == 1 and (covariates or self._pays_to_spell_out(cases, labels[0])):
+            return self._batches.of_label(cases, labels[0])
         beliefs, logs = self._batches.beliefs(cases, self._slots_of(labels))
         tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[list(labels)]), axis=1)))
         has_scores = ~np.isnan(cases.scores).all(axis=1)
         for member in covariates:
             gaps = np.flatnonzero(has_scores & (cases.levels[:, member] < 0))
-            tables[member][gaps] = self._beliefs(cases.take(gaps), [member])[0]
+            tables[member][gaps] = self._batches.of_label(cases.take(gaps), member)[0]
         return beliefs, logs
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

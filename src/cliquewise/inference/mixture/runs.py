@@ -12,6 +12,7 @@ from cliquewise.chordal.junction import JunctionForest
 from cliquewise.data.source import padded
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.kernels.class_forest import ClassTables, Families, ForestScratch, draw_in_classes, weigh_classes
+from cliquewise.kernels.class_sums import add_log_likelihoods, empty_messages
 from cliquewise.kernels.gaussians import Gaussians, Wanted, gaussian_scratch, weigh_scores
 from cliquewise.kernels.left_out import LEFT_OUT_LANES, Cells, Leaving, LeftOutScratch, Masses, Roles, leave_cells_out
 from cliquewise.model.mixture import ORDINARY, Classes, Run
@@ -52,7 +53,7 @@ def gaussians(means: np.ndarray, roots: np.ndarray, given: int = 0) -> Gaussians
 def _densities(law: Gaussians, normals: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """(rows, classes): the log-density of each row's known columns."""
     logs = np.zeros((len(normals), law.constants.size))
-    nothing = Wanted(np.empty(0, np.int64), np.inf, np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)))
+    nothing = Wanted(np.empty(0, np.int64), np.empty((0, 0, 0)), np.empty((0, 0, 0, 0)))
     weigh_scores(law, np.ascontiguousarray(normals), terms, gaussian_scratch(*law.means.shape[1:]), logs, nothing)
     return logs
 
@@ -97,15 +98,17 @@ class CompiledRun:
 
     def label_logs(self, rows: Scored, likelihoods: np.ndarray = NO_LIKELIHOODS) -> np.ndarray:
         logs, tables = np.tile(self.log_weights, (len(rows), 1)), self._tables._replace(likelihoods=likelihoods)
-        weigh_classes(self.families, tables, rows.levels, self._scratch(), logs, _NO_BELIEFS)
+        if likelihoods.size:
+            weigh_classes(self.families, tables, rows.levels, self._scratch(), logs, _NO_BELIEFS)
+        else:
+            messages = empty_messages(self.families, self.run.classes, len(rows))
+            add_log_likelihoods(self.families, tables, rows.levels, messages, logs)
         return logs
 
-    def weigh(
-        self, rows: Scored, numbers: Sequence[int] = (), likelihoods: np.ndarray = NO_LIKELIHOODS, reach: float = np.inf
-    ) -> Weighed:
+    def weigh(self, rows: Scored, numbers: Sequence[int] = (), likelihoods: np.ndarray = NO_LIKELIHOODS) -> Weighed:
         logs, count = self.label_logs(rows, likelihoods), len(numbers)
         wanted = Wanted(
-            np.array(numbers, np.int64), reach, np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count))
+            np.array(numbers, np.int64), np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count))
         )
         if count or not np.isnan(rows.scores).all():
             normals = rows.normals(self.classes)
