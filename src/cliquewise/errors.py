@@ -26,6 +26,7 @@ class Notice(UserWarning):
 
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
 _silent: ContextVar[tuple[str, ...]] = ContextVar("silent", default=())
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def notify(message: str) -> None:
@@ -34,7 +35,21 @@ def notify(message: str) -> None:
         return
     if said is not None:
         said.add(message)
-    warnings.warn(message, Notice, stacklevel=2)
+    if (held := _held.get()) is None:
+        warnings.warn(message, Notice, stacklevel=2)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def held_notices() -> Iterator[list[str]]:
+    """The list of the notices inside the block, which are not given: the caller says which rows they are about."""
+    messages: list[str] = []
+    token = _held.set(messages)
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
 
 
 @contextmanager

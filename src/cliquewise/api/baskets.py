@@ -6,6 +6,7 @@ import csv
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from cliquewise.inference.protocol import Rows
 from cliquewise.model.spelling import as_text
 from cliquewise.runtime.forking import require_own_threads
 from cliquewise.runtime.options import choice, whole_number
-from cliquewise.runtime.threads import spans
+from cliquewise.runtime.threads import spans, thread_limit
 from cliquewise.tables.frames.decode import frame_of, from_polars
 from cliquewise.tables.inputs import open_table
 from cliquewise.tables.io.delimited import find_separator
@@ -26,6 +27,7 @@ from cliquewise.tables.io.files import opened
 from cliquewise.tables.io.layout import SAMPLE_ROWS
 from cliquewise.tables.limits import check_width
 from cliquewise.tables.options import ReadOptions, check_read_options
+from cliquewise.tables.remote.opening import is_dask
 from cliquewise.tables.sparse.cases import SparseReader
 from cliquewise.tables.sparse.table import SparseTable, as_sparse
 
@@ -139,9 +141,26 @@ def baskets(
     return SparseTable(matrix, tuple(map(as_text, names)), "polars", others, keys)
 
 
-def recommendations(model: CompiledModel, data: Any, count: int) -> Any:
+def _partition_recommendations(model: CompiledModel, count: int, lists: Any) -> Any:
+    """A basket is named by its index, since a partition does not know how many came before it."""
+    frame = _recommendations(model, baskets(lists), count, "pandas")
+    index = lists.index.take(frame["basket"])
+    return frame.assign(basket=index).set_axis(index.rename(None))
+
+
+def recommendations(model: CompiledModel, data: Any, count: int, threads: int | None) -> Any:
+    """A frame of each basket's likeliest other items; a lazy one for a Dask series of lists."""
+    count = whole_number("n", count, 1)
+    if is_dask(data, "Series"):
+        from cliquewise.tables.remote.lazy import lazily
+
+        return lazily(data, partial(_partition_recommendations, model, count), threads)
     table = as_sparse(data)
-    table, count = baskets(data) if table is None else table, whole_number("n", count, 1)
+    with thread_limit(threads):
+        return _recommendations(model, baskets(data) if table is None else table, count, model.record.library)
+
+
+def _recommendations(model: CompiledModel, table: SparseTable, count: int, library: str) -> Any:
     items = [at for at, each in enumerate(model.variables) if each.states in ((False, True), ("0", "1"))]
     if not items:
         raise CliquewiseError("recommend needs a model of items: columns of False and True, or of 0 and 1.")
@@ -153,7 +172,7 @@ def recommendations(model: CompiledModel, data: Any, count: int) -> Any:
         rows, ranks = np.nonzero((chances := np.take_along_axis(chances, best, axis=1)) >= 0)
         parts.append((start + rows, ranks + 1, best[rows, ranks], chances[rows, ranks]))
     rows, ranks, best, chances = map(np.concatenate, zip((*[np.empty(0, int)] * 3, np.empty(0)), *parts))
-    keys, library = pl.Series(rows) if table._keys is None else pl.Series(table._keys[rows]), model.record.library
+    keys = pl.Series(rows if table._keys is None else table._keys[rows])
     columns = {
         "basket": keys,
         "rank": pl.Series(ranks),

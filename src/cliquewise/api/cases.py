@@ -1,8 +1,9 @@
 """Questions about a whole table of cases, from frames in to frames out."""
 
+import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,31 +12,51 @@ from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, listing, notices_once, notify
 from cliquewise.inference import skipped_rows
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.protocol import Completions, Rows
+from cliquewise.inference.protocol import Rows
 from cliquewise.inference.surprise import surprises
 from cliquewise.inference.unseen import cell_log_shares
-from cliquewise.model.mixture import Classes
-from cliquewise.model.skips import filters_of
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
-from cliquewise.runtime.options import generator, positive_number, whole_number
+from cliquewise.runtime.options import positive_number
 from cliquewise.runtime.threads import spans, thread_limit
+from cliquewise.tables.case_blocks import block_answers
 from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.cases import Cases
 from cliquewise.tables.frames.decode import points_series
 from cliquewise.tables.frames.joined import joined
-from cliquewise.tables.inputs import refuse_file_options
-from cliquewise.tables.options import ROW_ROLES, ReadOptions, check_read_options
-from cliquewise.tables.sparse.files import sparse_file
-from cliquewise.tables.sparse.table import as_sparse
+from cliquewise.tables.options import ReadOptions
+from cliquewise.tables.remote.opening import is_dask
+
+Answer = TypeVar("Answer")
 
 _BLOCK_BYTES = 2**26  # of the posteriors that are held at one time
-_BYTES_A_FILLED_CELL = 9  # its code, and its label or number
+
+
+def _expected(model: CompiledModel, target: str | None) -> set[str]:
+    """The names that a table may have or lack without a notice: the target, and the columns that learning left out."""
+    left_out = {column.name for column in model.record.columns if not column.states}
+    return left_out if target is None else {*left_out, str(target)}
 
 
 def read(model: CompiledModel, data: Any, options: ReadOptions, target: str | None = None) -> Cases:
-    """The table as cases for the model. It need not have the `target`, and may have columns that learning left out."""
-    left_out = {column.name for column in model.record.columns if not column.states}
-    return read_cases(data, model.variables, options, left_out if target is None else {*left_out, str(target)})
+    """The whole table as cases for the model."""
+    return read_cases(data, model.variables, options, _expected(model, target))
+
+
+def answers_in_blocks(
+    model: CompiledModel, data: Any, options: ReadOptions, ask: Callable[[Cases], Answer], target: str | None = None
+) -> Iterator[Answer]:
+    """What `ask` says of each block of the table's rows. A sparse table or a large file is never whole."""
+    return block_answers(data, model.variables, options, _expected(model, target), model.budget, ask)
+
+
+def _answer_partition(
+    model: CompiledModel, options: ReadOptions, ask: Callable[[Cases], Any], target: str | None, frame: Any
+) -> Any:
+    answer = ask(read(model, frame, options, target))
+    if isinstance(answer, np.ndarray):
+        return sys.modules["pandas"].Series(answer, frame.index)
+    return answer
 
 
 def answered(
@@ -45,22 +66,23 @@ def answered(
     threads: int | None,
     ask: Callable[[Cases], Any],
     target: str | None = None,
+    *,
+    fills_gaps: bool = False,
 ) -> Any:
-    """What `ask` says of the table. A sparse one is asked a block of rows at a time, so that it is never whole."""
+    """What `ask` says of the table: in the table's library, and so lazily for a Dask frame."""
+    if is_dask(data):
+        from cliquewise.tables.remote.lazy import lazily
+
+        answer = partial(_answer_partition, model, options, ask, target)
+        return lazily(data, answer, threads, fills_gaps=fills_gaps)
     with thread_limit(threads), notices_once():
-        sparse = as_sparse(sparse_file(data))
-        if sparse is None:
-            return ask(read(model, data, options, target))
-        from cliquewise.tables.sparse.cases import SparseReader
-
-        refuse_file_options(options, "already in memory")
-        reader = SparseReader(sparse, model.variables, check_read_options(options), read_cases)
-        return joined([ask(block) for block in reader.blocks()])
+        return joined(list(answers_in_blocks(model, data, options, ask, target)))
 
 
-def _notify_impossible(impossible: np.ndarray, outcome: str) -> None:
+def notify_impossible(cases: Cases, impossible: np.ndarray, outcome: str) -> None:
+    """Name the rows of this mask, if there are any. The `outcome` reads like "have no prediction"."""
     if impossible.any():
-        where = listing((np.flatnonzero(impossible) + 1).tolist(), 5)
+        where = listing((cases.first_row + np.flatnonzero(impossible) + 1).tolist(), 5)
         notify(f"{impossible.sum():,} of the rows are impossible in this model and {outcome}: row {where}.")
 
 
@@ -74,7 +96,7 @@ def log_likelihood(model: CompiledModel, cases: Cases) -> np.ndarray:
     """ln P(row) for each row."""
     rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
     totals = model.engine.log_likelihoods(rows) + log_shares(model, cases)
-    _notify_impossible(totals == -np.inf, "score -inf")
+    notify_impossible(cases, totals == -np.inf, "score -inf")
     return np.asarray(totals)
 
 
@@ -87,10 +109,10 @@ def _blocks(model: CompiledModel, cases: Cases, target: int) -> Iterator[tuple[s
         yield span, rows.take(span).hiding(target)
 
 
-def _unanswered(model: CompiledModel, cases: Cases, target: int, impossible: np.ndarray, outcome: str) -> np.ndarray:
+def unanswered(model: CompiledModel, cases: Cases, target: int, impossible: np.ndarray, outcome: str) -> np.ndarray:
     """A mask of the rows that get no answer: those in which the target does not apply, and the impossible ones."""
     skipped = skipped_rows.skipped(model, Rows.of(cases.encoded), target)
-    _notify_impossible(impossible & ~skipped, outcome)
+    notify_impossible(cases, impossible & ~skipped, outcome)
     return np.asarray(impossible | skipped)
 
 
@@ -99,7 +121,7 @@ def probabilities(model: CompiledModel, cases: Cases, target: int) -> np.ndarray
     subject = f"A table of {cases.rows:,} rows by {model.cards[target]:,} states"
     require_memory(16 * cases.rows * model.cards[target], model.budget, subject)
     table = skipped_rows.posteriors(model, Rows.of(cases.encoded).hiding(target), target)
-    table[_unanswered(model, cases, target, np.isnan(table[:, 0]), "have no prediction")] = np.nan
+    table[unanswered(model, cases, target, np.isnan(table[:, 0]), "have no prediction")] = np.nan
     return table
 
 
@@ -111,7 +133,7 @@ def predictions(model: CompiledModel, cases: Cases, target: int) -> tuple[np.nda
         table = skipped_rows.posteriors(model, rows, target)
         best[span] = table.argmax(axis=1)
         chances[span] = table.max(axis=1)
-    chances[_unanswered(model, cases, target, np.isnan(chances), "have no prediction")] = np.nan
+    chances[unanswered(model, cases, target, np.isnan(chances), "have no prediction")] = np.nan
     best[np.isnan(chances)] = gap_code(best)
     return best, chances
 
@@ -133,10 +155,15 @@ def estimates(model: CompiledModel, cases: Cases, target: int, interval: float |
     if shares:  # where nearly all the chance lies on one value, the mean can lie past both quantiles
         table[1] = np.minimum(table[1], table[0])
         table[2] = np.maximum(table[2], table[0])
-    table[:, _unanswered(model, cases, target, np.isnan(table[0]), "have no estimate")] = np.nan
-    kind = variable.bins.kind if variable.bins else "number"
-    zone = variable.bins.zone if variable.bins else ""
-    return {name: points_series(column, kind, zone=zone) for name, column in zip(names, table)}
+    table[:, unanswered(model, cases, target, np.isnan(table[0]), "have no estimate")] = np.nan
+    return {name: typed_points(variable, column) for name, column in zip(names, table)}
+
+
+def typed_points(variable: Variable, points: np.ndarray) -> pl.Series:
+    """Points on a variable's line as its numbers or moments, unrounded."""
+    if variable.bins is None:
+        return points_series(points, "number")
+    return points_series(points, variable.bins.kind, zone=variable.bins.zone)
 
 
 def surprise(model: CompiledModel, cases: Cases) -> Any:
@@ -149,48 +176,3 @@ def surprise(model: CompiledModel, cases: Cases) -> Any:
     if model.rules:
         nats[(cases.codes == gap_code(cases.codes)) & ~cases.unseen] = np.nan
     return cases.like_the_table(nats)
-
-
-def _drawn_completions(
-    model: CompiledModel, cases: Cases, rows: Rows, copies: int, rng: np.random.Generator
-) -> Completions:
-    """A mixture is fitted afresh for each copy, so that the copies differ by the uncertainty of the model too."""
-    if not isinstance(model.record.distribution, Classes) or not cases.rows:
-        return model.engine.drawn_completions(rows, copies, rng)
-    from cliquewise.training.mixture.redrawing import proper_completions
-
-    roles = {phrase: role for role, phrase in ROW_ROLES.items()}
-    weighting = {
-        roles[column.treatment]: column.name
-        for column in model.record.columns
-        if column.treatment in roles and column.name in cases.names
-    }
-    table = replace(cases.weighted(weighting), codes=rows.codes)
-    return proper_completions(model, table, model.names.positions(cases.absent), copies, rng)
-
-
-def impute(model: CompiledModel, cases: Cases, draws: int | None, seed: Any, exact_text: bool = False) -> Any:
-    """The table with its gaps filled by their likeliest values or, with `draws`, a list of so many drawn tables."""
-    rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
-    absent = set(model.names.positions(cases.absent)) - filters_of(model.rules)  # they decide what is filled
-    if draws is None:
-        rng = None
-        rows = skipped_rows.with_filters_chosen(model, rows, None)
-        done = model.engine.likeliest_completions(rows, absent)
-    else:
-        rng = generator(seed)
-        copies = whole_number("draws", draws, 1)
-        size = _BYTES_A_FILLED_CELL * cases.codes.nbytes * (copies - 1)
-        require_memory(size, model.budget, f"Making {copies:,} imputed tables")
-        done = _drawn_completions(model, cases, rows, copies, rng)
-    if not done.summed_out:
-        notify(
-            f"The table lacks {listing(cases.absent, 4)}, and summing that out would take too large a table. "
-            "The gaps were filled with the likeliest values of all the unobserved variables together."
-        )
-    _notify_impossible(done.impossible, "keep their gaps")
-    tables = []
-    for copy in done.copies:
-        copy = skipped_rows.obeying_rules(model, rows, copy, rng)
-        tables.append(cases.filled(copy.codes, rng, copy.points, exact_text=exact_text))
-    return tables[0] if draws is None else tables

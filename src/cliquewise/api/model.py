@@ -125,7 +125,7 @@ class Model:
         ranked = sorted(candidates, key=lambda member: -round(nats[member], 12))
         return {self._model.names[member]: nats[member] for member in ranked if member not in left_out}
 
-    # Questions about a table of cases
+    # Questions about a table of cases. For a Dask frame, each answer is a lazy Dask frame or series.
 
     def log_likelihood(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> np.ndarray:
         """ln P(row) for each row, with empty cells summed out.
@@ -184,6 +184,37 @@ class Model:
 
         return cases.answered(self._model, data, reading, threads, ask, target)
 
+    def explain(
+        self,
+        data: Any,
+        target: str,
+        state: Label = None,
+        *,
+        samples: int | None = None,
+        seed: int | None = 0,
+        plot: PathLike | None = None,
+        threads: int | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Any:
+        """A frame with a column for each variable but the target: its Shapley part in each row's answer.
+
+        The cells that are left out are summed out by the model. A row's parts add up to its answer less that for an
+        empty row: in the target's units for a number, and in log-odds of `state` for a label. A gap's part is 0.
+
+        Parameters
+        ----------
+        state
+            By default the second of two states, or else each row's likeliest.
+        samples
+            How many subsets of a row's cells to try, which `seed` picks. By default all of them for up to 11 known
+            cells, and else as many as bring the standard error within 1.5% of the largest part.
+        plot
+            Also write a picture, as SVG: a waterfall for one row, and a swarm for a table.
+        """
+        from cliquewise.api.explaining import explain, make_explainer
+
+        return explain(make_explainer(self._model, target, state, samples, seed), data, plot, threads, reading)
+
     def impute(
         self,
         data: Any,
@@ -197,10 +228,9 @@ class Model:
 
         With `draws`, a list of that many tables, each filled by draws from the posterior: multiple imputation.
         """
-        from cliquewise.api import cases
+        from cliquewise.api.imputing import impute
 
-        ask = partial(cases.impute, self._model, draws=draws, seed=seed)
-        return cases.answered(self._model, data, reading, threads, ask)
+        return impute(self._model, data, reading, draws, seed, threads)
 
     def surprise(self, data: Any, *, threads: int | None = None, **reading: Unpack[ReadOptions]) -> Any:
         """A frame shaped as `data`: for each cell, -ln of the chance of a value at least so odd, given its row.
@@ -218,8 +248,7 @@ class Model:
         """
         from cliquewise.api.baskets import recommendations
 
-        with thread_limit(threads):
-            return recommendations(self._model, baskets, n)
+        return recommendations(self._model, baskets, n, threads)
 
     def sample(
         self,

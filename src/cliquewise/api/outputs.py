@@ -1,7 +1,9 @@
 """Files that a command will write. A bad path is refused before any work, and nothing heavy is imported for it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +59,19 @@ def write_frame(frame: Any, output: Path | None, raw: bool) -> None:
     from cliquewise.tables.frames.write import write_table
 
     write_table(frame, None if str(output) == "-" else output, raw)
+
+
+def write_frames(frames: Iterable[Any], output: Path | None, raw: bool) -> None:
+    """Write one table that comes in blocks. Nothing is written before the first is made."""
+    from cliquewise.tables.frames.write import write_blocks
+
+    frames = iter(frames)
+    ahead = deque(islice(frames, 2))
+    if len(ahead) == 1:
+        write_frame(ahead.pop(), output, raw)
+    else:
+        taken = (ahead.popleft() for _ in range(len(ahead)))  # so that they are freed
+        write_blocks(chain(taken, frames), None if str(output) == "-" else output, raw)
 
 
 def _flat_cells(row: Any) -> Iterator[tuple[str, Any]]:

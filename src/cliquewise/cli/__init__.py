@@ -23,7 +23,7 @@ from cliquewise.runtime.text import printable
 _COMMANDS = {
     "Learn a model": "learn update join split",
     "Read and test its links": "show draw independent differences",
-    "Ask and predict": "query tabulate predict estimate impute recommend score",
+    "Ask and predict": "query tabulate predict estimate explain impute recommend score",
     "Make rows": "sample synthesize audit",
     "Judge a model": "check compare sweep",
     "Take it elsewhere": "convert sql solve compile",

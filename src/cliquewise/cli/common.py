@@ -2,17 +2,20 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from cliquewise.api.outputs import write_frame, write_rows
+from cliquewise.api.outputs import write_frames, write_rows
 
 if TYPE_CHECKING:
     from cliquewise.api.model import Model
+
+_ROWS_AS_JSON = 10_000  # that are Python objects at one time
 
 ModelPath = Annotated[Path, Parameter(help="A saved model, or a network file.")]
 TablePath = Annotated[
@@ -54,16 +57,38 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_json(value: Any) -> None:
+def _json(value: Any) -> str:
     """Strict JSON: a number that is not finite becomes null."""
-    print(json.dumps(_finite(value), default=str))
+    return json.dumps(_finite(value), default=str)
+
+
+def print_json(value: Any) -> None:
+    print(_json(value))
+
+
+def _printed_as_json(frames: Iterable[Any]) -> Iterator[Any]:
+    """The same frames, whose rows are printed as one list on their way."""
+    before = "["
+    for frame in frames:
+        for part in frame.iter_slices(_ROWS_AS_JSON):
+            print(before, _json(part.to_dicts())[1:-1], sep="", end="")
+            before = ", "
+        yield frame
+    print("[]" if before == "[" else "]")
+
+
+def print_blocks(frames: Iterable[Any], output: Path | None, raw: bool, as_json: bool) -> None:
+    """Print or write one table that comes as polars frames."""
+    if as_json:
+        frames = _printed_as_json(frames)
+    if output or not as_json:
+        write_frames(frames, output, raw)
+    else:
+        deque(frames, maxlen=0)
 
 
 def print_table(frame: Any, output: Path | None, raw: bool, as_json: bool) -> None:
-    if as_json:
-        print_json(frame.to_dicts())
-    if output or not as_json:
-        write_frame(frame, output, raw)
+    print_blocks([frame], output, raw, as_json)
 
 
 def print_result(result: Any, rows: Sequence[Any], output: Path | None, as_json: bool, values: Any = None) -> None:

@@ -56,6 +56,15 @@ MOST_PAIRS_FOR_EFFECTS = 3e6  # among the members of all links; past this an end
 LEAST_PROBABILITY_TO_KEEP = 0.01  # of a pair that is no link
 MOST_CELLS_FOR_EXACT_INFORMATION = 1_000_000  # of a link and its common neighbours; past this their states are drawn
 
+# How a row is explained
+
+MOST_CELLS_TO_EXPLAIN_EXACTLY = 11  # their 2,048 subsets cost about what sampling does
+MOST_CELLS_TO_EXPLAIN = 300  # past this the samples below are too few
+MOST_SAMPLES_TO_EXPLAIN = 16_384  # unless the user asks for more
+EXPLAINING_ROUNDS = (32, 48, 72, 108, 162, 243, 365)  # subsets of each size, by the end of each round
+EXPLAINING_TOLERANCE = 0.015  # of the largest part: at this standard error, the worst part is nearly always within 5%
+ROUGH_EXPLANATION = 0.025  # past this standard error, a notice says so
+
 _given_up: ContextVar[list[str] | None] = ContextVar("given up", default=None)
 
 

@@ -1,7 +1,7 @@
 """A table of cases for a model, and results given back in the table's own form."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -84,6 +84,7 @@ class Cases:
     _matches: Mapping[int, Match]
     _options: ReadOptions
     _raw_points: Mapping[int, RawPoints]
+    first_row: int = field(default=0, kw_only=True)  # of the whole table, where these rows are a block of it
 
     @cached_property
     def encoded(self) -> EncodedTable:
@@ -231,6 +232,13 @@ class Cases:
         frame = frame_of(arrays, library)
         frame = frame.set_axis(self._table.native.index) if library == "pandas" else frame
         return frame if len(arrays) > 1 else frame[next(iter(arrays))]
+
+    def numbers(self, columns: Mapping[str, np.ndarray]) -> Any:
+        """A frame of floats, a row for each of the table's. NaN is the library's gap."""
+        if self._table.library == "numpy":
+            return np.column_stack([np.empty((self.rows, 0)), *columns.values()])
+        frame = result_frame({}, columns, self.library)
+        return frame.set_axis(self._table.native.index) if self.library == "pandas" else frame
 
     def probabilities(self, variable: Variable, matrix: np.ndarray) -> Any:
         """A frame from a matrix of shape (rows, states)."""

@@ -1,6 +1,6 @@
 import cliquewise as cw
 from cliquewise.api.outputs import writes_text
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_blocks
 from cliquewise.cli.table_flags import ReadFlags
 from cliquewise.runtime.threads import thread_limit
 
@@ -30,8 +30,9 @@ def estimate(
     """
     from cliquewise.api.annotated import with_estimates
 
-    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
+    loaded = cw.load(model, memory_limit=memory_limit)
+    as_text = writes_text(output, as_json)
     options = (reading or ReadFlags()).options()
     with thread_limit(threads):
-        table = with_estimates(loaded, data, target, options, interval=interval, exact_text=as_text)
-    print_table(table, output, raw, as_json)
+        blocks = with_estimates(loaded, data, target, options, interval=interval, exact_text=as_text)
+        print_blocks(blocks, output, raw, as_json)

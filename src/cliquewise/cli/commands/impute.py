@@ -1,6 +1,6 @@
 import cliquewise as cw
 from cliquewise.api.outputs import writes_text
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_blocks
 from cliquewise.cli.table_flags import ReadFlags
 from cliquewise.runtime.threads import thread_limit
 
@@ -30,8 +30,9 @@ def impute(
     """
     from cliquewise.api.annotated import with_gaps_filled
 
-    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
+    loaded = cw.load(model, memory_limit=memory_limit)
+    as_text = writes_text(output, as_json)
     options = (reading or ReadFlags()).options()
     with thread_limit(threads):
-        filled = with_gaps_filled(loaded, data, options, draws=draws, seed=seed, exact_text=as_text)
-    print_table(filled, output, raw, as_json)
+        blocks = with_gaps_filled(loaded, data, options, draws=draws, seed=seed, exact_text=as_text)
+        print_blocks(blocks, output, raw, as_json)

@@ -1,7 +1,7 @@
 import cliquewise as cw
 from cliquewise.api.outputs import writes_text
 from cliquewise.cli.basket_flags import BasketFlags
-from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_table
+from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TableOutput, TablePath, Threads, print_blocks
 from cliquewise.cli.table_flags import ReadFlags
 from cliquewise.runtime.threads import thread_limit
 
@@ -32,8 +32,9 @@ def predict(
     """
     from cliquewise.api.annotated import with_predictions
 
-    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, as_json)
+    loaded = cw.load(model, memory_limit=memory_limit)
+    as_text = writes_text(output, as_json)
     data, options = (basket_flags or BasketFlags()).resolve(data, (reading or ReadFlags()).options())
     with thread_limit(threads):
-        table = with_predictions(loaded, data, target, options, probabilities=probabilities, exact_text=as_text)
-    print_table(table, output, raw, as_json)
+        blocks = with_predictions(loaded, data, target, options, probabilities=probabilities, exact_text=as_text)
+        print_blocks(blocks, output, raw, as_json)

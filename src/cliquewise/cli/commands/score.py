@@ -1,10 +1,12 @@
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import cliquewise as cw
-from cliquewise.api.outputs import write_frame, writes_text
+from cliquewise.api.outputs import write_frames, writes_text
 from cliquewise.cli.basket_flags import BasketFlags
 from cliquewise.cli.common import AsJson, Memory, ModelPath, Raw, TablePath, Threads, print_json
 from cliquewise.cli.table_flags import ReadFlags
@@ -34,18 +36,30 @@ def score(
     output
         Also write the table, with each row's log-likelihood, to this file.
     """
-    from cliquewise.api.annotated import with_log_likelihoods
+    from cliquewise.api.annotated import scores
 
-    loaded, as_text = cw.load(model, memory_limit=memory_limit), writes_text(output, False)
+    loaded = cw.load(model, memory_limit=memory_limit)
+    as_text = writes_text(output, False)
     data, options = (basket_flags or BasketFlags()).resolve(data, (reading or ReadFlags()).options())
+    rows = 0.0
+    total = 0.0
+    impossible = 0
+
+    def tables() -> Iterator[Any]:
+        nonlocal rows, total, impossible
+        for block in scores(loaded, data, options, weights=weights, with_table=bool(output), exact_text=as_text):
+            rows += block.rows
+            total += block.log_likelihood
+            impossible += block.impossible_rows
+            yield block.table
+
     with thread_limit(threads):
-        logs, counts, table = with_log_likelihoods(loaded, data, options, weights=weights, exact_text=as_text)
-    rows, total = float(counts.sum()), float(logs[counts > 0] @ counts[counts > 0])
+        if output:
+            write_frames(tables(), output, raw)
+        else:
+            deque(tables(), maxlen=0)
     mean = total / rows if rows else float("nan")
-    if output:
-        write_frame(table(), output, raw)
     if as_json:
-        impossible = int((logs[counts > 0] == float("-inf")).sum())
         print_json({"rows": rows, "log_likelihood": total, "mean_log_likelihood": mean, "impossible_rows": impossible})
     else:
         print(f"Log-likelihood {total:,.2f} over {rows:,.0f} rows: {mean:.4f} nats a row")

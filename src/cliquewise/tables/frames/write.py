@@ -5,7 +5,7 @@ import io
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -22,6 +22,7 @@ from cliquewise.tables.io.arff import write_arff
 from cliquewise.tables.table import nameless_columns
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
+_SHEETS = (".xlsx", ".ods")
 _FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
@@ -53,7 +54,7 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
     if not isinstance(frame, pl.DataFrame):
         frame = open_table(frame, {}, None).to_polars()
     if extension != ".parquet":
-        frame = _flat(frame, as_cells=extension in (".xlsx", ".ods"))
+        frame = _flat(frame, as_cells=extension in _SHEETS)
     if extension in _SEPARATORS and not raw:
         frame = _without_formulas(frame)
     if path is None or path == "-":
@@ -67,6 +68,19 @@ def write_table(frame: Any, path: PathLike | None, raw: bool = False) -> None:
                 file.writelines(_csv_blocks(frame, _SEPARATORS[extension]))
 
 
+def _end_to_end(parts: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    """The parts as one, in types that hold them all. An enum gets the levels of every part."""
+    schemas = [part.collect_schema() for part in parts]
+    for at, name in enumerate(schemas[0]):
+        dtypes = [schema[name] for schema in schemas]
+        enums = [dtype for dtype in dtypes if isinstance(dtype, pl.Enum)]
+        if enums and len(set(dtypes)) > 1:
+            levels = pl.concat([each.categories for each in enums]).unique(maintain_order=True)
+            wide = pl.Enum(levels) if len(enums) == len(dtypes) else pl.String
+            parts = [part.with_columns(pl.nth(at).cast(pl.String).cast(wide)) for part in parts]
+    return pl.concat(parts, how="vertical_relaxed", parallel=False)
+
+
 def write_blocks(frames: Iterable[Any], path: PathLike | None, raw: bool = False) -> None:
     """The same for a table that comes in parts. As text or as Parquet, only one part is in memory at a time."""
     extension, parts = table_format(path), (open_table(frame, {}, None).to_polars() for frame in frames)
@@ -77,13 +91,18 @@ def write_blocks(frames: Iterable[Any], path: PathLike | None, raw: bool = False
                 files.append(Path(folder, f"{len(files)}.parquet"))
                 _write_parquet(part, files[-1])
             try:
-                pl.concat(
-                    [pl.scan_parquet(file, glob=False) for file in files], how="vertical_relaxed", parallel=False
-                ).sink_parquet(scratch)
+                _end_to_end([pl.scan_parquet(file, glob=False) for file in files]).sink_parquet(scratch)
             except pl.exceptions.PolarsError as error:
                 raise CliquewiseError(f"Cannot write {path}: {error}") from error
     elif extension not in _SEPARATORS or (path in (None, "-") and sys.stdout.isatty()):
-        write_table(pl.concat(parts, how="vertical_relaxed"), path, raw)
+        held = []
+        rows = 0
+        for part in parts:
+            held.append(part.lazy())
+            rows += part.height
+            if extension in _SHEETS and rows > _SHEET_ROWS:  # the writer refuses it, so the rest is not made
+                break
+        write_table(_end_to_end(held).collect(), path, raw)
     else:
         with ExitStack() as stack:
             file: Any

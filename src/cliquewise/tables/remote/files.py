@@ -145,6 +145,10 @@ class FileSet(ChunkedTable):
             units = units - (table.rows if weights is None else int(weights.sum()))
         return joined_tables(parts)
 
+    def parts(self) -> Iterator[Table]:
+        """Each chunk as a polars frame, with its columns in the order of the first."""
+        return map(self._needed_part, self._tables())
+
     def _needed_part(self, part: Table) -> Table:
         """The part as a polars frame, in which the columns that are not needed are blank."""
         cells = dict(zip(part.names, part.to_polars()))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING, Any
 
 from cliquewise.errors import CliquewiseError, notices_once
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from cliquewise.tables.io.folders import File
     from cliquewise.tables.io.layout import ModelNames
     from cliquewise.tables.remote.census import RemoteTable
+    from cliquewise.tables.remote.files import FileSet
+
+
+def is_dask(data: Any, kind: str = "DataFrame") -> bool:
+    """Whether it is a Dask frame, or with "Series" a Dask series. Dask is not imported for that."""
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, getattr(frames, kind))
 
 
 def open_remote(
@@ -33,8 +40,7 @@ def open_remote(
     if isinstance(data, SQLTable):
         require_own_threads()
         return _database(data, options, budget)
-    dask_frames = sys.modules.get("dask.dataframe")
-    if dask_frames and isinstance(data, dask_frames.DataFrame):
+    if is_dask(data):
         from cliquewise.tables.remote.partitions import DaskTable
 
         require_own_threads()
@@ -44,6 +50,20 @@ def open_remote(
         if files := _files_to_chunk(os.fspath(data), budget):
             return _files(files, options, budget, model_names)
     return None
+
+
+def open_large_files(data: Any, options: TableOptions, budget: int, model_names: ModelNames) -> FileSet | None:
+    """A file, folder or glob that is too large to read whole. None for any other table."""
+    from cliquewise.tables.remote.files import FileSet
+
+    if is_url(data) or not isinstance(data, str | os.PathLike):
+        return None
+    require_own_threads()
+    if not (files := _files_to_chunk(os.fspath(data), budget)):
+        return None
+    # Nothing is packed, so nothing goes to the folder.
+    chunks = FileSet(files, options, budget, Path(gettempdir()), model_names)
+    return None if chunks.prefers_fetching() else chunks
 
 
 def _files_to_chunk(path: str, budget: int) -> list[File] | None:

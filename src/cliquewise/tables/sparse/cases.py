@@ -206,9 +206,17 @@ class SparseReader:
             native = pl.DataFrame({"basket" if part._others else "row": pl.Series(keys)})
         return Table(native, part._library, tuple(getattr(native, "columns", ())), weights=part._weights)
 
+    @property
+    def _block_rows(self) -> int:
+        return max(MOST_CELLS_AS_CODES // 2 // len(self._variables), 1)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether there is more than one."""
+        return len(self._table) > self._block_rows
+
     def blocks(self) -> Iterator[SparseCases]:
-        size = max(MOST_CELLS_AS_CODES // 2 // len(self._variables), 1)
-        return (self.read(slice(*span)) for span in spans(len(self._table), size) or [(0, 0)])
+        return (self.read(slice(*span)) for span in spans(len(self._table), self._block_rows) or [(0, 0)])
 
     def whole(self) -> SparseCases:
         if len(self._table) * len(self._variables) > _MOST_CELLS_AT_ONCE:

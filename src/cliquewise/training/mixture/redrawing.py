@@ -7,8 +7,8 @@ Rows drawn from the learned mixture make up the rest. So one rule serves the tra
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +20,7 @@ from cliquewise.fitting.mixture.scales import training_rows
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.inference.mixture.engine import MixtureEngine
-from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Rows
+from cliquewise.inference.protocol import NO_EVIDENCE, Rows
 from cliquewise.model.mixture import Classes, Scale, Setting
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.threads import parallel_map
@@ -123,10 +123,26 @@ def _refitted(classes: Classes, table: EncodedTable, drawn: EncodedTable, rng: n
     return replace(classes, runs=tuple(filter(None, fitted)))
 
 
-def proper_completions(
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """The mixture that fills one copy of a table."""
+
+    classes: Classes  # with the products among its variables
+    with_products: Callable[[EncodedTable], EncodedTable]
+    budget: int
+
+    def completed(self, table: EncodedTable, rng: np.random.Generator) -> Rows:
+        """The rows with their gaps drawn."""
+        engine = MixtureEngine(self.classes, self.budget)
+        [filled] = engine.drawn_completions(Rows.of(self.with_products(table)), 1, rng).copies
+        count = len(table.variables)
+        return Rows(filled.codes[:count], {member: filled.points[member] for member in filled.points if member < count})
+
+
+def refits(
     model: CompiledModel, table: EncodedTable, absent: Sequence[int], copies: int, rng: np.random.Generator
-) -> Completions:
-    """So many copies of the table with its gaps drawn. The `absent` variables are those that it has no column for."""
+) -> list[Refit]:
+    """One for each of so many copies of the table. The `absent` variables are those that it has no column for."""
     classes = model.record.distribution
     assert isinstance(classes, Classes)
     size = model.record.rows or 1
@@ -139,13 +155,10 @@ def proper_completions(
     with_products = partial(table_with_products, classes, pairs=pairs)
     unfitted = classes_with_products(classes, pairs)
     sample = with_products(sample)
-    rows = Rows.of(with_products(table))
 
-    def complete(stream: np.random.Generator) -> Rows:
+    def refit(stream: np.random.Generator) -> Refit:
         drawn = with_products(_drawn_table(model, lacking, known, stream))
-        engine = MixtureEngine(_refitted(unfitted, sample, drawn, stream), model.budget)
-        [filled] = engine.drawn_completions(rows, 1, stream).copies
-        return Rows(filled.codes[: len(model.cards)], {member: filled.points[member] for member in classes.scales})
+        return Refit(_refitted(unfitted, sample, drawn, stream), with_products, model.budget)
 
     with no_notices():
-        return Completions(parallel_map(complete, rng.spawn(copies)), np.zeros(len(rows), bool))
+        return parallel_map(refit, rng.spawn(copies))

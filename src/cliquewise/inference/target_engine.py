@@ -1,0 +1,83 @@
+"""A network's engine for asking about one variable in very many rows that are full of gaps.
+
+The target's states serve as the classes of a mixture, whose kernel visits only the cells that agree with a row and
+shares messages between rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cliquewise.data.encoded import gap_code
+from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.mixture.batches import log_sums
+from cliquewise.inference.mixture.runs import NO_LIKELIHOODS, families_of
+from cliquewise.inference.planner import Planner
+from cliquewise.inference.protocol import Rows
+from cliquewise.kernels.class_forest import ClassTables
+from cliquewise.kernels.class_sums import add_log_likelihoods, empty_messages
+from cliquewise.model.factors import logarithm
+from cliquewise.model.forest import Forest
+from cliquewise.runtime.threads import parallel_map, spans, thread_count
+
+_ROWS_A_BLOCK = 4096
+_MOST_STATES = 32  # of the target: each is a copy of the tables
+_BYTES_A_CELL_A_THREAD = 48
+
+
+def family_tables(forest: Forest) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+    """Each of the tree's families in turn, the child last, with P(child | parents): 0 for impossible parents."""
+    for index, clique in enumerate(forest.tree.cliques):
+        joint = np.exp(forest.part(forest.log_table, index))
+        for child in range(len(forest.tree.separators[index]), len(clique)):
+            family = joint.sum(axis=tuple(range(child + 1, len(clique))))
+            totals = family.sum(axis=-1, keepdims=True)
+            yield clique[: child + 1], family / np.where(totals > 0, totals, 1)
+
+
+class TargetEngine(Planner):
+    """For rows that are possible and lack the target. A probability of zero may come out as next to zero."""
+
+    def __init__(self, forest: Forest, budget: int, target: int) -> None:
+        super().__init__(forest, budget)
+        self._target = target
+        states = forest.cards[target]
+        tables = []
+        for members, table in family_tables(forest):
+            if target in members:
+                tables.append(np.moveaxis(table, members.index(target), -1).reshape(-1, states))
+            else:
+                tables.append(np.repeat(table.reshape(-1, 1), states, axis=1))
+        chances = np.ascontiguousarray(np.concatenate(tables))
+        self._tables = ClassTables(chances, logarithm(chances), NO_LIKELIHOODS)
+        cards = np.array(forest.cards)
+        cards[target] = 1
+        self._families = families_of(forest.tree, cards)
+
+    def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        assert list(members) == [self._target]
+        levels = np.where(rows.codes == gap_code(rows.codes), np.int32(-1), rows.codes).T.astype(np.int32, order="C")
+        levels[:, self._target] = 0
+        logs = np.zeros((len(rows), self.cards[self._target]))
+
+        def weigh(ends: tuple[int, int]) -> None:
+            span = slice(*ends)
+            messages = empty_messages(self._families, logs.shape[1], span.stop - span.start)
+            add_log_likelihoods(self._families, self._tables, levels[span], messages, logs[span])
+
+        parallel_map(weigh, spans(len(rows), min(_ROWS_A_BLOCK, len(rows) // thread_count() + 1)))
+        totals = log_sums(logs)
+        return np.exp(logs - totals[:, None]), totals
+
+
+def aimed_at(model: CompiledModel, target: int) -> CompiledModel:
+    """The same model with a `TargetEngine`, if it is a network whose tables leave room for that; or else itself."""
+    if not isinstance(model.engine, Planner) or model.cards[target] > _MOST_STATES:
+        return model
+    if _BYTES_A_CELL_A_THREAD * thread_count() * model.cells * model.cards[target] > model.budget:
+        return model
+    aimed = CompiledModel(model.record, model.memory_limit)
+    aimed.engine = TargetEngine(model.engine.forest, model.budget, target)
+    return aimed
