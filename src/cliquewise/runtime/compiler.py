@@ -9,8 +9,9 @@ import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from cliquewise.runtime.linking import OnceCompiler
 from cliquewise.runtime.progress import announce
 
 _announce_once = cache(announce)
+_waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting for a compilation", default=None)
 
 
 def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
@@ -76,6 +78,16 @@ class _Cache:
             )
 
 
+@contextmanager
+def at_first_compilation(act: Callable[[], None]) -> Iterator[None]:
+    """Act once, if a kernel has to be compiled inside the block."""
+    token = _waiting.set([act])
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+
+
 class _CompileWatch(event.Listener):
     """Say once that our kernels are compiling, and keep that off the clock. Numba compiles on one thread at a time."""
 
@@ -86,6 +98,8 @@ class _CompileWatch(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if _is_ours(started):
             _announce_once("Compiling for this processor; later runs start at once.")
+            if waiting := _waiting.get():
+                waiting.pop()()
             if self.depth == 0:
                 pause()
                 self.collecting = gc.isenabled()
