@@ -2,60 +2,24 @@
 
 Kernels release the GIL and run under a pool that lives for one call. Unlike numba's own threading, that survives
 a fork and allows calls from several threads at once.
-
-BLAS is held to one thread meanwhile. Its own threads spin while they wait for each other, so that on a busy machine
-our many small products would take twenty times as long.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from cliquewise.runtime.container import container_cores
 from cliquewise.runtime.options import whole_number
+from cliquewise.runtime.process import tuned_process
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-
-
-@cache
-def _blas() -> Any:
-    import numpy  # noqa: F401 - only a library that is loaded can be found
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _OneBlasThread:
-    """The setting is the process's, so it is made by the first call to enter and undone by the last to leave."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._calls = 0
-        self._undo = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._calls:
-                self._undo.enter_context(_blas().limit(limits=1))
-            self._calls += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._calls -= 1
-            if not self._calls:
-                self._undo.close()
-
-
-_one_blas_thread = _OneBlasThread()
 
 
 def thread_count() -> int:
@@ -68,7 +32,7 @@ def thread_limit(threads: int | None) -> Iterator[None]:
     """Use this many threads inside the block. None keeps the limit in force."""
     token = _limit.set(_limit.get() if threads is None else whole_number("threads", threads, 1))
     try:
-        with _one_blas_thread:
+        with tuned_process:
             yield
     finally:
         _limit.reset(token)

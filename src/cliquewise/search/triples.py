@@ -33,14 +33,17 @@ class HiddenTriple(NamedTuple):
 def _significant(problem: Problem, sets: np.ndarray, pairs: np.ndarray) -> list[HiddenTriple]:
     """The triples whose synergy is beyond chance, and well above what most of their pairs show."""
     likelihood = problem.objective.likelihood
-    a, b, c = sets.T
-    shown = np.stack([pairs[a, b], pairs[a, c], pairs[b, c]])
-    synergy = likelihood.scores(sets) - likelihood.singles[sets].sum(axis=1) - shown.sum(axis=0)
+    a, b, c = np.ascontiguousarray(sets.T)
+    shown = np.stack([pairs.take(first * problem.count + second) for first, second in ((a, b), (a, c), (b, c))])
+    singles = likelihood.singles
+    synergy = likelihood.scores(sets) - (singles[a] + singles[b] + singles[c]) - shown.sum(axis=0)
     surprise = math.log(math.comb(problem.count, 3) / _FALSE_ALARM)
+    large = np.flatnonzero(synergy > surprise)
+    sets = sets[large]
+    synergy = synergy[large]
     cards = np.sort(problem.scorer.cards[sets], axis=1)
     freedom = cards[:, 0] * (cards[:, 1] - 1) * (cards[:, 2] - 1)
-    found = np.flatnonzero(synergy > np.maximum(surprise, freedom / 2))
-    found = found[np.median(shown[:, found], axis=0) < synergy[found] / 2]
+    found = np.flatnonzero((synergy > freedom / 2) & (np.median(shown[:, large], axis=0) < synergy / 2))
     if not found.size:
         return []
     from cliquewise.scoring.significance import log_p_value

@@ -1,17 +1,20 @@
+import gc
+
 import numpy as np
 import pytest
 
 from cliquewise.data.products import gram
-from cliquewise.runtime.threads import _blas, parallel_map, thread_limit
+from cliquewise.runtime.process import blas
+from cliquewise.runtime.threads import parallel_map, thread_limit
 
 
 def blas_threads(_=None):
-    return {pool["num_threads"] for pool in _blas().info()}
+    return {pool["num_threads"] for pool in blas().info()}
 
 
 @pytest.mark.skipif(not blas_threads(), reason="this BLAS cannot be limited")
 def test_blas_has_one_thread_until_the_last_call_leaves():
-    with _blas().limit(limits=2):
+    with blas().limit(limits=2):
         first, second = thread_limit(None), thread_limit(2)
         first.__enter__()
         with second:
@@ -19,6 +22,13 @@ def test_blas_has_one_thread_until_the_last_call_leaves():
         assert blas_threads() == {1}
         first.__exit__(None, None, None)
         assert blas_threads() == {2}
+
+
+def test_the_collectors_thresholds_are_put_back_after_an_error():
+    before = gc.get_threshold()
+    with pytest.raises(ZeroDivisionError), thread_limit(None):
+        _ = 1 / 0
+    assert gc.get_threshold() == before
 
 
 @pytest.mark.parametrize("rows", [0, 1, 384, 900])
