@@ -29,6 +29,7 @@ PARTS = (
     "mixtures",
     "synthetic",
     "leaks",
+    "privacy",
     "neighbours",
     "large",
     "shopping",

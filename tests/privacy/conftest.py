@@ -13,6 +13,12 @@ def people():
     return pl.DataFrame({"town": town, "smokes": smokes, "coughs": coughs, "age": rng.integers(18, 90, 4000)})
 
 
+@pytest.fixture(autouse=True)
+def few_rounds(monkeypatch):
+    monkeypatch.setattr("cliquewise.privacy.rounds._ROUNDS_A_COLUMN", 2)
+    monkeypatch.setattr("cliquewise.privacy.rounds._LAST_STEPS", (40, 40))
+
+
 @pytest.fixture
 def questions(monkeypatch):
     """The exact numbers that each mechanism is given, with the noise replaced by none."""

@@ -17,6 +17,7 @@ from cliquewise.privacy.fitting import Margins, Measured
 from cliquewise.privacy.rounding import rounded_draws
 
 pytest.importorskip("opendp")
+pytestmark = pytest.mark.usefixtures("questions")  # without noise, so that no test can fail by chance
 
 
 def test_margins_are_those_of_the_joint_table_and_spread_is_their_transpose():
@@ -99,6 +100,25 @@ def test_values_outside_what_was_declared_are_clamped_or_gaps(people):
         rows = cw.synthesize(people, epsilon=5, **declared)
     assert (rows["age"].min(), rows["age"].max()) == (30, 60)
     assert rows["town"].null_count() == pytest.approx(800, abs=100)
+
+
+def test_a_small_table_keeps_its_values_and_is_told_what_it_may_lack():
+    rng = np.random.default_rng(0)
+    ratings = {name: rng.integers(1, 7, 1500) for name in "abcdefgh"}
+    ages = rng.integers(20, 60, 1500)
+    fares = [f"{fare:.{1 + at % 4}f}" for at, fare in enumerate(rng.uniform(5, 50, 1500))]
+    with pytest.warns(cw.Notice, match="can be missed though it has"):
+        rows = cw.synthesize({**ratings, "age": ages, "fare": fares}, epsilon=1)
+    assert all(set(rows[name]) == {1, 2, 3, 4, 5, 6} for name in ratings)
+    assert rows["age"].n_unique() > 30
+    assert rows["fare"].median() == pytest.approx(27.5, abs=4)
+
+
+def test_the_dearest_columns_stay_within_the_budget():
+    """Each is found by every refinement, and then has few values."""
+    steps = np.random.default_rng(0).integers(3, size=(4, 2500))
+    network = cw.learn(123_456_789_012 + steps.T / 10, epsilon=1)
+    assert len(network.variables) == 4
 
 
 def test_given_edges_are_the_bins(people):

@@ -18,16 +18,20 @@ _SMALLEST_BIN = 3.0  # in deviations of the noise
 _EMPTY_PIECE = 0.05  # the same: what a piece counts for inside its bin, if noise hides its rows
 
 
+def every_value(edges: np.ndarray, grain: float) -> np.ndarray | None:
+    """All the values on the grid between the outer edges, if they are few enough to be the states."""
+    if not grain or edges[-1] - edges[0] > (FEW_VALUES + 0.5) * grain:
+        return None
+    return on_grid(edges[0] + grain * np.arange(round((edges[-1] - edges[0]) / grain)), grain)
+
+
 def few_values(pieces: Pieces) -> np.ndarray | None:
     """The values that the rows seem to have, if they are few enough to be the states."""
-    if not pieces.grain:
-        return None
-    steps = round((pieces.edges[-1] - pieces.edges[0]) / pieces.grain)
+    values = every_value(pieces.edges, pieces.grain)
     filled = pieces.counts > 0
-    single = pieces.lows == pieces.highs
-    if 0 < filled.sum() <= FEW_VALUES and single[filled].all() and steps > FEW_VALUES:
+    if values is None and 0 < filled.sum() <= FEW_VALUES and (pieces.lows == pieces.highs)[filled].all():
         return np.asarray(pieces.lows[filled])
-    return on_grid(pieces.edges[0] + pieces.grain * np.arange(steps), pieces.grain) if steps <= FEW_VALUES else None
+    return values
 
 
 def _profile(lows: np.ndarray, highs: np.ndarray, counts: np.ndarray, grain: float) -> Profile:

@@ -20,8 +20,9 @@ from cliquewise.kernels.margins import spread_axes, sum_axes
 from cliquewise.model.factors import aligned_to, cells_of
 from cliquewise.model.forest import Forest, table_ends
 
-_PRIOR = 25.0  # in rows
-_MEMORY = 5  # steps that L-BFGS keeps; with more, its own work outweighs the forest's
+_PRIOR = 50.0  # in rows
+_KEPT_STEPS = (5, 20)  # by L-BFGS, at least and at most; tables that overlap make a narrow valley, and more help
+_KEPT_NUMBERS = 50_000  # in those steps; past this its own work outweighs the forest's
 _SETTLED = 0.01  # a miss that ends the fit, in deviations of the cell's count over samples
 
 
@@ -156,7 +157,8 @@ class Fit:
             gradient = self._margins.of(marginals) - targets + ridges * parameters
             return log_mass + parameters @ (ridges * parameters / 2 - targets), scales * gradient
 
-        limits = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": _MEMORY, "ftol": 0, "gtol": _SETTLED / total**0.5}
+        kept = int(np.clip(_KEPT_NUMBERS / start.size, *_KEPT_STEPS))
+        limits = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": kept, "ftol": 0, "gtol": _SETTLED / total**0.5}
         moves = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=limits).x
         for each, parameters in zip(self._measured, np.split(start + scales * moves, self._ends)):
             each.parameters = parameters

@@ -38,8 +38,10 @@ _LEAST_SHARE = 0.3  # the same: what the prior gives a state that noise has empt
 _MOST_SETS = 700  # pairs of columns, and triples, that one round considers
 _FOREST_CELLS = 2  # times max_cells, for all the cliques
 _DRAWS = (5_000, 100_000)  # that the model's tables are estimated from, at least and at most
+_DRAWS_A_VARIANCE = 0.25  # times the squared ratio of rows to noise; a cell's error is then below the noise
 _STEPS_A_ROUND = 15
-_LAST_STEPS = 300
+_LAST_STEPS = (300, 1000)  # at least and at most
+_LAST_WORK = 6e7  # steps times the forest's cells
 _GROWTH = 2  # of a round's budget, after a table that hardly moved the model
 
 
@@ -144,7 +146,7 @@ class Rounds:
     def _expected(self, model: ForestEngine, sets: Sequence[Members]) -> np.ndarray:
         """The model's tables, from enough draws for their error to be small beside the noise."""
         total = self.total
-        count = int(np.clip((total / self._deviation) ** 2 / 4, *_DRAWS))
+        count = int(np.clip((total / self._deviation) ** 2 * _DRAWS_A_VARIANCE, *_DRAWS))
         codes = draw(model, count, self._rng)
         dtype = code_type(max(self._sizes))
         viewed = np.array([groups.astype(dtype).take(codes[at]) for at, groups in self._views])
@@ -189,5 +191,5 @@ class Rounds:
                     self._rho *= _GROWTH
                 show(f"{1 - accounts.left / accounts.rho:.0%} of the budget")
             fit = self._fit()
-            fit.improve(self.total, _LAST_STEPS)
+            fit.improve(self.total, int(np.clip(_LAST_WORK / model.forest.log_table.size, *_LAST_STEPS)))
         return fit.model()

@@ -32,6 +32,7 @@ from cliquewise.training.settings import Settings
 _SHARE_TO_COUNT = 0.02
 _FEWEST_ROWS = 10  # in deviations, were the whole budget spent on the counts of single columns
 _UNNAMED_TO_NOTE = 0.1  # the share of a column's rows
+_FAINT_TO_NOTE = 0.03  # the same
 _DECLARE = "List labels in types, and give bounds, so that less must be found."
 _SPENT = "This attempt has spent part of its budget."
 
@@ -92,6 +93,12 @@ def _note_losses(domains: dict[str, Domain | None], total: float, settings: Priv
         notify(f"Many labels of {listing(pooled)} are too rare to be named, and are {POOLED}. List them in types.")
     if lost := [each.name for each in unnamed if POOLED not in each.states]:
         notify(f"Many values of {listing(lost)} are not among the known labels, and are gaps. List them in types.")
+    if faint := [domain for domain in shown if domain.faintest > _FAINT_TO_NOTE * total]:
+        share = min(max(domain.faintest for domain in faint) / total, 1)
+        notify(
+            f"At this epsilon, a label or an outer value can be missed though it has {share:.0%} of the rows. "
+            f"So {listing([domain.variable.name for domain in faint])} may lack some. {_DECLARE}"
+        )
 
 
 def _report(column: Declared, domain: Domain | None) -> ColumnReport:
