@@ -8,6 +8,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest
 from cliquewise.fitting.mixture.normals import fit_normals
+from cliquewise.fitting.mixture.totals import Totals
 from cliquewise.inference.mixture.batches import Batches
 from cliquewise.inference.mixture.cases import Scored
 from cliquewise.inference.mixture.runs import child_spans, families_of, gaussians, group_lengths
@@ -138,27 +139,52 @@ class RunFit:
         fit_tables(self._layout, sums, self._prior, self._usual, self._changes)
         self._tables = sums.counts[: self._families.starts[-1]]
 
+    def _expected_sums(self) -> Sums:
+        count = self._sizes.size
+        sums = self._blank_sums(count)
+        law = gaussians(self._means, self._roots, len(self._classes.covariates))
+        scratch = gaussian_scratch(self._classes.normals, count)
+        self.log_likelihood = expect(self._listed, self._usual, self._changes, law, scratch, sums)
+        return sums
+
+    def _draw_gaps(self, run: Run) -> None:
+        batches = Batches(replace(self._classes, runs=(run,)))
+        drawn = batches.completed(self._rows.take(self._open), self._rng, _CANDIDATES)
+        self._filled.levels[self._open] = drawn.levels
+        self._list()
+
+    def _count_from_commonest(self) -> None:
+        """Make the changes those from the cells that are now commonest."""
+        moved = self._changes[self._layout.commonest]
+        families = np.arange(len(moved))
+        self._usual += moved.sum(axis=0)
+        self._changes -= moved[np.append(np.repeat(families, np.diff(self._families.starts)), families)]
+
     def step(self) -> None:
-        count, numbers = self._sizes.size, self._classes.normals
-        sums, law = self._blank_sums(count), gaussians(self._means, self._roots, len(self._classes.covariates))
-        self.log_likelihood = expect(
-            self._listed, self._usual, self._changes, law, gaussian_scratch(numbers, count), sums
-        )
+        sums = self._expected_sums()
         self._fit_tables(sums)
-        if numbers:
+        if self._classes.scales:
             self._means, self._roots = fit_normals(self._classes, sums.products, self._shrinkage)
         self.rounds += 1
         if self._open.size and self.rounds % _ROUNDS_A_COMPLETION == 1:
-            batches = Batches(replace(self._classes, runs=(self.run(),)))
-            drawn = batches.completed(self._rows.take(self._open), self._rng, _CANDIDATES)
-            self._filled.levels[self._open] = drawn.levels
-            self._list()
-            # The changes were counted from the cells that were commonest before.
-            moved = self._changes[self._layout.commonest]
-            self._usual += moved.sum(axis=0)
-            self._changes -= moved[
-                np.repeat([*range(len(moved))] * 2, [*np.diff(self._families.starts), *[1] * len(moved)])
-            ]
+            self._draw_gaps(self.run())
+            self._count_from_commonest()
+
+    def totals_under(self, run: Run) -> Totals:
+        """What these rows add to one round of EM for a run that has this forest, and was fitted elsewhere."""
+        if self._open.size:
+            self._draw_gaps(run)
+        self._sizes = run.weights
+        self._means = run.means
+        self._roots = run.roots
+        self._usual = np.log(run.weights, dtype=float)
+        self._changes = np.vstack([np.log(run.tables), np.zeros((len(self._classes.cards), run.classes), np.float32)])
+        self._count_from_commonest()
+        sums = self._expected_sums()
+        counts, gaps = np.split(sums.counts.astype(float), [self._families.starts[-1]])
+        unlisted = sums.sizes - gaps - np.add.reduceat(counts, self._families.starts[:-1])
+        counts[self._layout.commonest] = unlisted.clip(0)
+        return Totals(sums.sizes, counts, sums.products)
 
     def run(self, least: float = 0.0) -> Run:
         """Without the classes that have fewer rows than `least`."""
