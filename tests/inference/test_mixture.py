@@ -148,14 +148,13 @@ def test_an_interrupt_keeps_what_there_is(monkeypatch):
         assert cw.learn_mixture(table_of(200)).query("flag")[True] == pytest.approx(0.5, abs=0.1)
 
 
-def test_rows_that_do_not_fit_are_sampled(tmp_path):
+def test_rows_that_cannot_be_gone_over_again_are_sampled():
     import sqlite3
 
-    table_of(6000).write_csv(tmp_path / "rows.csv")
     table_of(6000).to_pandas().to_sql("t", connection := sqlite3.connect(":memory:"), index=False)
-    for data in (tmp_path / "rows.csv", table_of(6000), cw.SQLTable(connection, "t")):
+    for data, options in ((table_of(6000), {"classes": 2}), (cw.SQLTable(connection, "t"), {})):
         with pytest.warns(cw.Notice, match="6,000 rows do not fit"):
-            assert "drawn at random from 6,000" in str(cw.learn_mixture(data, memory_limit="300KB"))
+            assert "drawn at random from 6,000" in str(cw.learn_mixture(data, memory_limit="300KB", **options))
 
 
 def test_segments(tmp_path):

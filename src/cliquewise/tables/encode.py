@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from cliquewise.errors import notify
 from cliquewise.runtime.memory import MemoryLimit, memory_budget
 from cliquewise.tables.arrays import encode_small_integers
 from cliquewise.tables.limits import DEFAULT_BINS
-from cliquewise.tables.options import AUTO, FILE_OPTIONS, ReadOptions, TableOptions, check_table_options
+from cliquewise.tables.options import AUTO, FILE_OPTIONS, ReadOptions, TableOptions, check_table_options, is_survey
 from cliquewise.tables.remote.opening import open_remote
 from cliquewise.tables.remote.sampling import Sampler, at_rows, needed_columns
 from cliquewise.tables.sparse.files import sparse_file
@@ -23,7 +23,17 @@ from cliquewise.tables.sparse.table import SparseTable, as_sparse
 # polars is slow to import, and an array of small integers does without it. So what needs it is imported on use.
 if TYPE_CHECKING:
     from cliquewise.tables.io.layout import ModelNames
+    from cliquewise.tables.remote.chunks import ChunkedTable
     from cliquewise.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """Every row of a table that was sampled."""
+
+    rows: int
+    options: TableOptions  # for reading the cells of its parts
+    summed: Callable[[Callable[[Any, int], Any]], Any]  # given work on a part and its number, the sum of the results
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,7 @@ class LoadedTable:
     options: TableOptions  # checked, and without those that said how a file is read
     budget: int  # bytes
     sampled_from: int | None = None  # the rows of the whole table, if these are a sample
+    whole: Whole | None = None  # that table, if it was asked for and can be read again
 
     @cached_property
     def table(self) -> Table:
@@ -74,12 +85,14 @@ def load_table(
     *,
     bytes_a_cell: int | None = None,
     seed: int | None = 0,
+    revisits: bool = False,
 ) -> LoadedTable:
     """The rows of a file, folder, glob, frame, dict, array, sparse table, `SQLTable` or Dask frame.
 
     A caller that can do with a sample gives `bytes_a_cell`, the memory that its work takes for each cell. A table
     too large for that is sampled, with a notice, and a seed picks the same rows from every source. Otherwise rows
-    that must be fetched, and do not fit in `memory_limit`, are refused.
+    that must be fetched, and do not fit in `memory_limit`, are refused. A caller that `revisits` the rows gets
+    them as `whole`, with no notice, unless they are sparse, in a database, or need all their weights at once.
     """
     options = _with_usual_bins(check_table_options(options))
     budget = memory_budget(memory_limit)
@@ -91,8 +104,10 @@ def load_table(
             if most_cells is not None:
                 sampler = Sampler.to_fit(remote.row_count, remote.width, most_cells, seed)
             rows, positions = remote.fetch(sampler)
+        summed = partial(_summed_again, data, options, budget) if remote.has_parts else None
     else:
         rows = _opened(data, options)
+        summed = None if isinstance(rows, SparseTable) else partial(_summed_in_memory, rows)
         sampler = None
         if most_cells is not None:
             rows, positions, sampler = _sampled(rows, options, most_cells, seed)
@@ -100,8 +115,23 @@ def load_table(
     options = cast(TableOptions, {name: value for name, value in options.items() if name not in FILE_OPTIONS})
     if sampler is None:
         return LoadedTable(rows, options, budget)
+    if revisits and summed and not is_survey(options) and isinstance(options.get("weights", ""), str):
+        return LoadedTable(rows, options, budget, sampler.rows, Whole(sampler.rows, options, summed))
     notify(f"The {sampler.rows:,} rows do not fit in memory_limit, so {len(positions):,} were taken at random.")
     return LoadedTable(rows, at_rows(options, positions, sampler.rows), budget, sampler.rows)
+
+
+def _summed_again(data: Any, options: TableOptions, budget: int, work: Callable[[Table, int], Any]) -> Any:
+    opener = open_remote(data, options, budget)
+    assert opener is not None
+    with opener as remote:
+        return cast("ChunkedTable", remote).summed(work)
+
+
+def _summed_in_memory(rows: Any, work: Callable[[Table, int], Any]) -> Any:
+    from cliquewise.tables.inputs import open_table
+
+    return work(open_table(rows, {}, None), 0)
 
 
 def load_cases(data: Any, options: ReadOptions, model_names: ModelNames) -> Table:

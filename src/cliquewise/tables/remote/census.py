@@ -92,6 +92,7 @@ class RemoteTable(ABC):
 
     library = "polars"
     may_fit = False  # the census may show that the codes fit in memory
+    has_parts = False  # which work can be sent to, as a `ChunkedTable` has
     where: str  # reads like "in the database"
     remedy: str  # how to have the rows in memory instead
 

@@ -1,8 +1,9 @@
 """What is done to each chunk of a file or partition of a frame: tally, sample, encode and count."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,9 +25,17 @@ from cliquewise.tables.table import Table
 from cliquewise.tables.training import encode_rows
 from cliquewise.tables.weighting import weight_column
 
+Result = TypeVar("Result")
+
 
 class ChunkedTable(RemoteTable):
     """Rows that are read a chunk at a time, and of which a sample may be looked at."""
+
+    has_parts = True
+
+    @abstractmethod
+    def summed(self, work: Callable[[Table, int], Result]) -> Result:
+        """The sum of what `work` gives for each chunk and its number."""
 
     @abstractmethod
     def rows_holding(self, units: np.ndarray, by_weight: bool) -> Table:

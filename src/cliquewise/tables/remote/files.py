@@ -1,9 +1,11 @@
 """Files that are read twice in chunks: to decide the states, and to pack the codes into memory or onto disk."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import count
+from operator import add
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 
@@ -30,6 +32,7 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import (
     ChunkedTable,
+    Result,
     chunk_weights,
     complete_codes,
     count_chunks,
@@ -144,6 +147,9 @@ class FileSet(ChunkedTable):
             parts.append(self._needed_part(part_holding(table, weights, units)))
             units = units - (table.rows if weights is None else int(weights.sum()))
         return joined_tables(parts)
+
+    def summed(self, work: Callable[[Table, int], Result]) -> Result:
+        return reduce(add, map(work, self._tables(), count()))
 
     def parts(self) -> Iterator[Table]:
         """Each chunk as a polars frame, with its columns in the order of the first."""

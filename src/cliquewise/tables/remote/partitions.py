@@ -5,9 +5,9 @@ Nothing is scattered: every packed partition is the result of a task, so Dask ma
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any
 from uuid import uuid4
 
@@ -25,6 +25,7 @@ from cliquewise.tables.options import TableOptions
 from cliquewise.tables.remote.census import Census, Summary, merge_summaries
 from cliquewise.tables.remote.chunks import (
     ChunkedTable,
+    Result,
     chunk_weights,
     complete_codes,
     count_chunks,
@@ -67,6 +68,11 @@ def _sample(sampler: Sampler, start: int, frame: Any) -> Any:
 def _holding(options: TableOptions, units: np.ndarray, frame: Any) -> Any:
     table = open_table(frame, {}, None)
     return part_holding(table, chunk_weights(table, options), units).native
+
+
+def _worked(shared: list[Callable[[Table, int], Result]], frame: Any, number: int) -> Result:
+    with thread_limit(1):
+        return shared[0](open_table(frame, {}, None), number)
 
 
 def _pack(census: Census, options: TableOptions, frame: Any) -> Packed | None:
@@ -166,6 +172,12 @@ class DaskTable(ChunkedTable):
             within = units[(units >= start) & (units < start + size)] - int(start)
             parts.append(task(partial(_holding, options, within), partition))
         return self._joined(parts)
+
+    def summed(self, work: Callable[[Table, int], Result]) -> Result:
+        shared = delayed([work], name=f"cliquewise-{uuid4().hex}", traverse=False)  # it goes to each worker once
+        parts = [task(_worked, shared, each, number) for number, each in enumerate(self._partitions)]
+        total: Result = reduced(partial(reduce, add), parts).compute(optimize_graph=False, scheduler=self._client)
+        return total
 
     def _joined(self, parts: Sequence[Any]) -> Table:
         from dask.dataframe.dispatch import concat

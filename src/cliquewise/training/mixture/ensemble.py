@@ -58,12 +58,13 @@ def _network_share(best: Trial, logs: np.ndarray, weights: np.ndarray) -> float:
     return float(_NETWORK_SHARES[(together @ weights).argmax()])
 
 
-def _run_counts(best: Trial, effort: Effort, most_parameters: int) -> tuple[int, int]:
+def _run_counts(best: Trial, effort: Effort, plan: MixturePlan) -> tuple[int, int]:
     """How many runs to start, and how many there is room for. Under a time limit the clock stops them."""
-    room = int(np.clip(most_parameters // best.runs[0].size, 1, _MOST_RUNS))
+    room = int(np.clip(plan.most_parameters // best.runs[0].size, 1, _MOST_RUNS))
     if effort.deadline.limited:
         return room, room
-    affordable = 2 * round(effort.left() / best.cost / 2)  # an even number keeps two threads busy
+    cost = best.cost * (1 + plan.passes / best.setting.rounds)
+    affordable = 2 * round(effort.left() / cost / 2)  # an even number keeps two threads busy
     return min(max(affordable, _FEWEST_RUNS), room), room
 
 
@@ -119,7 +120,7 @@ def ensemble(
         show(f"run {number + 1:,}; Ctrl-C keeps those so far")
         return runs.fit(best.setting, _FIRST_FINAL_RUN + number, deadline)[0]
 
-    count, room = _run_counts(best, effort, plan.most_parameters)
+    count, room = _run_counts(best, effort, plan)
     fitted = list(filter(None, parallel_map(fit_run, range(count))))
     _record_limits(trials, best, table.row_weights.sum(), len(fitted), room)
     fitted += best.runs[: max(min(_FEWEST_RUNS, room) - len(fitted), 0)]

@@ -34,6 +34,13 @@ _MOST_PARAMETERS = 30_000_000
 # In a wider table, labels may act on the numbers as covariates. Up to here shifters do, and every answer is exact.
 _MOST_COLUMNS_FOR_SHIFTERS = 20
 
+# A long table. Its settings and runs come from a sample, on which more classes can be tried; then EM takes every row.
+LONG_TABLE = 300_000  # rows
+ROWS_TO_START = 100_000
+_MOST_CARE_FOR_A_SAMPLE = 6.0  # the effort follows the whole table's size only so far, since the last rounds do so too
+_LEAST_SHARE_TO_START = 0.4  # of a time limit
+_TIME_A_PASS = 0.06  # over as many rows as the sample has, as a share of the time to start from that sample
+
 # Tuning.
 _FEWEST_ROWS_TO_TUNE = 20  # a fifth of fewer says nothing
 _HELD_OUT_SHARE = 0.2
@@ -53,15 +60,20 @@ class MixturePlan:
     covariates: bool
     straightens: bool  # whether a number's scale may leave its ranks
     cycles: float  # to spend, if there is no time limit
+    passes: float  # the rows of the last rounds, as a multiple of the sample's; 0 if there are none
+    share_to_start: float  # of a time limit, for all but those rounds
     most_parameters: int
     held_out_share: float  # 0 if the rows are too few to tune on
     network_effort: float | None  # None for no network; 0 for a greedy one
 
 
-def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: float, for_draws: bool) -> MixturePlan:
+def make_mixture_plan(
+    table: EncodedTable, settings: MixtureSettings, care: float, for_draws: bool, all_rows: int = 0
+) -> MixturePlan:
     """The plan for a table, with `care` times the usual effort. What cannot be done is refused.
 
-    A mixture `for_draws` is never asked for a likelihood or a prediction.
+    A mixture `for_draws` is never asked for a likelihood or a prediction. The table may be a sample of `all_rows`,
+    over which the last rounds will run.
     """
     numbers = sum(variable.bins is not None for variable in table.variables)
     if numbers > MOST_NUMBERS:
@@ -76,6 +88,8 @@ def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: floa
     parameters = int(np.clip(_PARAMETERS_A_CELL * cells, _PARAMETERS_FOR_ANY_TABLE, _MOST_PARAMETERS))
     independent_columns = settings.treewidth == 0 or (settings.classes is not None and settings.treewidth is None)
     predicts = settings.classes is None and not for_draws
+    passes = all_rows / table.rows
+    care *= np.clip(passes**_EFFORT_GROWTH, 1, _MOST_CARE_FOR_A_SAMPLE)
     held_out_share = 0.0
     if np.count_nonzero(table.row_weights) >= _FEWEST_ROWS_TO_TUNE:
         held_out_share = min(_HELD_OUT_SHARE, MOST_HELD_OUT / rows)
@@ -88,6 +102,8 @@ def make_mixture_plan(table: EncodedTable, settings: MixtureSettings, care: floa
         covariates=predicts and not independent_columns and len(table.variables) > _MOST_COLUMNS_FOR_SHIFTERS,
         straightens=predicts and not independent_columns,
         cycles=care * _USUAL_CYCLES * (cells / _USUAL_CELLS) ** _EFFORT_GROWTH,
+        passes=passes,
+        share_to_start=max(1 / (1 + _TIME_A_PASS * passes), _LEAST_SHARE_TO_START),
         most_parameters=min(parameters, budget // _BYTES_A_PARAMETER),
         held_out_share=held_out_share,
         network_effort=network_effort,

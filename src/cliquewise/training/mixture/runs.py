@@ -27,6 +27,13 @@ _FOREST_PENALTY = Rule(0.7, 2.0)  # far below BIC's, since averaging and shrinka
 _POOLED_ROUNDS = 6  # of EM for one class, where numbers have gaps
 
 
+def systematic_sample(weights: np.ndarray, wanted: float, rng: np.random.Generator) -> np.ndarray:
+    """The positions of so many rows, in proportion to their weights. Only a row that is due more than once repeats."""
+    order = rng.permutation(weights.size)
+    reached = np.floor(np.cumsum(weights[order]) * (wanted / weights.sum()) + rng.random())
+    return np.repeat(order, np.diff(reached, prepend=0).astype(int))
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     rows: Scored
@@ -68,9 +75,7 @@ class Runs:
         weights = self.sample.weights
         levels = self.classes.levels
         wanted = min(_SHARE_FOR_A_FOREST * weights.sum(), ROWS_FOR_A_FOREST)
-        order = rng.permutation(weights.size)
-        reached = np.floor(np.cumsum(weights[order]) * (wanted / weights.sum()) + rng.random())
-        chosen = np.repeat(order, np.diff(reached, prepend=0).astype(int)) if wanted >= 2 else order
+        chosen = systematic_sample(weights, wanted, rng) if wanted >= 2 else rng.permutation(weights.size)
         return RowSource(self.filled[chosen].T.astype(code_type(int(levels.max()))), levels.tolist())
 
     def _forest(self, width: int, rng: np.random.Generator) -> JunctionForest:
