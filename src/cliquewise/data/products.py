@@ -9,6 +9,8 @@ _BAND = 384  # rows: BLAS is at its full speed, and a few thousand make work for
 
 def gram(values: np.ndarray) -> np.ndarray:
     """`values @ values.T`, which is the same on any number of threads."""
+    if len(values) <= _BAND:
+        return np.asarray(values @ values.T)
     products = np.empty((len(values), len(values)), values.dtype)
 
     def fill(span: tuple[int, int]) -> None:

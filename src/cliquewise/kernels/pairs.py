@@ -1,13 +1,18 @@
 """Pack columns into planes, and score all pairs of columns as a tiled binary matrix product."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, count_both, count_tile
+from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, call_llvm, count_both, count_tile
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
-from cliquewise.kernels.jit import kernel
+from cliquewise.kernels.jit import CACHE_LINE, kernel
 from cliquewise.kernels.rules import Rule, costs
+
+_MOST_LINES_TO_FETCH = 64  # of a plane; along a longer one, the processor fetches ahead by itself
 
 
 class PairScan(NamedTuple):
@@ -17,6 +22,19 @@ class PairScan(NamedTuple):
     plane_counts: np.ndarray
     products: np.ndarray  # the counts of the block's planes with all planes
     pair: np.ndarray  # room for two members
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    """Start to read a line into the second-level cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = builder.inttoptr(args[0], ir.IntType(8).as_pointer())
+        to_read, locality, is_data = map(ir.IntType(32), (0, 2, 1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, to_read, locality, is_data)
+        return context.get_dummy_value()
+
+    return types.none(types.int64), emit
 
 
 @kernel
@@ -43,6 +61,9 @@ def multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: np
     for right in range(first, end, TILE):
         for left in range(first, min(last, right + TILE), TILE):
             lefts, rights = origin + left * stride, origin + right * stride
+            turn = (left - first) // TILE
+            for line in range(min(blocks, _MOST_LINES_TO_FETCH) if turn < TILE else 0):
+                _prefetch(rights + (2 * TILE + turn) * stride + CACHE_LINE * line)
             if not SLOW_POPCOUNT:
                 tile = count_tile(lefts, rights, stride, blocks)
             for down in range(TILE):

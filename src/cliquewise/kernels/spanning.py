@@ -54,16 +54,23 @@ def keep_contenders(
     gains: np.ndarray, start: int, floor: float, tie: float, forbidden: np.ndarray, forest: Standings, out: np.ndarray
 ) -> int:
     """List, as flat positions in `gains`, the allowed pairs that beat the forest."""
-    count, place = 0, forest.place
+    place = forest.place
+    count = 0
     for a in range(start, start + gains.shape[0]):
-        worth, own = gains[a - start], place[a]
-        for b in range(a + 1, place.size):
-            gain = worth[np.uint64(b)]
-            if gain >= floor:
-                low, high = min(own, place[np.uint64(b)]), max(own, place[np.uint64(b)])
-                level = np.uint64(forest.levels[np.uint64(high - low)])
-                left, right = np.uint64(low), np.uint64(high) - (np.uint64(1) << level)
-                if gain > min(forest.weakest[level, left], forest.weakest[level, right]) + tie:
-                    out[count] = (a - start) * place.size + b
-                    count += not linked(forbidden, a, b)
+        row = gains[a - start]
+        first = count
+        stop = count
+        for b in range(a + 1, place.size):  # with no branch, for none can be foreseen
+            out[np.uint64(stop)] = b
+            stop += row[np.uint64(b)] >= floor
+        for index in range(first, stop):
+            b = out[np.uint64(index)]
+            low = min(place[a], place[np.uint64(b)])
+            high = max(place[a], place[np.uint64(b)])
+            level = np.uint64(forest.levels[np.uint64(high - low)])
+            left = np.uint64(low)
+            right = np.uint64(high) - (np.uint64(1) << level)
+            if row[np.uint64(b)] > min(forest.weakest[level, left], forest.weakest[level, right]) + tie:
+                out[count] = (a - start) * place.size + b
+                count += not linked(forbidden, a, b)
     return count

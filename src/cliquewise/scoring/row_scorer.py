@@ -51,7 +51,8 @@ class RowScorer(Scorer):
             return [[(0, count)]]
         self.singles, self._source.plane_counts  # noqa: B018 - made once, before the threads want them
         if self._rows.weights.size and 2 * np.count_nonzero(np.diff(self._rows.first_plane)) > count:
-            return [[block] for block in spans(count, _WEIGHTED_COLUMNS_A_BLOCK)]  # numpy's product has its own threads
+            blocks = spans(count, _WEIGHTED_COLUMNS_A_BLOCK)
+            return [blocks[start:stop] for start, stop in spans(len(blocks), thread_count())]
         blocks = spans(count, max(1, _PLANES_A_BLOCK * count // max(planes, count)))
         # Early waves are short, because until they have built a forest every pair has to be kept.
         waves = []

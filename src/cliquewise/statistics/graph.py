@@ -19,6 +19,7 @@ from cliquewise.data.ranks import has_trend, level_codes
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Members, Source
 from cliquewise.runtime import policy
+from cliquewise.runtime.threads import parallel_map, thread_count, thread_limit
 from cliquewise.statistics.counted import PairTables
 from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
@@ -30,6 +31,8 @@ from cliquewise.statistics.two_state import TwoStatePairs
 _MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that the policy and the rows allow
 _ROWS_A_NEIGHBOUR = 6
 _MOST_RETRIES = 3
+_ROWS_FOR_THREADS = 4000
+_MOST_THREADS = 4  # each holds a link's features for every row
 _UNKNOWN = (math.nan,) * 5 + (1.0,)
 
 _FROM_PAIRS = (
@@ -120,6 +123,14 @@ class _Measurer:
 
         return from_rows
 
+    def _each(self, work: Callable[[int], None], positions: Sequence[int]) -> None:
+        """On every core, where rows are so many that numpy is mostly outside the GIL."""
+        is_long = not self.counted and self._dataset.rows_in_memory.rows >= _ROWS_FOR_THREADS
+        for at in positions[:1]:  # which makes what all will share
+            work(at)
+        with thread_limit(min(thread_count(), _MOST_THREADS) if is_long else 1):
+            parallel_map(work, positions[1:])
+
     def links(self, sets: Sequence[Members], tested: bool) -> np.ndarray:
         """As in `Measured`, for the first two members of each set."""
         figures = np.tile(_UNKNOWN, (len(sets), 1))
@@ -128,7 +139,8 @@ class _Measurer:
             figures[batched, :5] = TwoStatePairs(self._source, batch).links(batch)
         rest = np.flatnonzero(np.isnan(figures[:, 0])).tolist()
         read = self._reader([sets[at] for at in rest], 2)
-        for at in rest:
+
+        def measure(at: int) -> None:
             members = sets[at]
             # A neighbour that is a copy of an end leaves nothing of it, and would blank all that end's other links.
             for _ in range(_MOST_RETRIES + 1):
@@ -141,6 +153,8 @@ class _Measurer:
                 if not math.isnan(figures[at, 0]) or len(members) == 2:
                     break
                 members = tuple(member for member, near in zip(members, _nearest_conditions(moments)) if not near)
+
+        self._each(measure, rest)
         return figures
 
     def predictability(self, sets: Sequence[Members]) -> np.ndarray:
@@ -151,10 +165,13 @@ class _Measurer:
             explained[batched] = TwoStatePairs(self._source, batch).predictability(batch)
         rest = np.flatnonzero(np.isnan(explained)).tolist()
         read = self._reader([sets[at] for at in rest], 1)
-        for at in rest:
+
+        def measure(at: int) -> None:
             moments, _ = read(sets[at])
             if moments is not None:
                 explained[at] = predictability(moments)
+
+        self._each(measure, rest)
         return explained
 
 

@@ -37,9 +37,21 @@ class Moments:
 
     def centred(self, features: np.ndarray) -> np.ndarray:
         """(features, rows), for a mask that takes some first features of each column."""
-        values = self.sample.values(np.bincount(self.owners[features], minlength=len(self.columns)).tolist())
+        values = self.sample.values(self._counts(features))
         values -= self._means_and_covariance[0][features, None]
         return values
+
+    def combined(self, mix: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """`mix @ centred(features)`, without ever holding the latter."""
+        wanted = self._counts(features)
+        means = (mix @ self._means_and_covariance[0][features])[:, None]
+        values = np.empty((len(mix), self.sample.weights.size))
+        for rows, block in self.sample.blocks(sum(wanted)):
+            np.subtract(mix @ block.values(wanted), means, out=values[:, rows])
+        return values
+
+    def _counts(self, features: np.ndarray) -> list[int]:
+        return list(np.bincount(self.owners[features], minlength=len(self.columns)).tolist())
 
     def stand_ins(self, mix: np.ndarray) -> np.ndarray:
         """Where rows are not whole: for each combination, values whose products vary as much as its own would."""

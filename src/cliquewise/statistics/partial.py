@@ -14,6 +14,7 @@ import numpy as np
 
 from cliquewise.statistics.moments import Moments
 from cliquewise.statistics.regression import NOTHING_LEFT, correlation_left, slopes, whitening
+from cliquewise.statistics.samples import CELLS_IN_CACHE
 
 _EVIDENCE_FOR_A_CURVE = 15  # a chi-squared that chance gives about one link in a hundred, over all its conditions
 _ROWS_A_CURVE = 10
@@ -37,6 +38,8 @@ class Adjusted:
         """(features of the ends, rows)."""
         if not self.moments.whole_rows:
             return self.moments.stand_ins(self.mix)
+        if self.used.sum() * self.moments.sample.weights.size > CELLS_IN_CACHE:
+            return self.moments.combined(self.mix[:, self.used], self.used)
         return np.asarray(self.mix[:, self.used] @ self.features)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +10,14 @@ import numpy as np
 
 from cliquewise.data.design import Design, kish_size
 from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.data.products import gram
 from cliquewise.runtime.threads import spans
 from cliquewise.statistics.levels import Levels, levels_of
 
 NEARLY_ALL = 0.8  # with this share of the rows complete, the others add too little to be worth a model of their gaps
 _MOST_FEATURES_AT_ONCE = 6000  # their products take 300 MB
-_CELLS_A_BLOCK = 8_000_000
+CELLS_IN_CACHE = 300_000
+_FEWEST_ROWS_A_BLOCK = 1024
 _MOST_LEVERAGE = 0.75  # bounds the jackknife, where one cluster holds nearly everything
 
 
@@ -73,6 +75,11 @@ class Sample:
             start += count
         return values
 
+    def blocks(self, features: int) -> Iterator[tuple[slice, Sample]]:
+        """Runs of the rows, without their design, in which so many features fit the processor's cache."""
+        for start, stop in spans(self.weights.size, max(CELLS_IN_CACHE // features, _FEWEST_ROWS_A_BLOCK)):
+            yield slice(start, stop), Sample(self.columns, self.codes[:, start:stop], self.weights[start:stop], None)
+
     def feature_products(self) -> np.ndarray:
         """The weighted sums of the products of all features, followed by a constant."""
         if self.products is not None:
@@ -80,13 +87,12 @@ class Sample:
         wanted = [len(column.features) for column in self.columns]
         count = sum(wanted) + 1
         products = np.zeros((count, count))
-        for start, stop in spans(self.weights.size, max(_CELLS_A_BLOCK // count, 1)):
-            block = Sample(self.columns, self.codes[:, start:stop], self.weights[start:stop], None)
+        for _, block in self.blocks(count):
             values = block.values(wanted)
             roots = np.sqrt(block.weights)
             if (roots != 1).any():
                 values *= roots
-            products[:-1, :-1] += values @ values.T
+            products[:-1, :-1] += gram(values)
             products[-1, :-1] += values @ roots
         products[:-1, -1] = products[-1, :-1]
         products[-1, -1] = self.weights.sum()
