@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -56,6 +57,14 @@ def test_subjects_under_new_codes_are_found():
     assert "copied subjects" in [each.kind for each in findings(real, fresh, None)]
 
 
+def test_columns_that_only_keep_their_shares_are_no_copies():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame({"weight": rng.integers(400, 1000, 600), "town": rng.choice(list("abcdefgh"), 600)})
+    shuffled = real.assign(town=rng.permutation(real["town"]))
+    assert "exact copies" not in [each.kind for each in findings(real, shuffled, None)]
+    assert "exact copies" in [each.kind for each in findings(real, pd.concat([real[:200], shuffled[200:]]), None)]
+
+
 def test_fresh_rows_pass():
     failed = [bool(findings(*tables(240, 1 + 2 * (seed % 2), seed)[:3])) for seed in range(20)]
     assert sum(failed) <= 2
@@ -69,6 +78,15 @@ def test_our_rows_pass_and_held_out_rows_must_be_of_other_subjects(no_boosters):
     same_people = cw.audit(real, rows.assign(patient=real["patient"]), real.sample(200, random_state=0))
     assert [each.kind for each in same_people.findings] == ["identifiers"]
     assert "the real subjects' own" in same_people.unchecked[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_our_rows_pass_where_a_few_coarse_columns_make_copies_by_chance(seed):
+    rng = np.random.default_rng(seed)
+    born = rng.integers(1940, 2005, 200)
+    members = pd.DataFrame({"member": range(200), "born": born, "grade": born // 13 + rng.integers(3, size=200)})
+    real = members.loc[members.index.repeat(3)].assign(pressure=rng.normal(120, 15, 600).round())
+    assert findings(real, cw.synthesize(real), None) == []
 
 
 def test_the_command_gives_its_verdict_as_a_status(command, capsys, tmp_path, no_boosters):

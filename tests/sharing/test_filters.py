@@ -6,7 +6,8 @@ import pytest
 from cliquewise.runtime.clock import Deadline
 from cliquewise.synthesis.columns import Column
 from cliquewise.synthesis.critic import Critic
-from cliquewise.synthesis.spacing import Spacing
+from cliquewise.synthesis.spacing import Copies, Spacing
+from cliquewise.synthesis.subjects import Subjects
 
 
 def cells(columns, values):
@@ -32,3 +33,15 @@ def test_near_copies_are_turned_away():
     spacing = Spacing(columns, cells(columns, pilot))
     assert not spacing.keeps(cells(columns, real + rng.normal(0, 0.03, real.shape))).any()
     assert spacing.keeps(cells(columns, fresh)).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_copies_are_kept_as_often_as_new_rows_meet_real_ones():
+    rng = np.random.default_rng(0)
+    real, fresh = rng.integers(40, size=(2, 400)), rng.integers(40, size=(2, 20_000))
+    columns = [Column(name, values * 1.0) for name, values in zip("ab", real)]
+    drawn = np.hstack([fresh, np.tile(real, 25)]) * 1.0
+    cells = dict(zip(columns, drawn))
+    kept = Copies(columns, Subjects.one_a_row(np.ones(400)), cells, rng).keeps(cells)
+    copied = np.isin([40, 1] @ drawn, [40, 1] @ real)
+    assert kept[~copied].all()
+    assert copied[kept].mean() == pytest.approx(copied[:20_000].mean(), abs=0.06)

@@ -141,6 +141,35 @@ def test_rarity_counts_subjects():
     assert rows.groupby("who").size().mean() == pytest.approx(4, abs=0.6)
 
 
+@pytest.mark.parametrize("frequent", [1, 6])
+def test_a_few_subjects_with_many_rows_hide_no_one_among_those_with_one(frequent):
+    real = visits(400, np.where(np.arange(400) < frequent, 6, 1)).drop(columns="visit")
+    real["height"] += real.groupby("who").ngroup() / 1e5
+    with pytest.warns(cw.Notice, match="400 subjects, by 'who'"):
+        rows = cw.synthesize(real, 3000)
+    assert set(rows["height"]).isdisjoint(real["height"])
+
+
+def test_a_dozen_people_lose_their_names_and_salaries_and_products_keep_theirs():
+    rng = np.random.default_rng(0)
+    seller, item = rng.integers(12, size=(2, 300))
+    names = np.array([f"{first} {last}" for first in ("Ann", "Bo", "Cy") for last in ("Lee", "Fox", "Poe", "Ray")])
+    real = pd.DataFrame({"rep": names[seller], "salary": rng.integers(30_000, 90_000, 12)[seller]})
+    real = real.assign(product=np.char.add(names, " Mug")[item], price=rng.uniform(1, 90, 12).round(2)[item])
+    with pytest.warns(cw.Notice, match="new codes for 'rep', which"):
+        rows = cw.synthesize(real)
+    assert set(rows["rep"]).isdisjoint(real["rep"])
+    assert set(rows["salary"]).isdisjoint(real["salary"])
+    assert set(zip(rows["product"], rows["price"])) == set(zip(real["product"], real["price"]))
+
+
+def test_a_code_inside_a_subject_is_never_shared_by_two():
+    real = visits(60, 6).rename(columns={"who": "patient"}).assign(stay=[f"S{at // 2}" for at in range(360)])
+    rows = cw.synthesize(real)
+    assert set(rows["stay"]).isdisjoint(real["stay"])
+    assert rows.groupby("stay")["patient"].nunique().max() == 1
+
+
 def test_long_numbers_that_determine_a_column_are_new():
     rng = np.random.default_rng(0)
     numbers = rng.choice(899_999_999, 300, False) + 100_000_000
@@ -171,6 +200,7 @@ def test_many_codes_are_new_unless_they_are_called_labels():
     [
         ({"name": list("ABCDEFGH"), "age": range(30, 38)}, {}, "8 rows: too few to hide anyone"),
         (visits(12, 30).rename(columns={"who": "patient"}), {}, "12 subjects, by 'patient': too few"),
+        (visits(6, 30).rename(columns={"who": "patient"}), {}, "6 subjects, by 'patient': too few"),
         (staff(), {"given": {"team": "board"}}, "Fewer than 5 subjects have the given team"),
         (staff(), {"subject": "tem"}, "Did you mean 'team'"),
     ],

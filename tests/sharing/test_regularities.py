@@ -92,6 +92,18 @@ def test_flags_names_bands_and_dates_as_digits_hold():
     assert "exactly one of is_0" in notices
 
 
+@pytest.mark.parametrize("form", ["%Y%m", "%y%m%d", "%d%m%Y", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_numbers_that_spell_moments_spell_real_ones(form):
+    moments = pd.Timestamp("2001-01-01") + pd.to_timedelta(np.random.default_rng(0).integers(6e8, size=ROWS), "s")
+    real = pd.DataFrame({"when": moments.strftime(form).astype(int)})
+    rows = made(real)[0]
+    texts = rows["when"].astype(str).str.zfill(len(moments[0].strftime(form)))
+    drawn = pd.to_datetime(texts, format=form)
+    assert (drawn.dt.strftime(form) == texts).all()
+    assert drawn.dt.year.mean() == pytest.approx(np.mean(moments.year), abs=1)
+    assert drawn.dt.year.std() == pytest.approx(np.std(moments.year), abs=0.5)
+
+
 def test_places_stay_in_their_clusters():
     rng = np.random.default_rng(3)
     centres, town = rng.uniform([48, 6], [54, 14], (30, 2)), rng.integers(30, size=900)

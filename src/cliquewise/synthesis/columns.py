@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from cliquewise.model.bins import DAY
 from cliquewise.model.rarity import on_grid
 from cliquewise.model.variable import Variable
 from cliquewise.tables.frames.decode import points_series
@@ -19,6 +19,8 @@ LABEL = "label"
 MOMENTS = ("date", "datetime")
 _MOSTLY = 0.65  # of the distinct values; by chance, a tenth of them keep a step that is ten times as coarse
 EXACT_INTEGERS = 2**53  # that a float holds
+DIGIT_FORMATS = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%d%m%Y", "%m%d%Y", "%y%m%d")
+_FIRST_YEAR = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Column:
     kind: str = "number"  # a kind of bins, or LABEL
     labels: pl.Series | None = None  # None for a number, and for labels that only a regularity uses
     variable: Variable | None = None  # as the table was read; None for a column that is not the table's own
-    as_digits: bool = False  # dates that are written as 20210131
+    as_digits: str = ""  # for moments that are written as whole numbers, such as 20210131: their format
 
     @property
     def is_label(self) -> bool:
@@ -110,13 +112,18 @@ def nearest(points: np.ndarray, values: np.ndarray) -> np.ndarray:
         return above - ((values - points[above - 1] <= points[above] - values) | (values == points[above - 1]))
 
 
-def dates_of_digits(numbers: np.ndarray) -> np.ndarray:
-    """The points of dates such as 20210131. NaN for a number that is no date."""
-    plausible = (numbers >= 15_000_101) & (numbers <= 99_991_231) & (np.floor(numbers) == numbers)
-    texts = pl.Series(np.where(plausible, numbers, 0).astype(np.int64)).cast(pl.String)
-    days = texts.str.to_date("%Y%m%d", strict=False).to_physical()
-    return days.cast(pl.Float64).to_numpy() * DAY
+def moments_of_digits(numbers: np.ndarray, form: str) -> np.ndarray:
+    """The points of moments such as 20210131, in a format of `strftime`. NaN for a number that is none."""
+    width = len(datetime(2000, 1, 1).strftime(form))
+    plausible = (numbers >= 10 ** (width - 2)) & (numbers < 10**width) & (np.floor(numbers) == numbers)
+    texts = pl.Series(np.where(plausible, numbers, 0).astype(np.int64)).cast(pl.String).str.zfill(width)
+    moments = texts.str.to_datetime(form, time_unit="ms", strict=False)
+    seconds = moments.dt.epoch("s").cast(pl.Float64).to_numpy()
+    return np.where((moments.dt.year() >= _FIRST_YEAR).fill_null(False).to_numpy(), seconds, np.nan)
 
 
-def digits_of_dates(dates: pl.Series) -> pl.Series:
-    return dates.dt.to_string("%Y%m%d").cast(pl.Int64)
+def are_written_as(column: Column, form: str) -> bool:
+    """Whether all of a column's numbers are moments in that format. Its ends rule most columns out."""
+    return not any(
+        np.isnan(moments_of_digits(each, form)).any() for each in (column.distinct[[0, -1]], column.distinct)
+    )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from cliquewise.model.rarity import FEWEST_SUBJECTS
 from cliquewise.synthesis.columns import MOMENTS, Column
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.limits import FEW_VALUES
@@ -20,7 +21,7 @@ from cliquewise.tables.schema.identifiers import (
 
 _CODE = r"^\S*[0-9@]\S*$|^\p{L}+[ #]+[0-9]+$"  # P0017, ann@example.org, Patient 17
 _PERSON = r"^\p{Lu}[\p{L}.'’-]*,?(?: [\p{L}.'’-]+){0,2} \p{Lu}[\p{L}.'’-]*$"  # Ann Lee; Lee, Ann; Ann van Lee
-_PERSON_NAME = re.compile(r"(?i)name$|doctor|nurse|physician|teacher|driver|agent|manager|owner|author")
+_ROLE_NAME = re.compile(r"(?i)^(?:full.?)?name$|doctor|nurse|physician|teacher|driver|agent|manager|owner|author")
 _THING_NAME = re.compile(
     r"(?i)product|item|sku|article|model|brand|store|shop|town|city|country|county|state|region|zip|postcode|icd|diag"
 )
@@ -34,8 +35,19 @@ _CHANGES_BY_CHANCE = 20  # that a column must be spared to count as constant bey
 _MOST_DISTINCT = 0.9  # of the rows: a column with more values names rows, a few of which were entered twice
 
 
-def repeats(column: Column) -> bool:
+def _mostly_repeats(column: Column) -> bool:
     return bool(column.distinct.size <= _MOST_DISTINCT * np.count_nonzero(column.known))
+
+
+def _repeats(column: Column) -> bool:
+    """Whether many values do, or one so often that a single subject's values would look shared."""
+    return _mostly_repeats(column) or bool(np.bincount(column.codes[column.known]).max(initial=0) >= FEWEST_SUBJECTS)
+
+
+def names_rows(column: Column, subjects: Subjects) -> bool:
+    """Whether each row needs a new code: they hardly repeat, or they group one subject's rows, as an order's do."""
+    within_subjects = subjects.have_several_rows and subjects.holders(column).max(initial=0) <= 1
+    return not _mostly_repeats(column) or bool(within_subjects and not subjects.is_constant(column))
 
 
 def _mostly(column: Column, pattern: str) -> bool:
@@ -49,18 +61,38 @@ def _is_whole(column: Column) -> bool:
     return column.kind == "number" and column.is_quantity and column.grain >= 1
 
 
-def could_be_people(column: Column) -> bool:
-    """Whether a column that learning would keep holds many codes or names, which may as well be people as products."""
+def _is_sparse(column: Column) -> bool:
+    """Whether it is a measurement so fine that few people would share a value."""
+    return column.is_quantity and bool(np.ptp(column.distinct / 2) >= _SPARSE * column.grain * column.distinct.size / 2)
+
+
+def _each_has_own_number(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether each label goes with a fine measurement of its own, as a person does with a salary."""
+    enough = _MOST_DISTINCT * column.distinct.size
+    return any(each.distinct.size >= enough and _is_sparse(each) for each in _constants(column, columns))
+
+
+def _could_be_a_few_people(column: Column, columns: Sequence[Column]) -> bool:
+    """A few labels are mostly kinds, so two things must speak against that: their name, form or own numbers."""
+    named = has_subject_name(column.name) or _ROLE_NAME.search(column.name) is not None
+    full_names = _mostly(column, _PERSON) and not _THING_NAME.search(column.name)
+    if named and full_names and column.distinct.size >= _FEWEST_NAMED:
+        return True
+    return (named or full_names) and _each_has_own_number(column, columns)
+
+
+def could_be_people(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether a column that learning would keep holds codes or names, which may as well be people as products."""
     count = column.distinct.size
     coded = _mostly(column, _CODE) or _is_whole(column)
-    if has_subject_name(column.name) and count >= _FEWEST_NAMED and (coded or _mostly(column, _PERSON)):
+    if has_subject_name(column.name) and count >= _FEWEST_NAMED and coded:
         return True
     if count <= FEW_VALUES:
-        return False
+        return _could_be_a_few_people(column, columns)
     if not column.is_label:
         return coded and has_code_name(column.name)
-    named = has_code_name(column.name) or _PERSON_NAME.search(column.name) is not None
-    return coded or named or _mostly(column, _PERSON) or count > _MOST_WORDS
+    named = has_code_name(column.name) or column.name.lower().endswith("name") or _ROLE_NAME.search(column.name)
+    return bool(coded or named or _mostly(column, _PERSON) or count > _MOST_WORDS)
 
 
 def _constants(key: Column, columns: Sequence[Column]) -> list[Column]:
@@ -71,7 +103,7 @@ def _constants(key: Column, columns: Sequence[Column]) -> list[Column]:
 
 def _scattered(column: Column, columns: Sequence[Column]) -> list[Column]:
     """The columns that follow from a repeated number, and not from its size. None where it is a fact about labels."""
-    if column.distinct.size <= FEW_VALUES or not repeats(column):
+    if column.distinct.size <= FEW_VALUES or not _repeats(column):
         return []
     firsts = np.unique(column.codes, return_index=True)[1]
     scattered = []
@@ -102,7 +134,7 @@ def find_unnamed_subject(candidates: Sequence[Column], columns: Sequence[Column]
     for column in sorted(candidates, key=lambda each: -each.distinct.size):
         if column.is_discrete or not column.is_quantity or _largest_share(column) > _LARGEST_SUBJECT:
             continue
-        if np.ptp(column.distinct / 2) < _SPARSE * column.grain * column.distinct.size / 2:
+        if not _is_sparse(column):
             continue  # as the days of a diary are: many people would share each value
         scattered = _scattered(column, columns)
         if column.kind in MOMENTS:  # a part of the date says nothing more
@@ -115,11 +147,13 @@ def find_unnamed_subject(candidates: Sequence[Column], columns: Sequence[Column]
 def find_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
     """The column of codes that plainly says whose row it is: by its name, or by the columns that it holds constant."""
     ranked: list[tuple[bool, int, int, int, Column]] = []
-    for candidate in filter(repeats, candidates):
+    for candidate in filter(_repeats, candidates):
         named = has_subject_name(candidate.name)
         constants = len(_constants(candidate, columns))
-        largest = _largest_share(candidate)
-        if named or (constants and largest <= _LARGEST_SUBJECT and not _THING_NAME.search(candidate.name)):
+        # Where few codes repeat, their rows are too few to show a constant beyond doubt.
+        telling = constants or not _mostly_repeats(candidate)
+        many = candidate.distinct.size > FEW_VALUES and _largest_share(candidate) <= _LARGEST_SUBJECT
+        if named or (telling and many and not _THING_NAME.search(candidate.name)):
             ranked.append((named, constants, candidate.distinct.size, -len(ranked), candidate))
     return max(ranked)[-1] if ranked else None
 

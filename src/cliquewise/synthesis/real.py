@@ -12,14 +12,14 @@ from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.weights import is_distribution
 from cliquewise.errors import CliquewiseError, no_notices, not_found
 from cliquewise.model.spelling import GAP_SPELLINGS
-from cliquewise.synthesis.columns import EXACT_INTEGERS, LABEL, Column, dates_of_digits
+from cliquewise.synthesis.columns import DIGIT_FORMATS, EXACT_INTEGERS, LABEL, Column, are_written_as, moments_of_digits
 from cliquewise.synthesis.identities import (
     could_be_people,
     find_subject,
     find_unnamed_subject,
     is_numbered_key,
+    names_rows,
     names_the_same,
-    repeats,
 )
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.column import typed_series
@@ -88,9 +88,13 @@ def _with_dates(column: Column) -> Column:
     """The column as dates, if each of its numbers is one."""
     if column.kind != "number" or column.distinct.size < 2 or has_quantity_name(column.name):
         return column
-    if np.isnan(dates_of_digits(column.distinct)).any():
-        return column
-    return replace(column, values=dates_of_digits(column.values), kind="date", as_digits=True)
+    # A few postcodes can spell dates by chance, unless the year is in full and comes first.
+    forms = [form for form in DIGIT_FORMATS if form.startswith("%Y") or column.distinct.size > FEW_VALUES]
+    for form in forms:
+        if are_written_as(column, form):
+            kind = "datetime" if "%H" in form else "date"
+            return replace(column, values=moments_of_digits(column.values, form), kind=kind, as_digits=form)
+    return column
 
 
 def _is_free_text(column: Column) -> bool:
@@ -124,7 +128,7 @@ def read_real(loaded: LoadedTable, subject: str | None, kept: Collection[str] = 
     codes = [column for column in identifiers if column not in free_text]
     kept = {*kept, *(each.name for each in columns if for_column(loaded.options.get("types"), each.name))}
     for at, column in enumerate(columns):
-        if column.name not in kept and (could_be_people(column) or is_numbered_key(column, columns)):
+        if column.name not in kept and (could_be_people(column, columns) or is_numbered_key(column, columns)):
             columns[at] = column if column.is_label else labelled(column.name, texts_of(source, column.name))
             codes.append(columns[at])
     columns += [column for column in codes if column not in columns]
@@ -138,7 +142,7 @@ def read_real(loaded: LoadedTable, subject: str | None, kept: Collection[str] = 
     subject_keys = [each for each in codes if each.name != subjects.name and names_the_same(each, subjects)]
     subject_keys += [key] if key and key.name in _read_names(table) else []
     keyed = {column.name for column in subject_keys}
-    row_keys = [column for column in codes if column.name not in keyed and not repeats(column)]
+    row_keys = [column for column in codes if column.name not in keyed and names_rows(column, subjects)]
     keyed |= {column.name for column in row_keys}
     columns = [column for column in columns if column.name not in keyed]
     if not columns:

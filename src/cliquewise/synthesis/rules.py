@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cliquewise.errors import CliquewiseError, not_found
-from cliquewise.model.bins import DAY, to_point
+from cliquewise.model.bins import DAY, point_text, to_point
 from cliquewise.model.spelling import parse_moment
 from cliquewise.runtime.text import unused_name
-from cliquewise.synthesis.columns import LABEL, MOMENTS, Cells, Column, dates_of_digits
+from cliquewise.synthesis.columns import LABEL, MOMENTS, Cells, Column, moments_of_digits
 from cliquewise.synthesis.regularities.plan import Condition, Plan
 from cliquewise.synthesis.regularities.sums import derive_formula
 from cliquewise.tables.schema.values import Values
@@ -105,11 +106,12 @@ def _as_days(match: re.Match[str]) -> str:
     return match[0] if point is None else f"({point / DAY!r})"
 
 
-def _as_date(match: re.Match[str]) -> str:
-    digits = match[0]
-    if not digits.isdigit() or np.isnan(dates_of_digits(np.array([float(digits)]))[0]):
-        return digits
-    return f"'{digits[:4]}-{digits[4:6]}-{digits[6:]}'"
+def _as_moment(column: Column, match: re.Match[str]) -> str:
+    """A number that spells a moment as the column's do, in quotes."""
+    if not match[0].isdigit():
+        return match[0]
+    [point] = moments_of_digits(np.array([float(match[0])]), column.as_digits).tolist()
+    return match[0] if np.isnan(point) else f"'{point_text(point, column.kind)}'"
 
 
 def _expression(sql: str, rule: str, columns: Mapping[str, Column], real: Cells) -> Expression:
@@ -117,8 +119,9 @@ def _expression(sql: str, rule: str, columns: Mapping[str, Column], real: Cells)
     plain = _parsed(sql, rule, columns, False)
     if all(column.kind in (LABEL, "number") for column in plain.inputs.values()):
         return plain
-    if any(column.as_digits for column in plain.inputs.values()):
-        sql = re.sub(rf"{_QUOTED}|\b[0-9]{{8}}\b", _as_date, sql)
+    for column in plain.inputs.values():
+        if column.as_digits:
+            sql = re.sub(rf"{_QUOTED}|\b[0-9]{{6,14}}\b", partial(_as_moment, column), sql)
     if not _NEEDS_TYPES.search(sql):
         in_days = _parsed(_MOMENT.sub(_as_days, sql), rule, columns, True)
         try:

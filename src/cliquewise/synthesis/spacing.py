@@ -1,4 +1,4 @@
-"""Turn away the draws that lie nearest to one real row. That undoes a small table's pull on its mixture."""
+"""Turn away draws that lie nearest to one real row, or equal it too often. That undoes a mixture's lean to its rows."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cliquewise.model.rarity import is_rare
+from cliquewise.synthesis.auditing.leaks import row_keys
 from cliquewise.synthesis.auditing.neighbours import Distance, Search
 from cliquewise.synthesis.auditing.samples import Sample
-from cliquewise.synthesis.columns import Cells, Column
+from cliquewise.synthesis.columns import LABEL, Cells, Column
+from cliquewise.synthesis.subjects import Subjects
 
 _TURNED_AWAY = 0.1  # of the draws: about what brings training rows and held-out ones equally near
 _MOST_ROWS = 10_000  # of the real table; a mixture of more has no lean that can be measured
@@ -20,11 +23,14 @@ _ATOM_SHARE = 0.1  # of the rows
 PILOT_ROWS = 1500
 
 
+def may_lean(columns: Sequence[Column]) -> bool:
+    """Whether the table is small enough for its mixture to favour the real rows."""
+    return 1 < len(columns) <= _MOST_COLUMNS and columns[0].values.size <= _MOST_ROWS
+
+
 def needs_spacing(columns: Sequence[Column], draws: int) -> bool:
-    rows = columns[0].values.size
     numbers = sum(not column.is_discrete for column in columns)
-    small = rows <= _MOST_ROWS and len(columns) <= _MOST_COLUMNS
-    return small and numbers >= _FEWEST_NUMBERS and draws <= _MOST_DRAWS_A_ROW * rows
+    return numbers >= _FEWEST_NUMBERS and draws <= _MOST_DRAWS_A_ROW * columns[0].values.size
 
 
 def _atoms(column: Column) -> np.ndarray:
@@ -59,3 +65,27 @@ class Spacing:
     def keeps(self, cells: Cells) -> np.ndarray:
         """Which of these drawn rows to keep."""
         return np.asarray(self._ratios(cells) >= self._least[self._atom_counts(cells)])
+
+
+class Copies:
+    """In coarse columns, new rows equal rare real ones by chance. So do the draws that are kept, and no more often."""
+
+    def __init__(self, columns: Sequence[Column], subjects: Subjects, pilot: Cells, rng: np.random.Generator) -> None:
+        self._columns = columns
+        self._rng = rng
+        keys, codes = np.unique(row_keys({column: column.values for column in columns}, columns), return_inverse=True)
+        holders = subjects.holders(Column("", codes.astype(float), LABEL))
+        self._rare = keys[is_rare(holders)]
+        others = holders[codes] - 1
+        meeting = subjects.shares @ ((others > 0) & is_rare(others))
+        chance_odds = (meeting + 1) / (subjects.shares.sum() - meeting + 1)
+        copied = self._copied(pilot)
+        self._kept_share = chance_odds * (np.count_nonzero(~copied) + 1) / (np.count_nonzero(copied) + 1)
+
+    def _copied(self, cells: Cells) -> np.ndarray:
+        return np.isin(row_keys(cells, self._columns), self._rare)
+
+    def keeps(self, cells: Cells) -> np.ndarray:
+        """Which of these drawn rows to keep, at random."""
+        kept = self._rng.random(len(cells[self._columns[0]])) < self._kept_share
+        return kept if kept.all() else kept | ~self._copied(cells)

@@ -19,7 +19,7 @@ from cliquewise.synthesis.columns import Cells, Column, taken
 from cliquewise.synthesis.critic import Critic
 from cliquewise.synthesis.drawing import Drawer, TrainingRows
 from cliquewise.synthesis.regularities.plan import Plan
-from cliquewise.synthesis.spacing import PILOT_ROWS, Spacing, needs_spacing
+from cliquewise.synthesis.spacing import PILOT_ROWS, Copies, Spacing, may_lean, needs_spacing
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.training.settings import MixtureSettings
 
@@ -74,23 +74,36 @@ class Synthesiser:
             self._heads = self._rows
         self.model = self._heads.model  # that evidence is put to
         # Evidence may lie where there are no real rows, and filters know only those, so with it there are none.
-        self._filters: list[Critic | Spacing] = []
+        self._filters: list[Critic | Spacing | Copies] = []
+        self._subject_filter: Copies | None = None
         if criticised and not deadline.passed() and (critic := self._trained_critic(table, deadline, rng)):
             self._filters.append(critic)
 
     def _pilot(self, count: int) -> tuple[Cells, int]:
         """Those of so many draws that are kept, and their number. What they go against is not counted."""
-        cells, subjects = self._some_rows(count, NO_EVIDENCE)
+        cells, subjects = self._some(count, NO_EVIDENCE)
         self._misses.clear()
         self._tried = 0
         return cells, subjects.size
 
     def _add_spacing(self, count: int) -> None:
         columns = [column for column in self._plan.columns if column.variable is not None]
-        if self._sizes is None and not self._plan.given and columns and needs_spacing(columns, count):
-            pilot, kept = self._pilot(PILOT_ROWS)
-            if kept:
-                self._filters.append(Spacing(columns, pilot))
+        if self._plan.given or not may_lean(columns):
+            return
+        pilot, kept = self._pilot(PILOT_ROWS)
+        if not kept:
+            return
+        if self._sizes is None and needs_spacing(columns, count):
+            self._filters.append(Spacing(columns, pilot))
+            return
+        subjects = self._plan.subjects
+        columns = [column for column in columns if column not in self._plan.codes]
+        constants = [column for column in columns if subjects.is_constant(column)]
+        if len(constants) > 1:
+            self._subject_filter = Copies(constants, subjects, pilot, self._rng)
+            pilot = self._pilot(PILOT_ROWS)[0]
+        if len(columns) > max(len(constants), 1):
+            self._filters.append(Copies(columns, subjects, pilot, self._rng))
 
     def _trained_critic(self, table: EncodedTable, deadline: Deadline, rng: np.random.Generator) -> Critic | None:
         """None where hardly any draw is kept as it is."""
@@ -117,7 +130,7 @@ class Synthesiser:
         while True:
             size = int(min((count - done) * 1.1 * (asked + 1) / (done + 1) + 100, most))
             asked += size
-            cells, subjects = self._some_subjects(size, evidence) if self._sizes else self._some_rows(size, evidence)
+            cells, subjects = self._some(size, evidence)
             wanted = np.arange(min(subjects.size, count - done))
             if wanted.size or not count:
                 yield Block(taken(cells, wanted), subjects_done + subjects[wanted], done)
@@ -156,14 +169,15 @@ class Synthesiser:
         self._misses["the given values"] += int(broken.sum())
         return broken
 
+    def _some(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:
+        return self._some_subjects(count, evidence) if self._sizes else self._some_rows(count, evidence)
+
     def _some_rows(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:
         drawn = self._rows.draw(count, evidence)
         cells = self._rows.cells(drawn)
         broken = self._given(cells, evidence)
         cells, kept = self._finished(drawn, cells, {column: cells[column] for column in self._plan.given})
         rows = np.flatnonzero(kept & ~broken)
-        for each in self._filters:
-            rows = rows[each.keeps(taken(cells, rows))]
         return taken(cells, rows), np.arange(rows.size)
 
     def _some_subjects(self, count: int, evidence: Evidence) -> tuple[Cells, np.ndarray]:
@@ -191,6 +205,9 @@ class Synthesiser:
                 values[waiting] = tried[column]
             waiting = waiting[~kept]
         rows = np.setdiff1d(np.arange(subjects.size), waiting)
+        if self._subject_filter is not None:
+            _, firsts, owners = np.unique(subjects[rows], return_index=True, return_inverse=True)
+            rows = rows[self._subject_filter.keeps(taken(cells, rows[firsts]))[owners]]
         return taken(cells, rows), np.unique(subjects[rows], return_inverse=True)[1]
 
     def _finished(self, drawn: Scored, cells: Cells, fixed: Cells) -> tuple[Cells, np.ndarray]:
@@ -208,7 +225,10 @@ class Synthesiser:
         self._tried += len(drawn)
         for phrase, broken in failing:
             self._misses[phrase] += int(broken.sum())
-        return cells, ~np.any([broken for _, broken in failing], axis=0)
+        kept = ~np.any([broken for _, broken in failing], axis=0)
+        for each in self._filters:
+            kept[kept] = each.keeps(taken(cells, np.flatnonzero(kept)))
+        return cells, kept
 
     def _guarded(self) -> list[Column]:
         """The table's own columns, but for those that the caller or a count sets."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from cliquewise.synthesis.columns import Column, digits_of_dates, nearest
+from cliquewise.synthesis.columns import Column, nearest
 from cliquewise.synthesis.real import cells_of
 from cliquewise.tables.frames.decode import points_series
 from cliquewise.tables.table import Table
@@ -16,7 +16,7 @@ _OFFSET = r":[0-9]{2}(?:\.[0-9]+)? ?(Z|[+-][0-9]{2}(?::?[0-9]{2})?)$"
 def as_written(column: Column, values: np.ndarray, source: Table) -> pl.Series:
     series = column.series(values)
     if column.as_digits:
-        return digits_of_dates(series)
+        return series.dt.to_string(column.as_digits).cast(pl.Int64)
     bins = column.variable.bins if column.variable else None
     if bins is None or (column.kind != "datetime" and bins.limits == (None, None)):
         return series

@@ -99,12 +99,15 @@ class Leaks:
                 excess = over_rate(hits, chance)
             yield IDENTIFIERS, key.name, excess
 
-    def _of_rare(self, real: np.ndarray, synthetic: np.ndarray, held_out: np.ndarray | None) -> Excess:
-        """From each row's key: the subjects with a key that few real ones have."""
+    def _rare_keys(self, real: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From each real row's key: those that few subjects have, and which subjects meet one among the others."""
         keys, codes = np.unique(real, return_inverse=True)
         holders = np.bincount(codes[self._table.subjects.firsts(codes)])
-        rare = keys[is_rare(holders)]
-        repeated = self._real.any(((holders > 1) & (holders <= FEWEST_SUBJECTS))[codes])
+        return keys[is_rare(holders)], self._real.any(((holders > 1) & (holders <= FEWEST_SUBJECTS))[codes])
+
+    def _of_rare(self, real: np.ndarray, synthetic: np.ndarray, held_out: np.ndarray | None) -> Excess:
+        """From each row's key: the subjects with a key that few real ones have."""
+        rare, repeated = self._rare_keys(real)
         fresh = np.empty(0, bool)
         if self._held_out is not None and held_out is not None:
             fresh = self._held_out.any(np.isin(held_out, rare))
@@ -157,8 +160,25 @@ class Leaks:
             yield SUBJECTS, None, clearest(both).among(len(both))
 
     def _exact_copies(self, columns: Sequence[Column]) -> Excess:
+        """Among few columns, rows meet by chance, and more often if they only keep each column's real shares."""
+        real = row_keys(self._real.cells, columns)
+        synthetic = row_keys(self._synthetic.cells, columns)
         held_out = None if self._held_out is None else row_keys(self._held_out.cells, columns)
-        return self._of_rare(row_keys(self._real.cells, columns), row_keys(self._synthetic.cells, columns), held_out)
+        beside_fresh = self._of_rare(real, synthetic, held_out)
+        shuffled = row_keys({column: self._shuffled(column) for column in columns}, columns)
+        rare = self._rare_keys(real)[0]
+        meeting = self._real.any(np.isin(shuffled, rare))
+        if meeting.mean() <= beside_fresh.chance:
+            return beside_fresh
+        return over_sample(self._synthetic.any(np.isin(synthetic, rare)), meeting.sum(), meeting.size)
+
+    def _shuffled(self, column: Column) -> np.ndarray:
+        """The real values, dealt to other subjects. A constant stays one."""
+        subjects = self._table.subjects
+        if not subjects.is_constant(column):
+            return self._rng.permutation(column.values)
+        firsts = np.unique(subjects.of_rows, return_index=True)[1]
+        return self._rng.permutation(column.values[firsts])[subjects.of_rows]
 
     def _near_copies(self, measure: Distance | Linkage, columns: Sequence[Column]) -> Excess:
         """Of rows that lie much nearer to one real subject than to a crowd of them."""

@@ -12,7 +12,7 @@ import polars as pl
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.points import state_points
 from cliquewise.errors import CliquewiseError, listing, no_notices
-from cliquewise.synthesis.columns import Cells, Column, dates_of_digits, taken
+from cliquewise.synthesis.columns import Cells, Column, moments_of_digits, taken
 from cliquewise.synthesis.real import RealTable, labelled, texts_of
 from cliquewise.synthesis.subjects import Subjects
 from cliquewise.tables.case_reading import read_cases
@@ -103,7 +103,7 @@ def _values(table: EncodedTable, position: int, column: Column, source: Table) -
     if not column.is_label:
         raw = table.raw_points.get(position)
         numbers = np.append(state_points(variable), np.nan).take(codes, mode="clip") if raw is None else raw.by_row()
-        return dates_of_digits(numbers) if column.as_digits else numbers
+        return moments_of_digits(numbers, column.as_digits) if column.as_digits else numbers
     if not variable.pooled:
         states = [np.nan if state is None else at for at, state in enumerate(variable.states)]
         return np.array([*states, NEW]).take(codes, mode="clip")

@@ -10,13 +10,14 @@ from scipy.special import chdtrc
 
 from cliquewise.model.bins import DAY
 from cliquewise.model.rarity import on_grid
-from cliquewise.synthesis.columns import LABEL, MOMENTS, Cells, Column
+from cliquewise.synthesis.columns import LABEL, MOMENTS, Cells, Column, are_written_as, moments_of_digits
 from cliquewise.synthesis.regularities.lookups import find_lookups
 from cliquewise.synthesis.regularities.plan import Condition, Derivation, Plan
 
 _HOUR = 3600
 _FEWEST_DAYS = 28  # different ones, for a rhythm to be more than the shape of the column
 _RHYTHM_LEVEL = 1e-4
+_MONTH_DIGITS = "%Y%m"
 
 
 def _whole(unit: str, points: np.ndarray) -> np.ndarray:
@@ -119,3 +120,15 @@ def _require_those_seen(plan: Plan, moment: Column, name: str, count: int) -> No
 
 def _unseen(moment: Column, name: str, seen: np.ndarray, cells: Cells) -> np.ndarray:
     return np.asarray(~np.isnan(cells[moment]) & ~np.isin(_part(name, cells[moment]), seen))
+
+
+def find_months(plan: Plan, columns: list[Column]) -> None:
+    """Keep numbers such as 202101 to the months that exist. They stay numbers, since months have no steady length."""
+    for column in columns:
+        if column.kind == "number" and not column.is_discrete and are_written_as(column, _MONTH_DIGITS):
+            condition = Condition(f"the months of {column.name}", partial(_is_no_month, column))
+            plan.require(condition, f"{column.name} is a month")
+
+
+def _is_no_month(column: Column, cells: Cells) -> np.ndarray:
+    return np.asarray(~np.isnan(cells[column]) & np.isnan(moments_of_digits(cells[column], _MONTH_DIGITS)))

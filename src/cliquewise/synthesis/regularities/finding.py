@@ -8,7 +8,7 @@ import numpy as np
 
 from cliquewise.errors import notify
 from cliquewise.synthesis.regularities.absences import find_absences
-from cliquewise.synthesis.regularities.calendars import find_parts, find_rhythms
+from cliquewise.synthesis.regularities.calendars import find_months, find_parts, find_rhythms
 from cliquewise.synthesis.regularities.clusters import find_clusters
 from cliquewise.synthesis.regularities.lookups import find_lookups
 from cliquewise.synthesis.regularities.orders import find_orders
@@ -27,6 +27,7 @@ def find_regularities(plan: Plan) -> None:
     columns = plan.columns[:MOST_COLUMNS]
     plan.note("; ".join(f"{column.name} is a date" for column in columns if column.as_digits))
     with np.errstate(all="ignore"):  # arithmetic that overflows shows no regularity
+        find_months(plan, columns)
         find_flags(plan)
         weekly = find_parts(plan)
         find_lookups(plan, plan.free[:MOST_COLUMNS])
