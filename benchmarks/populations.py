@@ -10,6 +10,7 @@ from scipy.special import expit
 import cliquewise as cw
 
 _FEWEST_IN_A_GROUP = 1 / 500  # of the population
+_REACHES = (0.1, 1.0)  # the least and the most that a range goes to each side of a number, in deviations
 
 
 def _as_labels(codes: np.ndarray) -> pl.DataFrame:
@@ -47,11 +48,23 @@ def chain(size: int, rng: np.random.Generator) -> pl.DataFrame:
     return _as_labels(codes)
 
 
+def curves(size: int, rng: np.random.Generator) -> pl.DataFrame:
+    """Four related numbers, and six labels that each follow two of them: by a slope, a bend or a wave."""
+    numbers = 0.6 * rng.normal(size=size) + 0.8 * rng.normal(size=(4, size))
+    shapes = [lambda x: x, lambda x: np.maximum(x - 0.5, 0) * 2, lambda x: np.sin(2 * x)]
+    labels = np.empty((6, size), bool)
+    for at in range(len(labels)):
+        first, second = numbers[rng.choice(len(numbers), 2, replace=False)]
+        labels[at] = rng.random(size) < expit(shapes[at % len(shapes)](first) + 0.5 * second - 1)
+    return _as_labels(labels).hstack(pl.DataFrame({f"n{at}": values for at, values in enumerate(numbers)}))
+
+
 TRUTHS: dict[str, Callable[[int, np.random.Generator], pl.DataFrame]] = {
     "a chain": chain,
     "hidden classes": hidden_classes,
     "weak factors": weak_factors,
     "interactions": interactions,
+    "curves, given ranges": curves,
 }
 
 
@@ -67,13 +80,17 @@ def coverage(
     model = cw.learn(population[rng.integers(len(population), size=rows)])
     known = {name: set(states) for name, states in model.states.items()}
     found = {count: Coverage([], []) for count in conditions}
+    numbers = population.select(pl.col(pl.Float64)).columns
     for count in conditions * questions:
-        target, *others = rng.choice(list(known), count + 1, replace=False).tolist()
+        target = str(rng.choice([name for name in known if name not in numbers]))
+        others = rng.choice([name for name in known if name != target], count, replace=False).tolist()
         person = population.row(int(rng.integers(len(population))), named=True)
-        given = {name: person[name] for name in others}
-        group = population.filter(**given)[target]
-        if len(group) < _FEWEST_IN_A_GROUP * len(population) or any(given[name] not in known[name] for name in given):
+        labels = {name: person[name] for name in others if name not in numbers}
+        ranges = {name: person[name] + rng.uniform(*_REACHES, 2) * [-1, 1] for name in others if name in numbers}
+        group = population.filter(*(pl.col(name).is_between(*ends) for name, ends in ranges.items()), **labels)[target]
+        if len(group) < _FEWEST_IN_A_GROUP * len(population) or any(labels[name] not in known[name] for name in labels):
             continue
+        given = labels | {name: cw.between(*ends) for name, ends in ranges.items()}
         answer = model.query(target, given, interval=0.95)
         for state in known[target].intersection(population[target].unique()):
             share = (group == state).mean()

@@ -68,6 +68,18 @@ def test_an_interval_is_of_those_asked(network, people):
     assert network.query("births", {"sex": "m"}, interval=0.95).low[None] == 1
 
 
+def test_a_filter_that_sways_its_question_does_not_widen_the_interval():
+    rng = np.random.default_rng(0)
+    old, town = rng.random((2, 8000)) < 0.5
+    smoked = rng.random(8000) < np.where(old, 0.8, 0.2)
+    smokes = rng.random(8000) < np.where(old, 0.2, 0.7) + 0.1 * town
+    rows = pl.DataFrame({"old": old, "town": town, "smoked": smoked, "smokes": smokes})
+    rows = rows.with_columns(smokes=pl.when("smoked").then("smokes"))
+    answer = cw.learn(rows).query("smokes", {"town": True}, interval=0.95)
+    direct = cw.tabulate(rows, "smokes", given={"town": True}).row(-1, named=True)
+    assert (answer.low[True], answer.high[True]) == pytest.approx((direct["low"], direct["high"]), abs=0.015)
+
+
 def test_rows_are_answered_as_single_cases_are(network, people):
     rows = people.select("sex", "work", "births", "hours", "smoked").drop_nulls("work").head(40)
     for target in ("sex", "work", "births", "smoked"):

@@ -23,12 +23,15 @@ from scipy.special import betaincinv, expit, logit, ndtri, stdtrit
 
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.inference.forest_engine import ForestEngine
 from cliquewise.inference.joints import joint_table
-from cliquewise.inference.protocol import Evidence
+from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
+from cliquewise.inference.skips import among_asked
 from cliquewise.model.assessment import Assessment
 from cliquewise.model.bins import Bins
 from cliquewise.model.factors import aligned_to, logarithm
 from cliquewise.model.forest import row_lengths
+from cliquewise.model.skips import Skip
 
 _MOST_VISITS = 5e9  # of cells: each cell of the answer takes one pass over the model
 _CELLS_A_PASS = 20_000  # that the fixed cost of a pass is worth
@@ -68,11 +71,10 @@ class _Question:
         self._answer = answer
         self._level = level
         self._engine = model.network.whole
-        self._conditions = {
-            variable: np.exp(logs - logs.max())
-            for variable, logs in evidence.likelihoods.items()
-            if variable not in members
-        }
+        given = {variable: logs for variable, logs in evidence.likelihoods.items() if variable not in members}
+        # A pair's table is already of those who were asked, so a filter that is only implied adds no error to it.
+        stated = {variable: logs for variable, logs in given.items() if variable not in evidence.implied}
+        self._conditions = {variable: np.exp(logs - logs.max()) for variable, logs in (stated or given).items()}
 
     def _spread(self, values: np.ndarray, *scope: int) -> np.ndarray:
         """A table over some of the members, to broadcast against the answer."""
@@ -167,28 +169,42 @@ class _Question:
             variance = variance * (1 - modelled) ** 2
         return _Error(self._spread(shift, *scope), self._spread(variance, *scope))
 
-    def _prior(self, variable: int) -> np.ndarray:
-        return joint_table(self._engine, [variable])
+    def _among_asked(self, *variables: int) -> ForestEngine:
+        """The model of those to whom all the variables apply, who are the rows that their table was counted in."""
+        asked = among_asked(self._model, NO_EVIDENCE, variables) or NO_EVIDENCE
+        return self._engine.given(asked.likelihoods)
 
-    def _with_conditions(self, member: int) -> dict[int, np.ndarray]:
-        """For each condition, its probability together with each of the member's states."""
-        engine = self._engine
-        if len(self._conditions) <= self._model.cards[member]:  # a pass for each condition, or one for each state
+    def _prior(self, variable: int) -> np.ndarray:
+        return joint_table(self._among_asked(variable), [variable])
+
+    def _with_conditions(self, member: int, others: Sequence[int]) -> dict[int, np.ndarray]:
+        """For each of some conditions with the same skip rules, its probability with each of the member's states."""
+        engine = self._among_asked(member, *others)
+        conditions = {other: self._conditions[other] for other in others}
+        if len(others) <= self._model.cards[member]:  # a pass for each condition, or one for each state
             joints = {}
-            for other, kept in self._conditions.items():
-                chance = self._prior(other) @ kept
+            for other, kept in conditions.items():
+                chance = joint_table(engine, [other]) @ kept
                 joints[other] = chance * engine.marginals({other: logarithm(kept)})[engine.slots(member)]
             return joints
         joint = np.zeros((self._model.cards[member], sum(self._model.cards)))
-        for state, chance in enumerate(self._prior(member)):
+        for state, chance in enumerate(joint_table(engine, [member])):
             if chance > 0:
                 joint[state] = chance * engine.marginals({member: self._only(member, state)})
-        return {other: joint[:, engine.slots(other)] @ kept for other, kept in self._conditions.items()}
+        return {other: joint[:, engine.slots(other)] @ kept for other, kept in conditions.items()}
 
     @cached_property
     def _given_each(self) -> dict[int, dict[int, np.ndarray]]:
+        """For each member and condition: the probability of the condition with each state that is allowed."""
+        by_rules: dict[tuple[Skip, ...], list[int]] = {}
+        for other in self._conditions:
+            by_rules.setdefault(self._model.variables[other].skips, []).append(other)
         return {
-            member: {other: joint * self._allowed(member) for other, joint in self._with_conditions(member).items()}
+            member: {
+                other: joint * self._allowed(member)
+                for others in by_rules.values()
+                for other, joint in self._with_conditions(member, others).items()
+            }
             for member in self._members
         }
 
@@ -202,7 +218,7 @@ class _Question:
                 yield self._error(joint / max(joint.sum(), 1e-300), in_group, rows, [member])
         for a, b in combinations(self._members, 2):
             allowed = np.outer(self._allowed(a), self._allowed(b))
-            joint = joint_table(self._engine, (a, b)) * allowed
+            joint = joint_table(self._among_asked(a, b), (a, b)) * allowed
             counts = self._counts(a, b)
             rows = self._rows * joint.sum() * self._seen(a) * self._seen(b)
             yield self._error(joint / joint.sum(), None if counts is None else counts * allowed, rows, [a, b])
@@ -223,7 +239,7 @@ class _Question:
 
     def _shift_inside_bin(self, variable: int, bins: Bins, state: int) -> np.ndarray:
         """How far the trend from this bin to the next would move the log-odds, at the number's place in the bin."""
-        shares = self._prior(variable)[: len(bins)]
+        shares = joint_table(self._engine, [variable])[: len(bins)]
         shares = shares / shares.sum()
         low, high = self._evidence.ranges[variable]
         inside = (bins.below(state, low, inclusive=False) + bins.below(state, high, inclusive=True)) / 2
