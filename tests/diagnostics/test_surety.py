@@ -26,6 +26,7 @@ def network(values):
 
 def test_each_link_has_its_conditional_information_and_partial_correlation(values, network):
     scores = stats.norm.ppf(stats.rankdata(values, axis=0) / 1001)
+    assert len(network.edges) >= 5
     for row in network.links().to_dicts():
         first, second = (set(network.markov_blanket(row[end])) for end in "ab")
         information = network.mutual_information(row["a"], row["b"], sorted(first & second))
@@ -33,7 +34,8 @@ def test_each_link_has_its_conditional_information_and_partial_correlation(value
         given = sorted((first | second) - {row["a"], row["b"]})
         precision = np.linalg.inv(np.cov(scores[:, [int(name[1:]) for name in (row["a"], row["b"], *given)]].T))
         assert row["effect"] == pytest.approx(-precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1]))
-        assert row["low"] < row["effect"] < row["high"]
+        fishers = np.tanh(np.arctanh(row["effect"]) + np.array([-1.96, 1.96]) / 1000**0.5)
+        assert (row["low"], row["high"]) == pytest.approx(fishers, abs=0.015)
         test = cw.independence_test(values, row["a"], row["b"], given)
         assert (row["low"], np.log(row["p_value"])) == pytest.approx((test.low, np.log(test.p_value)))
 
@@ -47,6 +49,7 @@ def test_drawn_information_is_close_to_the_exact(network, monkeypatch):
 def test_links_are_kept_when_saved_or_pickled(values, tmp_path):
     model = cw.learn(values, method="greedy")
     model.save(tmp_path / "m.json")
+    assert model.links()["p_value"].count() >= 5
     assert cw.load(tmp_path / "m.json").links().equals(model.links())
     assert pickle.loads(pickle.dumps(cw.learn(values, method="greedy"))).links().equals(model.links())
 
@@ -63,10 +66,11 @@ def test_a_given_model_has_information_alone():
     assert (row["information"], row["effect"], row["p_value"]) == (pytest.approx(np.log(2)), None, None)
 
 
-@pytest.mark.parametrize("name", calibration.NULLS)
-def test_the_test_holds_its_level(name):
-    """At 5%, more than 6 of 40 happens once in 300 times; a test that is off by a factor of four fails most times."""
-    assert calibration.level(name, 40) <= 6 / 40
+def test_the_test_holds_its_level():
+    """At 5%, over 5 of 25 happens once in 800 times. The mean catches a test that is off by half, or never rejects."""
+    levels = {name: calibration.level(name, 25) for name in calibration.NULLS}
+    assert {name: level for name, level in levels.items() if level > 5 / 25} == {}
+    assert 0.015 < np.mean(list(levels.values())) < 0.07
 
 
 def test_p_values_are_spread_evenly_under_independence():
@@ -173,4 +177,4 @@ def test_the_commands(values, network, tmp_path, capsys):
     assert run("differences", rows, "g", "--level", "1").startswith("a,b,0,1,p_value")
     assert run("check", model, rows, "-o", "-").startswith("pair_a,pair_b,linked")
     network.draw(tmp_path / "p.svg")
-    assert (tmp_path / "p.svg").read_text().count('class="sign"') == len(network.edges)
+    assert (tmp_path / "p.svg").read_text().count('class="link"') == len(network.edges)

@@ -69,7 +69,8 @@ def test_what_always_holds_still_holds_and_is_said(made):
 def test_mistyped_dates_leave_no_trace():
     born = np.datetime64("1940-01-01") + np.random.default_rng(0).integers(21_000, size=2000)
     born[:2] = "1095-03-01", "1095-07-01"
-    assert (cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year() >= 1939).all()
+    years = cw.synthesize({"born": born.tolist()}, 20_000)["born"].dt.year()
+    assert (years.min(), years.max()) == pytest.approx((1940, 1997), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,8 @@ def test_an_audit_tells_a_copy_shuffled_columns_and_fresh_rows_apart(tmp_path):
     assert mixed.detection > 0.9
     assert ("arrival", "departure") in [each.pair for each in mixed.orders]
     assert mixed.error > 2 * mixed.real_error
-    assert (new.detection, new.closeness, new.copies) == pytest.approx((0.5, 0.5, 0), abs=0.07)
+    assert (new.detection, new.closeness) == pytest.approx((0.5, 0.5), abs=0.07)
+    assert new.copies == 0
     assert cw.audit(real, real).closeness > 0.99
     assert "no guarantee of privacy" in " ".join(str(new).split())
     mixed.draw(tmp_path / "audit.html")
@@ -156,7 +158,9 @@ def test_a_wrong_cell_stands_out_alone(learner):
     assert (found.shape, found["other"].isna().all(), np.isnan(found.loc[1002, "b"])) == (rows.shape, True, True)
     assert min(found.loc[1000, "a"], found.loc[1001, "side"]) > 15
     assert found.loc[1000, ["b", "c", "side"]].max() < 6
+    assert found["c"].median() < 1.5
     assert (found["c"] > 3).mean() < 0.1
     cells = cw.check(model, rows).cells
     assert {(cell.row, cell.variable) for cell in cells[:2]} == {(1, "a"), (2, "side")}
-    assert cells[0].expected == pytest.approx(real.loc[1000, "a"], rel=0.7)
+    near = 0.4 if learner is cw.learn else 0.3  # a network knows only the bin
+    assert cells[0].expected == pytest.approx(real.loc[1000, "a"], rel=near)
