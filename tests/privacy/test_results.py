@@ -121,6 +121,14 @@ def test_the_dearest_columns_stay_within_the_budget():
     assert len(network.variables) == 4
 
 
+@pytest.mark.parametrize(("dtype", "largest"), [(pl.Int8, 127), (pl.Decimal(4, 2), 99.99)])
+def test_bounds_past_what_a_type_holds_do_not_overflow_it(dtype, largest):
+    table = pl.DataFrame({"x": [largest] * 500}).cast(dtype)
+    rows = cw.synthesize(table, epsilon=0.3, bounds={"x": (-1000, 1000)})
+    assert rows.schema == table.schema
+    assert float(rows["x"].max()) == largest
+
+
 def test_given_edges_are_the_bins(people):
     network = cw.learn(people, epsilon=2, columns=["age"], bins={"age": [40, 65]})
     assert network.query("age").table == pytest.approx(np.array([22, 25, 25]) / 72, abs=0.04)

@@ -34,6 +34,7 @@ _FEWEST_ROWS = 10  # in deviations, were the whole budget spent on the counts of
 _UNNAMED_TO_NOTE = 0.1  # the share of a column's rows
 _FAINT_TO_NOTE = 0.03  # the same
 _DECLARE = "List labels in types, and give bounds, so that less must be found."
+_SPELL = "Text with a decimal comma needs decimal, and dates that end in the year need dayfirst."
 _SPENT = "This attempt has spent part of its budget."
 
 
@@ -83,10 +84,10 @@ def _note_losses(domains: dict[str, Domain | None], total: float, settings: Priv
     if len(hidden) == len(domains):
         raise CliquewiseError(
             f"The budget is too small for this table: at epsilon={settings.epsilon:g} no column has a label or a range "
-            f"that stands out from the noise. {_DECLARE} {_SPENT}"
+            f"that stands out from the noise. {_DECLARE} {_SPELL} {_SPENT}"
         )
     if hidden:
-        notify(f"No value of {listing(hidden)} is common enough to show through the noise. {_DECLARE}")
+        notify(f"No value of {listing(hidden)} is common enough to show through the noise. {_DECLARE} {_SPELL}")
     shown = [domain for domain in domains.values() if domain and not _is_hidden(domain)]
     unnamed = [domain.variable for domain in shown if domain.unnamed > _UNNAMED_TO_NOTE * total]
     if pooled := [each.name for each in unnamed if POOLED in each.states]:

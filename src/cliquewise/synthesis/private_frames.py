@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquewise.privacy.cells import INTEGER, TEXT, Stored
+from cliquewise.privacy.cells import INTEGER, NUMBER, TEXT, Stored
 from cliquewise.tables.frames.decode import from_polars
 
 
@@ -56,10 +56,21 @@ def _within_type(series: pl.Series, stored: Stored) -> pl.Series:
     return series.clip(np.iinfo(dtype).min, min(np.iinfo(dtype).max, np.iinfo(np.int64).max))
 
 
+def _within_digits(series: pl.Series, stored: Stored) -> pl.Series:
+    """The same for a decimal."""
+    dtype = getattr(stored.dtype, "pyarrow_dtype", stored.dtype)
+    if not hasattr(dtype, "precision"):
+        return series
+    largest = 10.0 ** (dtype.precision - dtype.scale) - 10.0**-dtype.scale
+    return series.cast(pl.Float64).clip(-largest, largest)
+
+
 def stored_column(series: pl.Series, stored: Stored, library: str, levels: pl.Series | None = None) -> Any:
     """The values in the column's own type and library. `levels` are all that a column of labels can have."""
     if stored.kind == INTEGER and series.dtype.is_integer():
         series = _within_type(series, stored)
+    elif stored.kind == NUMBER and series.dtype.is_numeric():
+        series = _within_digits(series, stored)
     is_typed_text = stored.kind == TEXT and stored.dtype is not None
     if is_typed_text:
         series = series.cast(pl.String)
