@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,8 +12,10 @@ Members = tuple[int, ...]
 def padded(sets: Iterable[Sequence[int]]) -> np.ndarray:
     """A batch as kernels take it: a set in each row, followed by -1."""
     sets = list(sets)
-    width = max(map(len, sets), default=0) or 1
-    return np.array([(*members, *(-1,) * (width - len(members))) for members in sets], np.int64).reshape(-1, width)
+    sizes = np.fromiter(map(len, sets), np.int64, len(sets))
+    batch = np.full((len(sets), sizes.max(initial=1)), -1, np.int64)
+    batch[np.arange(batch.shape[1]) < sizes[:, None]] = np.fromiter(chain.from_iterable(sets), np.int64)
+    return batch
 
 
 def unpadded(sets: np.ndarray) -> list[Members]:

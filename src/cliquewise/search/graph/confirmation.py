@@ -137,26 +137,31 @@ class Confirmation:
 
     def _separator(self, variable: int, other: int) -> set[int]:
         """The variable's neighbours by which the other can reach it; all, where a short search cannot tell."""
-        around = self._neighbours[variable] - {other}
+        neighbours = self._neighbours
+        around = neighbours[variable] - {other}
         unreached = set(around)
-        visited = {variable, other} | around
+        visited = {variable, other, *around}
         queue = [other]
         for each in queue:
-            if not unreached or len(queue) + len(self._neighbours[each]) > _VARIABLES_TO_SEARCH:
+            beyond = neighbours[each]
+            if not unreached or len(queue) + len(beyond) > _VARIABLES_TO_SEARCH:
                 return around
-            unreached -= self._neighbours[each]
-            new = self._neighbours[each] - visited
-            visited |= new
-            queue += sorted(new)
+            if len(beyond) > 1 or each == other:  # a leaf leads only back
+                unreached -= beyond
+                new = beyond - visited
+                visited |= new
+                queue += sorted(new)
         return around - unreached
 
     def _question(self, pair: Edge, variable: int, other: int) -> tuple[Question, bool]:
         """The pair given one end's neighbours, those that bear on both ends first; and whether all of them fit."""
-        near = self._associations[variable]
-        far = self._associations[other]
         common = self._neighbours[variable] & self._neighbours[other]
         is_hub = len(self._neighbours[variable]) > _MOST_NEIGHBOURS
         between = common if is_hub else self._separator(variable, other)
+        if not between and pair not in self._triples:
+            return Question(pair, ()), not is_hub
+        near = self._associations[variable]
+        far = self._associations[other]
         wanted = sorted(between, key=lambda each: (-min(near.get(each, 0), far.get(each, 0)), each))
         if pair in self._triples:
             (third,) = set(self._triples[pair].members).difference(pair)
@@ -286,7 +291,7 @@ class Confirmation:
                 tests_left -= len(stale)
                 self._judge(sorted(stale))
                 defer_interrupts()
-                changed = self._flip_the_clearest(self._candidates)
+                changed = self._flip_the_clearest(stale)
                 show(f"round {number}")
                 if self._alone:
                     strengths = self._prior.strengths.size
