@@ -1,8 +1,9 @@
+import itertools
 import os
 import shutil
 import subprocess
 import sys
-from itertools import pairwise
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from playwright.sync_api import Error, sync_playwright
 
 import cliquewise as cw
+
+_VISITS = itertools.count()
 
 AWKWARD = [
     "</script>",
@@ -120,7 +123,8 @@ def segments_page(segments, tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="session", params=["full_report", "audit_page", "segments_page"])
+# A wider scope would have pytest reorder the modules, and start each browser again for every page.
+@pytest.fixture(params=["full_report", "audit_page", "segments_page"])
 def any_page(request):
     """Each kind of page that the library writes. All must suit phones, paper, screen readers and Firefox."""
     return request.getfixturevalue(request.param)
@@ -132,7 +136,7 @@ def chain():
 
     def make(count):
         names, odds = [f"v{at}" for at in range(count)], np.linspace(9, 1.5, count - 1)
-        return cw.from_factors([(pair, [[same, 1], [1, same]]) for pair, same in zip(pairwise(names), odds)])
+        return cw.from_factors([(pair, [[same, 1], [1, same]]) for pair, same in zip(itertools.pairwise(names), odds)])
 
     return make
 
@@ -178,32 +182,44 @@ def browser(chromium):
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a file, or draw a model and open that. Any console message, script error, dialog or request fails the test.
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """Pages that a module's tests take in turn, since a new one costs more than most tests; and what went wrong."""
+    troubles = []
 
-    `phone` is a small screen that takes touches.
-    """
-    contexts, troubles, files = [], [], set()
-
-    def draw_and_open(model, suffix=".html", width=1280, phone=False, **options):
-        path = model if isinstance(model, Path) else tmp_path / f"{len(files)}{suffix}"
-        if path is not model:
-            model.draw(path, **options)
-        files.add(path.as_uri())
-        screen = {"width": 390, "height": 720} if phone else {"width": width, "height": 850}
-        context = browser.new_context(offline=True, viewport=screen, has_touch=phone, is_mobile=phone)
-        contexts.append(context)
+    @cache
+    def tab(phone, _number):
+        context = browser.new_context(offline=True, has_touch=phone, is_mobile=phone)
         context.set_default_timeout(20_000)
         context.on("console", lambda message: troubles.append(message.text))
         context.on("weberror", lambda event: troubles.append(event.error))
         context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        context.on("request", lambda request: request.url.partition("#")[0] in files or troubles.append(request.url))
-        page = context.new_page()
-        page.goto(path.as_uri())
+        context.on("request", lambda request: troubles.append(request.url.partition("#")[0]))
+        return context.new_page()
+
+    return tab, troubles
+
+
+@pytest.fixture
+def visit(tabs, tmp_path):
+    """Open a file, or draw a model and open that. Any console message, script error, dialog or request fails the test.
+
+    `phone` is a small screen that takes touches.
+    """
+    tab, troubles = tabs
+    addresses = []
+    troubles.clear()
+
+    def draw_and_open(model, suffix=".html", width=1280, phone=False, **options):
+        path = model if isinstance(model, Path) else tmp_path / f"{len(addresses)}{suffix}"
+        if path is not model:
+            model.draw(path, **options)
+        page = tab(phone, len(addresses))
+        page.set_viewport_size({"width": 390, "height": 720} if phone else {"width": width, "height": 850})
+        page.emulate_media(media="null", color_scheme="null", forced_colors="null")
+        addresses.append(f"{path.as_uri()}?{next(_VISITS)}")  # a new address, so that no state is restored
+        page.goto(addresses[-1])
         return page
 
     yield draw_and_open
-    for context in contexts:
-        context.close()
-    assert troubles == []
+    assert [each for each in troubles if each not in addresses] == []

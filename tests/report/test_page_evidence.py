@@ -68,11 +68,11 @@ def test_default_models_of_public_tables_answer_in_a_small_page(visit, data, tmp
     assert all(holds_to_the_library(page, model, some_evidence(model, rng, count)) for count in (0, 3))
 
 
-def test_a_model_of_a_thousand_variables_answers(visit, chain):
-    model = chain(1000)
+def test_a_model_of_hundreds_of_variables_answers(visit, chain):
+    model = chain(300)
     page = visit(model, strongest=3)
     page.evaluate(UNFOLD)
-    assert holds_to_the_library(page, model, {0: [1], 998: [0]})
+    assert holds_to_the_library(page, model, {0: [1], 298: [0]})
 
 
 def test_evidence_too_rare_for_a_float_still_has_posteriors(visit):

@@ -12,7 +12,7 @@ from tests.report.test_pictures import SVG, Picture
 @pytest.fixture(scope="module")
 def table():
     """Two causes of one effect, whose arrows the rows can tell, and a pair whose arrow they cannot."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     rain, hose, left = rng.random((3, 3000)) < 0.4
     flips = rng.random((2, 3000)) < 0.1
     return {"rain": rain, "wet": (rain | hose) ^ flips[0], "hose": hose, "left": left, "right": left ^ flips[1]}

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
 from types import ModuleType
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
 from cliquewise.export.report.dot import POINTS_AN_INCH, dot_source
-from cliquewise.export.report.scene import Scene
+from cliquewise.export.report.scene import MOST_LINKS_TO_TIDY, Scene
 from cliquewise.runtime.extras import require
 
 Rung = tuple[int, int, float]  # an invisible link between two boxes, and its length in points
@@ -20,7 +22,7 @@ _CLEARANCE = 6  # points between a line and a box that it passes
 _MOST_SEEDS, _BOXES_TO_TRY = 16, 400
 _ANGLES = range(0, 180, 20)
 _LONGEST_STRAIGHT = 16
-_MOST_LINKS_TO_COMPARE = 250  # layouts by, which takes quadratic time
+_ROUNDS_OF_SWAPS = 3
 _GAPS_BETWEEN_ROWS, _STEP_BEYOND_BOX = (1, 2.5), 20  # in steps along the route; in points
 _ALONG = np.linspace(0, 1, 25)[:, None]
 
@@ -78,23 +80,50 @@ def _laid_out(scene: Scene, source: str, trial: _Trial) -> np.ndarray:
     return np.array([graph.get_node(f"n{box.key}").attr["pos"].split(",") for box in scene.boxes], float)
 
 
+def _swapped(scene: Scene, centres: np.ndarray) -> np.ndarray:
+    """With the discs of a community changing places wherever that shortens the thick lines.
+
+    Graphviz's layout takes no account of a line's width.
+    """
+    centres = centres.copy()
+    weights = np.array([line.width for line in scene.lines]) ** 2
+    communities = [box.community for box in scene.boxes]
+    pairs = [[a, b] for a, b in combinations(range(len(centres)), 2) if communities[a] == communities[b]]
+
+    def ink() -> float:
+        return float(weights @ np.hypot(*(centres[scene.ends[:, 0]] - centres[scene.ends[:, 1]]).T))
+
+    least = ink()
+    for pair in pairs * _ROUNDS_OF_SWAPS:
+        centres[pair] = centres[pair[::-1]]
+        if (reached := ink()) < least:
+            least = reached
+        else:
+            centres[pair] = centres[pair[::-1]]
+    return centres
+
+
 def arranged(scene: Scene) -> np.ndarray:
     """The centre of each box. Seeds and folds are tried, and then angles."""
     source = dot_source(scene, text=False)
-    if not 0 < len(scene.lines) <= _MOST_LINKS_TO_COMPARE:
+    if not 0 < len(scene.lines) <= MOST_LINKS_TO_TIDY:
         return _laid_out(scene, source, _Trial())
     keys = [box.key for box in scene.boxes]
     sizes = scene.sizes[:, :2]
     widths = np.array([line.width for line in scene.lines])
 
-    def cost(trial: _Trial) -> float:
-        centres = _laid_out(scene, source, trial)
+    def cost(centres: np.ndarray) -> float:
         width, height = (centres + sizes / 2).max(axis=0) - (centres - sizes / 2).min(axis=0)
-        in_the_way = clutter(centres, sizes, scene.ends, widths / widths.max())
+        in_the_way = clutter(centres, sizes, scene.ends, widths / widths.mean())
         return float(max(width, _ASPECT * height) * (len(widths) + in_the_way))
+
+    @cache
+    def tried(trial: _Trial) -> np.ndarray:
+        centres = _laid_out(scene, source, trial)
+        return min(centres, _swapped(scene, centres), key=cost) if scene.has_discs else centres
 
     route = [keys[at] for at in _longest_route(scene.ends, len(keys))]
     trials = [_Trial(seed + 1) for seed in range(min(_BOXES_TO_TRY // len(keys) + 1, _MOST_SEEDS))]
-    trials += [_Trial(rungs=rungs) for rungs in _folds(route, sizes[:, 0].mean() + _STEP_BEYOND_BOX)]
-    best = min(trials, key=cost)
-    return _laid_out(scene, source, min((best._replace(angle=angle) for angle in _ANGLES), key=cost))
+    trials += [_Trial(rungs=tuple(rungs)) for rungs in _folds(route, sizes[:, 0].mean() + _STEP_BEYOND_BOX)]
+    best = min(trials, key=lambda trial: cost(tried(trial)))
+    return min((tried(best._replace(angle=angle)) for angle in _ANGLES), key=cost)

@@ -101,7 +101,18 @@ class Audit(Finding):
         ]
         header = ["check", "result", "found", "by chance"]
         gauges = _beside_chance(2, [check.found for check in checks], [check.chance for check in checks])
-        return Section("Verdict", sentences, header, rows, {2, 3}, "", "Verdict", gauges, headline, not self.passed)
+        return Section(
+            "Verdict",
+            sentences,
+            header,
+            rows,
+            {2, 3},
+            entry="Verdict",
+            gauges=gauges,
+            headline=headline,
+            alarming=not self.passed,
+            itemised=True,
+        )
 
     def _fidelity(self) -> Section:
         likeness = next(phrase for limit, phrase in _LIKENESSES if self.detection < limit)
@@ -144,7 +155,7 @@ class Audit(Finding):
 def _beside_chance(column: int, found: Sequence[float], chance: Sequence[float]) -> Gauges:
     """Bars with a tick at what chance gives."""
     top = max([_LEAST_SCALE, *found, *chance])
-    return Gauges(column, [each / top for each in found], [each / top for each in chance])
+    return Gauges(column, [each / top for each in found], [each / top for each in chance], "A tick marks chance.")
 
 
 def _distances(

@@ -43,12 +43,15 @@ def measured_centralities(model: CompiledModel) -> np.ndarray:
 
 
 def model_communities(model: CompiledModel) -> list[int]:
-    """A link weighs its partial times its plain correlation: alone, the first lets a chance link move a variable."""
+    """A link weighs its partial times its plain correlation: alone, the first lets a chance link move a variable.
+
+    In a model without effects it weighs its information.
+    """
     partial = _figures(model, "effect")
     plain = _figures(model, "correlation")
     weights = np.abs(partial * np.where(np.isnan(plain), partial, plain))
     if np.isnan(weights).all():
-        weights = np.ones(weights.size)
+        weights = np.array([1.0 if model.network.refusal else model.strengths[edge] for edge in model.edges])
     return communities(len(model.cards), model.edges, np.nan_to_num(weights))
 
 

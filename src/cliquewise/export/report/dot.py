@@ -6,12 +6,11 @@ import numpy as np
 
 from cliquewise.chordal.junction import neighbours_of
 from cliquewise.export.report.look import CAPTION_SIZE, FAINT_INK, FONT_SIZE, INK, wrapped
-from cliquewise.export.report.scene import Line, Scene
+from cliquewise.export.report.scene import MOST_LINKS_TO_TIDY, Line, Scene
 
 POINTS_AN_INCH = 72
 
 _CAPTION_WIDTH = 550
-_MOST_LINKS_TO_CURVE = 250  # Graphviz takes cubic time to route around boxes
 _APART = 1.3  # what is added to a link between communities, in their radii, where such links are many
 _MANY_BETWEEN = 1.5  # links a box
 
@@ -66,7 +65,7 @@ def _line_style(line: Line) -> str:
 
 def dot_source(scene: Scene, title: str | None = None, text: bool = True) -> str:
     """Without `text` the layout is the same, no line is routed, and Graphviz loads no font."""
-    curved = str(text and len(scene.lines) <= _MOST_LINKS_TO_CURVE).lower()
+    curved = str(text and len(scene.lines) <= MOST_LINKS_TO_TIDY).lower()
     shape = "circle" if scene.has_discs else "box"
     statements = [
         f'graph [layout=neato, mode=sgd, overlap=vpsc, sep="+13", esep="+4", splines={curved}, pack=12]',

@@ -8,7 +8,7 @@ import numpy as np
 from cliquewise.export.report.arrangement import arranged
 from cliquewise.export.report.look import CAPTION_SIZE, FAINT_INK, INK, LINE_HEIGHT, WHITE, text_width, wrapped
 from cliquewise.export.report.routes import MARK_RADIUS, mark_places, route
-from cliquewise.export.report.scene import RING_ROOM, Box, Line, Scene
+from cliquewise.export.report.scene import MOST_LINKS_TO_TIDY, RING_ROOM, Box, Line, Scene
 from cliquewise.export.report.shapes import (
     Curve,
     Drawing,
@@ -101,7 +101,8 @@ def graph(scene: Scene) -> Drawing:
     """The boxes and lines alone, with the strongest lines on top and the marks above them all."""
     centres = arranged(scene)
     sizes = scene.sizes
-    curves = [route(centres, sizes, ends, line) for line, ends in zip(scene.lines, scene.ends)]
+    may_bend = len(scene.lines) <= MOST_LINKS_TO_TIDY
+    curves = [route(centres, sizes, ends, line, may_bend) for line, ends in zip(scene.lines, scene.ends)]
     reached = [centres - sizes[:, :2] / 2, centres + sizes[:, :2] / 2]
     reached += [along(curve, np.linspace(0, 1, 9)) for curve in curves]
     corner = np.concatenate(reached).min(axis=0) - _MARGIN

@@ -1,5 +1,7 @@
 """The colours and sizes of pictures."""
 
+import textwrap
+
 from rich.cells import cell_len
 
 FONT_SIZE = 13
@@ -52,7 +54,11 @@ def text_width(text: str, size: float = FONT_SIZE) -> float:
 def wrapped(text: str, width: float, size: float = CAPTION_SIZE) -> list[str]:
     """The text as lines that fit a width."""
     lines: list[str] = []
+    words = []
     for word in text.split():
+        # Some scripts have no spaces, so a word may be longer than a line.
+        words += [word] if text_width(word, size) <= width else textwrap.wrap(word, int(width / size))
+    for word in words:
         if lines and text_width(f"{lines[-1]} {word}", size) <= width:
             lines[-1] += f" {word}"
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from cliquewise.export.report.segments import (
 from cliquewise.export.report.summary import data_lines
 from cliquewise.export.report.webpage import column_section, results_page
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.files import PathLike, replacing
 from cliquewise.runtime.text import printable
 
@@ -85,14 +87,23 @@ def mixture_summary(model: CompiledModel) -> str:
     )
 
 
+def _with_numbers_kept(model: CompiledModel) -> list[ColumnReport]:
+    numbers = {each.name for each in model.variables if each.bins}
+    return [
+        replace(each, treatment=f"kept as numbers; a query shows {each.treatment}") if each.name in numbers else each
+        for each in model.record.columns
+    ]
+
+
 def _mixture_page(model: CompiledModel, title: str | None, findings: list[Finding]) -> str:
-    heading, *sentences = map(legible, _sentences(model))
+    sentences = [legible(sentence) for sentence in _sentences(model)[1:]]
     sections = [] if bic(model) is None else class_sections(model)
     sections.append(Section("What it is", sentences))
     sections += [section for finding in findings for section in finding._sections()]
-    sections.append(column_section(model.record.columns))
-    kind = "A mixture" if bic(model) is None else "Segments"
-    return results_page(title or kind, kind, [heading], sections)
+    sections.append(column_section(_with_numbers_kept(model)))
+    heading = "A mixture" if bic(model) is None else "Segments"
+    facts = [counted(len(model.cards), "variable"), _rows_seen(model)]
+    return results_page(title or heading, "A mixture of classes", facts, sections)
 
 
 def draw_mixture(model: CompiledModel, path: PathLike, title: str | None, results: Any) -> None:

@@ -39,6 +39,7 @@ _UNMEASURED = 1.5  # the width of every line in a model with neither effects nor
 # The largest effect sets the scale, within limits: weak effects must not look strong, nor a near copy shrink the rest.
 _FULL_WIDTH = (0.3, 0.6)
 _SAMPLE_WIDTH = 3
+_CROWD = 2  # links a variable
 
 
 def _tints(communities: Sequence[int], shown: Sequence[int]) -> dict[int, Tint]:
@@ -81,17 +82,20 @@ def _lines(model: CompiledModel, links: Sequence[Edge], least: float, min_effect
     sizes = line_sizes(model) or {}
     by_effect = link_sizes(model) is not None
     top = max((sizes.get(edge, 0) for edge in links), default=0)
+    # Where most effects are large, the usual one must still leave room around its line.
+    scale = max(float(np.clip(top, *_FULL_WIDTH)), 2 * float(np.median([sizes.get(edge, 0) for edge in links] or 0)))
     effects = link_effects(model)
     frequencies = link_frequencies(model)
     signs = link_signs(model)
     heads = link_heads(model)
     doubtful = links_in_doubt(model)
+    crowded = len(links) > _CROWD * len({end for edge in links for end in edge})
     lines = []
     for edge in links:
         notes = []
         width = _UNMEASURED
         if by_effect:
-            width = line_width(sizes[edge] / float(np.clip(top, *_FULL_WIDTH)))
+            width = line_width(sizes[edge] / scale)
         elif sizes:
             width = line_width(share_of_information(sizes[edge], top))
             notes.append(f"{sizes[edge]:.3g} nats")
@@ -103,7 +107,7 @@ def _lines(model: CompiledModel, links: Sequence[Edge], least: float, min_effect
             notes.append(f"in {how_often(frequencies[edge])} of resamples")
         hint = ": ".join(filter(None, [link_name(model, edge), ", ".join(notes)]))
         hidden = model.probabilities.get(edge, 1) < least or sizes.get(edge, 0) < min_effect
-        lines.append(Line(edge, width, hint, signs.get(edge, ""), edge in doubtful, heads.get(edge), hidden))
+        lines.append(Line(edge, width, hint, signs.get(edge, ""), edge in doubtful, heads.get(edge), hidden, crowded))
     return lines
 
 
@@ -181,4 +185,6 @@ def network_scene(
     if model.directions and any(line.head is None for line in lines):
         caption.append("The rows cannot tell the direction of a link with no head.")
     caption += privacy_claim(model)
-    return Scene(boxes, lines, caption, _legend(model, boxes, lines), of_variables=True)
+    return Scene(
+        boxes, lines, caption, _legend(model, boxes, [line for line in lines if not line.hidden]), of_variables=True
+    )

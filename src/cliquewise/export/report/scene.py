@@ -21,6 +21,7 @@ from cliquewise.export.report.look import (
     text_width,
 )
 
+MOST_LINKS_TO_TIDY = 250  # by comparing layouts and bending lines, which takes quadratic time or more
 RING_ROOM = 20  # points beside a name that is too long to stand inside its ring
 
 _THINNEST = 0.6
@@ -51,6 +52,7 @@ class Line:
     doubtful: bool = False
     head: int | None = None  # the end that it points to
     hidden: bool = False  # it still shapes the layout, so that hiding it moves nothing
+    crowded: bool = False  # among so many lines that the thin ones must be paler
 
     @property
     def colour(self) -> str:
@@ -60,6 +62,8 @@ class Line:
     def opacity(self) -> float:
         if self.doubtful:
             return DOUBTFUL_OPACITY
+        if not self.crowded:
+            return SURE_OPACITY
         return round(float(np.interp(self.width, _FADING_WIDTHS, (HAIRLINE_OPACITY, SURE_OPACITY))), 2)
 
 

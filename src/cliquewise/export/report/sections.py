@@ -30,6 +30,7 @@ class Gauges:
     column: int
     shares: Sequence[float]  # one a row, from 0 to 1
     marks: Sequence[float]  # one a row: the share to compare it with
+    key: str  # what the mark is
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Section:
     gauges: Gauges | None = None
     headline: str = ""  # said at the very top of the report
     alarming: bool = False  # whether that is bad news
+    itemised: bool = False  # whether a page sets each sentence apart
 
     def text(self, most_rows: int | None = _MOST_TEXT_ROWS) -> str:
         prose = " ".join(self.sentences).translate(_NO_ISOLATES)

@@ -130,7 +130,8 @@ def class_sections(model: CompiledModel) -> list[Section]:
         telling = _telling(every, own, _ON_A_CARD)
         rows = [_row(model, each, own) for each in telling]
         name, figure, overall = rows[0]
-        headline = f"{percent(share)} of the rows stand out by {name} ({figure}, against {overall} overall)."
+        headline = f"Class {own + 1}, with {percent(share)} of the rows, stands out most in “{name}”"
+        headline += f": {figure}, against {overall} overall."
         sections.append(
             Section(
                 f"Class {own + 1}",
@@ -138,7 +139,7 @@ def class_sections(model: CompiledModel) -> list[Section]:
                 ["trait", "in the class", "overall"],
                 rows,
                 {1, 2},
-                gauges=Gauges(1, [each.shares[own] for each in telling], [each.shares[-1] for each in telling]),
+                gauges=Gauges(1, [each.shares[own] for each in telling], [each.shares[-1] for each in telling], _KEY),
                 headline=headline if 1 < shares.size <= MOST_CLASSES_SHOWN else "",
             )
         )

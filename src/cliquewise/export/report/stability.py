@@ -33,7 +33,7 @@ def _tally(stability: Stability) -> str:
 
 
 def _gauges(links: list[LinkFrequency]) -> Gauges:
-    return Gauges(1, [each.frequency for each in links], [STABLE] * len(links))
+    return Gauges(1, [each.frequency for each in links], [STABLE] * len(links), f"A tick marks {STABLE:.0%}.")
 
 
 def stability_sections(stability: Stability) -> list[Section]:

@@ -38,6 +38,7 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.record import ModelRecord, Search
+from cliquewise.model.skips import filter_links
 from cliquewise.search.learners import LEARNERS
 
 # Each imports only from earlier ones.
@@ -45,6 +46,7 @@ _SCRIPTS = (
     "infer elements skips model names address distributions evidence search viewport picture sliders pairs details main"
 )
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
+_CODE = re.compile("`([^`]*)`")
 _INDEPENDENCES = 8
 _MOST_ROWS = 500
 _MOST_NAMES = 40
@@ -72,6 +74,8 @@ def _why_no_bound(record: ModelRecord) -> str:
 
 def _course(search: Search, record: ModelRecord) -> Section:
     sentences = search_sentences(search)
+    if record.graph is not None or record.learned_arrows is not None:  # neither search goes by steps, or has a bound
+        return Section("How the model was found", sentences, entry="How it was found")
     if search.upper_bound is None:
         sentences.append(_why_no_bound(record))
     if len(search.stages) > 1:
@@ -99,9 +103,12 @@ def _course(search: Search, record: ModelRecord) -> Section:
 def _effects(model: CompiledModel) -> Section:
     effects = link_effects(model)
     edges = [edge for edge in line_sizes(model) or model.edges if edge in effects][:_MOST_ROWS]
+    filters = filter_links(model.variables)
     columns = {
         "link": [link_name(model, edge) for edge in edges],
-        "partial correlation (95%)": [link_effect_text(effects[edge]) for edge in edges],
+        "partial correlation (95%)": [
+            link_effect_text(effects[edge]) or "skip rule" * (edge in filters) for edge in edges
+        ],
         "probability": [probability_text(model.probabilities.get(edge)) for edge in edges],
         "p-value": [p_text(effects[edge].p_value) for edge in edges],
         "labels": [_labels(model, edge) for edge in edges],
@@ -144,7 +151,7 @@ def _cautions(model: CompiledModel) -> list[str]:
         pair = link_text(model.names.link(apart[0]))
         pairs = counted(len(apart), "pair")
         sentences.append(f"No row has both columns of {pairs}, such as {pair}, so nothing is known of a link there.")
-    return [legible(sentence).replace("`", "") for sentence in sentences]
+    return [_CODE.sub(r"“\1”", legible(sentence)) for sentence in sentences]
 
 
 def _controls(model: CompiledModel, least: float, min_effect: float) -> list[dict[str, Any]]:
@@ -183,6 +190,12 @@ def results_page(title: str, kind: str, facts: Sequence[str], sections: Sequence
     return render("document.html.jinja", title=title, kind=kind, facts=facts, sections=sections, styles=styles)
 
 
+def _rows_seen(record: ModelRecord, rows: float) -> str:
+    if record.assessment and record.assessment.degrees:
+        return f"a survey worth {counted(rows, 'independent row')}"
+    return "about " * bool(record.privacy) + counted(rows, "row")
+
+
 def _sections(model: CompiledModel) -> list[Section]:
     record = model.record
     sections = []
@@ -205,7 +218,7 @@ def webpage(
     record = model.record
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
     if record.rows is not None:
-        facts.append("about " * bool(record.privacy) + counted(record.rows, "row"))
+        facts.append(_rows_seen(record, record.rows))
     return render(
         "report.html.jinja",
         title=title or "What depends on what",

@@ -2,7 +2,7 @@
 
 import { button, count, element, isolate } from "./elements.js";
 import { linksOf, model } from "./model.js";
-import { goesWith, higherState, labelOf, markOf, nameOf, whereSkipped } from "./names.js";
+import { equals, goesWith, higherState, labelOf, markOf, nameOf, whereSkipped } from "./names.js";
 import { pairTable } from "./pairs.js";
 
 const STRONGEST_SHOWN = 10;
@@ -28,7 +28,7 @@ const columnTitles = (left, right) =>
 // Beside a sign, a variable of two states is named with the state that the sign is for.
 function endName(link, end) {
   const state = link.sign && higherState(end);
-  return [nameOf(end), ...(state ? [element("small", {}, " = ", isolate(state))] : [])];
+  return [nameOf(end), ...(state ? [element("small", {}, equals(state), isolate(state))] : [])];
 }
 
 // A button for each link. Seen from a variable, a link is named by its other end.
@@ -36,7 +36,8 @@ function linkList(links, choose, from) {
   const strongest = size(links[0]) || 1;
   const rows = links.map((link) => {
     const shown = link.ends.filter((end) => end !== from);
-    const bar = element("span", { class: link.sign === "−" ? "bar negative" : "bar" });
+    const bar = element("span", { class: "bar" });
+    bar.style.setProperty("--line", model.look.colours[link.sign ?? ""]);
     bar.style.setProperty("--share", (size(link) ?? 0) / strongest);
     const label = element("span", { class: "label" }, ...endName(link, shown[0]));
     if (from === undefined) label.append(markOf(link), ...endName(link, shown[1]));
@@ -61,7 +62,7 @@ export function overview(choose) {
     : "A link's size is its mutual information: 0 is none, and a copy of a fair coin shares 0.693 nats.";
   return [
     element("h2", {}, title),
-    note(`Choose a variable or a link. ${scale}`),
+    note(element("span", { class: "howto" }, "Choose a variable or a link. "), scale),
     linkList(model.links.slice(0, STRONGEST_SHOWN), choose),
   ];
 }

@@ -4,7 +4,7 @@ import { writeAddress } from "./address.js";
 import { repaint } from "./distributions.js";
 import { button, byId, count, element, isolate, percent } from "./elements.js";
 import { belief, everyone, evidence, infer, model, priors } from "./model.js";
-import { labelOf, nameOf } from "./names.js";
+import { equals, labelOf, nameOf } from "./names.js";
 
 const MOST_MOVED = 4;
 
@@ -53,7 +53,7 @@ export function evidenceBar(nameButton, changed) {
   function chip([variable, allowed]) {
     const states = [...allowed].flatMap((state) => [" or ", isolate(model.states[variable][state])]).slice(1);
     const cross = element("span", { class: "cross", "aria-hidden": true }, " ×");
-    const text = [nameOf(variable), " = ", ...states, cross, ...labelOf(variable)];
+    const text = [nameOf(variable), equals(states[0].textContent), ...states, cross, ...labelOf(variable)];
     return button({ class: "chip", title: "Forget this" }, forget([variable]), ...text);
   }
 

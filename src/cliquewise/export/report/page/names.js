@@ -5,6 +5,9 @@ import { model } from "./model.js";
 
 export const nameOf = (variable) => isolate(model.names[variable]);
 
+// What stands between a name and a state, which may be a range such as "<25".
+export const equals = (state) => (/^[<>≤≥]=? ?[-\d]/.test(state) ? " " : " = ");
+
 // What a survey file says that it is, if anything.
 export const labelOf = (variable) =>
   variable in model.labels ? [element("small", { class: "about" }, isolate(model.labels[variable]))] : [];
