@@ -100,6 +100,25 @@ def test_gaps_weights_designs_databases_and_models_give_the_same_pattern(lawn, l
     assert pattern(cw.learn(cw.SQLTable(connection, "lawn"), arrows=True)) == LAWN
 
 
+def test_gaps_in_numbers_invent_no_arrows():
+    rng = np.random.default_rng(1)
+    a, b, noise = rng.normal(size=(3, 2000))
+    # The echoes go with a more than b does, but only b tells what c leaves of a.
+    rows = {"a": a, "b": b, "c": a + b + 0.5 * noise} | {f"echo{at}": a + 2 * rng.normal(size=2000) for at in range(12)}
+    rows["a"] = np.where(rng.random(2000) < 0.4, np.nan, a)
+    expected = {("a", "c"), ("b", "c"), *(frozenset({"a", f"echo{at}"}) for at in range(12))}
+    assert pattern(cw.learn(rows, arrows=True)) == expected
+
+
+def test_a_filter_points_to_its_question_unless_that_is_ruled_out():
+    rng = np.random.default_rng(0)
+    smokes = rng.choice(["yes", "no"], 800)
+    rows = pl.DataFrame({"brand": rng.choice(list("abc"), 800), "smokes": smokes})
+    rows = rows.with_columns(pl.when(smokes="yes").then("brand"))
+    assert pattern(cw.learn(rows, arrows=True)) == {("smokes", "brand")}
+    assert cw.learn(rows, arrows=True, tiers=[["brand"], ["smokes"]]).arrows == []
+
+
 def test_noise_gets_no_arrows():
     rng = np.random.default_rng(0)
     labels = {f"l{at}": rng.choice(list("abcdef")[: 2 + at % 5], 400) for at in range(10)}

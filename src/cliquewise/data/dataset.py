@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cliquewise.chordal.junction import Neighbours
 from cliquewise.data.design import unevenness
 from cliquewise.data.effective import effective_rows
 from cliquewise.data.encoded import EncodedTable, gap_code
@@ -37,6 +38,7 @@ class Dataset:
     origin: CompiledModel | None = None  # the model that its rows were drawn from
     ranks_only: bool = False  # the table's points are levels of rank, not the numbers themselves
     ranked_source: Callable[[], Source] | None = None  # for rows out of memory: with numbers as levels of rank
+    blankets: Neighbours | None = None  # with gaps: the variables that tell all about each, in the network so far
 
     @cached_property
     def cards(self) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from cliquewise.chordal.junction import Neighbours
 from cliquewise.data.completed import CompletedSource
 from cliquewise.data.dataset import Dataset
 from cliquewise.data.encoded import EncodedTable
@@ -37,7 +38,7 @@ class Levels(Protocol):
 def levels_of(dataset: Dataset) -> Levels:
     """The dataset with its numbers as levels of rank."""
     if dataset.table is not None:
-        return RowLevels(dataset.table)
+        return RowLevels(dataset.table, dataset.blankets)
     if isinstance(dataset.source, SparseSource):
         return SparseLevels(dataset.source)
     if isinstance(dataset.source_of_ranks, CompletedSource):
@@ -130,7 +131,8 @@ class SparseLevels(CountedLevels):
 class RowLevels:
     """From one product of the rows."""
 
-    def __init__(self, table: EncodedTable) -> None:
+    def __init__(self, table: EncodedTable, blankets: Neighbours | None = None) -> None:
+        self._blankets = blankets
         self._weights = table.weights
         self._rows = table.rows
         self._codes, sizes = zip(*(level_codes(table, position) for position in range(len(table.variables))))
@@ -178,6 +180,10 @@ class RowLevels:
             ranking = np.argsort(-evidence[first[variable] : first[variable + 1]].max(axis=0), kind="stable")
             most = min(_MOST_PREDICTORS, self._seen[variable].sum() // _ROWS_A_PREDICTOR)
             predictors[variable] = ranking[owners[ranking] != variable][:most]
+            if self._blankets is not None:  # another parent of its child may go with it only given that child
+                linear = ranking[np.isin(ranking, first[list(self._blankets[variable])])]
+                room = self._seen[variable].sum() // _ROWS_A_PREDICTOR - most
+                predictors[variable] = np.union1d(predictors[variable], linear[:room])
         return predictors
 
     def _redraw(self, values: np.ndarray, known: np.ndarray, seen: np.ndarray, rng: np.random.Generator) -> None:

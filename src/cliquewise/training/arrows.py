@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from graphlib import CycleError
 
 import numpy as np
 
 from cliquewise.chordal.arrows import Parents, arrows_of, parents_of
-from cliquewise.chordal.junction import Edge
+from cliquewise.chordal.junction import Edge, neighbours_of
 from cliquewise.chordal.patterns import undecided_links
 from cliquewise.data.dataset import Dataset
 from cliquewise.errors import CliquewiseError, listing, no_notices
@@ -19,11 +22,13 @@ from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator
 from cliquewise.model.factors import cells_of
 from cliquewise.model.record import ModelRecord
+from cliquewise.model.skips import rules_of
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
-from cliquewise.runtime.memory import memory_budget
+from cliquewise.runtime.memory import memory_budget, require_memory
 from cliquewise.search.arrows.find import FoundArrows, find_arrows
 from cliquewise.search.arrows.knowledge import Knowledge, read_knowledge
+from cliquewise.search.arrows.orders import MOST_PARENTS
 from cliquewise.search.arrows.score import enters_by_trend
 from cliquewise.search.graph.find import find_graph
 from cliquewise.search.problem import Limits
@@ -31,6 +36,8 @@ from cliquewise.training.plan import choose_estimator, seed_of
 from cliquewise.training.resolution import Resolution
 from cliquewise.training.settings import Settings
 
+_BYTES_A_COLUMN = 250_000  # of the search's caches
+_BYTES_A_PAIR = 40
 _SEARCHES_AROUND_GAPS = 3
 _REDRAWS = 3  # between two of those
 
@@ -52,6 +59,23 @@ class Oriented:
     never_together: tuple[Edge, ...] = ()
 
 
+def _fits(dataset: Dataset, child: int, parents: Sequence[int], max_cells: int) -> bool:
+    return not parents or (len(parents) <= MOST_PARENTS and cells_of(dataset.cards, (*parents, child)) <= max_cells)
+
+
+def _with_filters(dataset: Dataset, knowledge: Knowledge, max_cells: int) -> Knowledge:
+    """A filter decides who is asked a question, so it is a parent of it, unless the user's knowledge says otherwise."""
+    for question, rules in rules_of(dataset.variables).items():
+        for source, _ in rules:
+            wider = replace(knowledge, required=knowledge.required | {(source, question)})
+            parents = [parent for parent, child in wider.required if child == question]
+            if knowledge.allows(source, question) and _fits(dataset, question, parents, max_cells):
+                with suppress(CycleError):
+                    wider.order(len(dataset.cards))
+                    knowledge = wider
+    return knowledge
+
+
 def make_arrow_plan(dataset: Dataset, settings: Settings) -> ArrowPlan:
     """Any conflict among the options is an error that names it."""
     names = dataset.names
@@ -62,12 +86,15 @@ def make_arrow_plan(dataset: Dataset, settings: Settings) -> ArrowPlan:
         )
     knowledge = read_knowledge(names, settings.required, settings.forbidden, settings.tiers)
     for child, family in enumerate(parents_of(len(names), knowledge.required)):
-        if family and cells_of(dataset.cards, (*family, child)) > settings.max_cells:
+        if not _fits(dataset, child, family, settings.max_cells):
             raise CliquewiseError(
-                f"required gives {names[child]!r} the parents {listing(names.of(family))}, whose table has more "
-                f"cells than max_cells, which is {settings.max_cells:,}."
+                f"required gives {names[child]!r} the parents {listing(names.of(family))}, but a variable may "
+                f"have at most {MOST_PARENTS}, and a table of at most max_cells, which is {settings.max_cells:,}."
             )
-    return ArrowPlan(knowledge, int(settings.max_cells), seed_of(settings), memory_budget(settings.memory_limit))
+    budget = memory_budget(settings.memory_limit)
+    require_memory(len(names) * (_BYTES_A_COLUMN + _BYTES_A_PAIR * len(names)), budget, "The search for arrows")
+    knowledge = _with_filters(dataset, knowledge, settings.max_cells)
+    return ArrowPlan(knowledge, int(settings.max_cells), seed_of(settings), budget)
 
 
 def arrow_estimator(dataset: Dataset, smoothing: float | str | None, parents: Parents) -> Estimator:
@@ -96,6 +123,7 @@ def _around_gaps(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: 
             break
         fitter = ArrowFitter(dataset, found.parents, arrow_estimator(dataset, None, found.parents), plan.budget)
         fitter.redraw(completion, _REDRAWS, deadline)
+        dataset = replace(dataset, blankets=neighbours_of(len(dataset.cards), families_of(found.parents).cliques))
     return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed), tuple(graph.never_together))
 
 

@@ -62,7 +62,10 @@ def _note_crowding(dataset: Dataset, parents: Parents, by_trend: np.ndarray, max
         if cells > max_cells and (by_trend[[*family, child]].any() or cells < dataset.size):
             crowded.append(child)
     if crowded:
-        policy.give_up(f"max_cells left no room for another parent of {listing(dataset.names.of(crowded), 5)}.")
+        policy.give_up(
+            f"There was no room for another parent of {listing(dataset.names.of(crowded), 5)}, so arrows near them "
+            "may be wrong. A larger max_cells makes room."
+        )
 
 
 def find_arrows(
@@ -89,6 +92,7 @@ def find_arrows(
     with progress("Searching for arrows") as show:
         for stage in range(_STAGES):
             if deadline.passed():
+                policy.give_up("The search for arrows was stopped before its end, so some may be missing or wrong.")
                 break
             search.consider([*screen.missed_parents(_MORE_CANDIDATES), *spouses(search)])
             if scorer.cycles_spent < policy.CYCLES_TO_SHAKE_ORDERS or deadline.limited:
