@@ -1,8 +1,8 @@
 """Shapley values of many games with the same players, from the payoffs of all the coalitions or of some.
 
-The values are the slopes of a weighted regression of the payoffs on who is present (Charnes and others 1988). Each
+The values are the slopes of a weighted regression of the payoffs on who is present, as in kernel SHAP. Each
 coalition is set against its complement, and those of each size are drawn without replacement, so the estimate becomes
-exact as the draws run out. The regression also lets the slopes vary with the size, which takes noise out.
+exact as the draws run out. Further terms take noise out: slopes that vary with the size, and triples of players.
 """
 
 from __future__ import annotations
@@ -19,6 +19,11 @@ import numpy as np
 Payoffs = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _SPARSE = 4  # coalitions are drawn at random if there are so many times as many as are wanted, and else listed
+_SLIGHT_PENALTY = 1e-6
+_TRIPLE_PENALTY = 0.2  # for each triple to a pair of coalitions
+_MOST_TRIPLES = 1540  # of 22 players; the regression's cost grows with the cube of this
+_MOST_PAIRS_FOR_TRIPLES = 8192
+_JACKKNIFE_EXCESS = 1.3  # with so many terms it overstates the error by about this, on games whose values are known
 
 
 class Shapley(NamedTuple):
@@ -48,39 +53,67 @@ def _coalitions(players: int, size: int, wanted: int, rng: np.random.Generator) 
     return np.array(list(found.values())[:wanted])
 
 
+def _triple_terms(coalitions: np.ndarray, presence: np.ndarray) -> np.ndarray:
+    """(pairs, triples): the product of each three players' signs, less what its own Shapley values account for."""
+    triples = np.array(list(combinations(range(coalitions.shape[1]), 3)))
+    signs = np.where(coalitions, 1.0, -1.0)
+    products = np.full((len(coalitions), len(triples)), 2.0)
+    shares = np.zeros(products.shape)
+    for members in triples.T:
+        products *= signs[:, members]
+        shares += 2 / 3 * presence[:, members]
+    return products - shares
+
+
 @dataclass(frozen=True, eq=False)
 class _Regression:
-    """Of the differences between some coalitions' payoffs and their complements'."""
+    """Of the differences between some coalitions' payoffs and their complements'.
 
-    features: np.ndarray  # (pairs, terms); the first terms are the players'
-    solver: np.ndarray  # (terms, pairs): from the differences to the coefficients
-    unsampled: np.ndarray  # for each pair, the share of those of its size that were not drawn
+    Over all coalitions, every further term is orthogonal to the players' own. So it changes the noise and not the aim.
+    """
+
+    solver: np.ndarray  # (players, pairs): from the differences to each value less an equal share
+    fitter: np.ndarray  # (terms, pairs): the same to every coefficient
+    features: np.ndarray  # (pairs, terms)
+    error_scales: np.ndarray  # for each pair, from its residual to its part in the sampling error
 
     @classmethod
     def on(cls, coalitions: np.ndarray) -> _Regression:
-        players = coalitions.shape[1]
+        pairs, players = coalitions.shape
         sizes = np.arange(1, players // 2 + 1)
         strata = coalitions.sum(axis=1) - 1
         drawn = np.bincount(strata)
+        unsampled = np.array([1 - count / total for count, total in zip(drawn.tolist(), pairs_by_size(players))])
         halves = np.where(2 * sizes == players, 0.5, 1.0)
         weights = (halves / (sizes * (players - sizes) * drawn))[strata]
+        weights /= weights.sum()
+
         presence = 2 * (coalitions - sizes[strata, None] / players)
-        # Centred, so that over all coalitions these terms leave the players' own as they are.
         smallness = 1 / sizes - np.average(1 / sizes, weights=halves)
         intercepts = strata[:, None] == np.flatnonzero(halves == 1)
         features = np.hstack([presence, presence * smallness[strata, None], intercepts])
-        weighted = features.T * weights
-        solver = np.linalg.pinv(weighted @ features, 1e-11, hermitian=True) @ weighted
-        unsampled = np.array([1 - count / pairs for count, pairs in zip(drawn.tolist(), pairs_by_size(players))])
-        return cls(features, solver, unsampled[strata])
+        penalties = np.where(np.arange(features.shape[1]) < players, 0.0, _SLIGHT_PENALTY)
+        triples = math.comb(players, 3)
+        has_triples = unsampled.any() and triples <= _MOST_TRIPLES and triples / 3 <= pairs <= _MOST_PAIRS_FOR_TRIPLES
+        if has_triples:
+            features = np.hstack([features, _triple_terms(coalitions, presence)])
+            penalties = np.append(penalties, np.full(triples, _TRIPLE_PENALTY * triples / pairs))
 
-    def fit(self, differences: np.ndarray, players: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each game and player, the value less an equal share, and its standard error."""
-        coefficients = differences @ self.solver.T
-        residuals = differences - coefficients @ self.features.T
-        pairs, terms = self.features.shape
-        variances = (residuals**2 * self.unsampled) @ self.solver[:players].T ** 2
-        return coefficients[:, :players], np.sqrt(variances * pairs / max(pairs - terms, 1))
+        weighted = features.T * weights
+        gram = weighted @ features + np.diag(penalties)
+        gram[:players, :players] += 1 / players  # which holds the sum of the players' coefficients at 0
+        fitter = np.linalg.solve(gram, weighted)
+        leverages = np.einsum("pt,tp->p", features, fitter)
+        error_scales = np.sqrt(unsampled[strata]) / np.maximum(1 - leverages, _SLIGHT_PENALTY)
+        if has_triples:
+            error_scales /= _JACKKNIFE_EXCESS
+        return cls(fitter[:players], fitter, features, error_scales)
+
+    def fit(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each game and player, the value less an equal share, and its standard error by the jackknife."""
+        residuals = differences - differences @ self.fitter.T @ self.features.T
+        variances = (residuals * self.error_scales) ** 2 @ self.solver.T**2
+        return differences @ self.solver.T, np.sqrt(variances)
 
 
 def _differences(payoffs: Payoffs, games: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
@@ -127,7 +160,7 @@ class Sampler:
         for end in self._ends:
             more = _differences(payoffs, waiting, self._coalitions[differences.shape[1] : end])
             differences = np.hstack([differences, more])
-            excesses, standard_errors = self._regression(end).fit(differences, self._players)
+            excesses, standard_errors = self._regression(end).fit(differences)
             values[waiting] = shares[waiting] + excesses
             largest = np.abs(values[waiting]).max(axis=1)
             errors[waiting] = standard_errors.max(axis=1) / np.where(largest > 0, largest, 1)

@@ -43,9 +43,10 @@ class Messages(NamedTuple):
 def empty_messages(families: Families, classes: int, rows: int) -> Messages:
     """Room for the messages of so many rows."""
     count = families.sizes.size
-    cells = np.diff(families.starts)
-    children = families.members[np.arange(count), families.sizes - 1]
-    most_a_row = int((1 + cells // families.cards[children]).sum())
+    cells = families.starts[1:] - families.starts[:-1]
+    most_cells = cells.max()
+    children = families.members[families.everyone, families.sizes - 1]
+    most_a_row = count + int((cells // families.cards[children]).sum())
     slots = max(min(_SLOTS_A_ROW * count * rows, _MOST_SLOTS), _SLOTS_A_ROW * count)
     slots = 1 << slots.bit_length()
     return Messages(
@@ -57,28 +58,28 @@ def empty_messages(families: Families, classes: int, rows: int) -> Messages:
         places=np.empty(count, np.int64),
         first_sender=np.full(count, -1),
         next_sender=np.empty(count, np.int64),
-        product=np.empty((cells.max(), classes)),
-        offsets=np.empty(cells.max(), np.int64),
+        product=np.empty((most_cells, classes)),
+        offsets=np.empty(most_cells, np.int64),
         strides=np.zeros(families.cards.size, np.int64),
         peaks=np.empty(classes),
     )
 
 
 @inlined
-def _add(out: np.ndarray, more: np.ndarray) -> None:
-    for lane in range(out.size):
+def _add(out: np.ndarray, more: np.ndarray, lanes: int) -> None:
+    for lane in range(lanes):
         out[lane] += more[lane]
 
 
 @inlined
-def _multiply(out: np.ndarray, factor: np.ndarray) -> None:
-    for lane in range(out.size):
+def _multiply(out: np.ndarray, factor: np.ndarray, lanes: int) -> None:
+    for lane in range(lanes):
         out[lane] *= factor[lane]
 
 
 @inlined
-def _copy(out: np.ndarray, source: np.ndarray) -> None:
-    for lane in range(out.size):
+def _copy(out: np.ndarray, source: np.ndarray, lanes: int) -> None:
+    for lane in range(lanes):
         out[lane] = source[lane]
 
 
@@ -114,8 +115,10 @@ def _list_offsets(families: Families, family: int, row: np.ndarray, messages: Me
     return count
 
 
-@helper
-def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray, messages: Messages, place: int) -> int:
+@inlined
+def _send_lanes(
+    families: Families, family: int, chances: np.ndarray, row: np.ndarray, messages: Messages, place: int, lanes: int
+) -> int:
     """Work out a family's message over its open parents, at this place in the pool. Return the rows that it takes."""
     pool = messages.pool
     product = messages.product
@@ -129,7 +132,7 @@ def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray,
         stride *= families.cards[member]
     cells = _list_offsets(families, family, row, messages)
     for cell in range(cells):
-        _copy(product[cell], chances[first + offsets[cell]])
+        _copy(product[cell], chances[first + offsets[cell]], lanes)
 
     log_scales = pool[place]
     log_scales[:] = 0.0
@@ -144,9 +147,9 @@ def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray,
                 stride *= families.cards[member]
         _list_offsets(families, family, row, messages)
         start = messages.places[sender]
-        _add(log_scales, pool[start])
+        _add(log_scales, pool[start], lanes)
         for cell in range(cells):
-            _multiply(product[cell], pool[start + 1 + offsets[cell]])
+            _multiply(product[cell], pool[start + 1 + offsets[cell]], lanes)
         received += 1
         if received % _PRODUCTS_A_RESCALE == 0:
             _rescale(product[:cells], log_scales, messages.peaks)
@@ -157,11 +160,22 @@ def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray,
     groups = cells // span
     for group in range(groups):
         total = pool[place + 1 + group]
-        _copy(total, product[group * span])
+        _copy(total, product[group * span], lanes)
         for state in range(1, span):
-            _add(total, product[group * span + state])
+            _add(total, product[group * span + state], lanes)
     _rescale(pool[place + 1 : place + 1 + groups], log_scales, messages.peaks)
     return 1 + groups
+
+
+@helper
+def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray, messages: Messages, place: int) -> int:
+    """The same, compiled apart for the fewest classes: there a loop over them costs more than its work."""
+    lanes = chances.shape[1]
+    if lanes == 1:
+        return _send_lanes(families, family, chances, row, messages, place, 1)
+    if lanes == 2:
+        return _send_lanes(families, family, chances, row, messages, place, 2)
+    return _send_lanes(families, family, chances, row, messages, place, lanes)
 
 
 @kernel
@@ -171,6 +185,7 @@ def add_log_likelihoods(
     """Add each row's log-likelihood in each class to `logs`. A gap is -1."""
     pool = messages.pool
     slot_keys = messages.slot_keys
+    lanes = logs.shape[1]
     last_slot = slot_keys.size - 1
     count = families.sizes.size
     top = 0
@@ -198,7 +213,7 @@ def add_log_likelihoods(
                     receiver = families.homes[member]
             cell += families.starts[family]
             if not gaps:
-                _add(total, tables.logs[cell])
+                _add(total, tables.logs[cell], lanes)
                 continue
 
             key = scramble(scramble(np.uint64(cell) + STEP) + np.uint64(gaps) * STEP + messages.keys[family])
@@ -211,14 +226,14 @@ def add_log_likelihoods(
                 messages.slot_places[slot] = top
                 taken = _send(families, family, tables.chances, row, messages, top)
                 if receiver < 0:  # one cell, which is kept as its logarithm
-                    for lane in range(total.size):
+                    for lane in range(lanes):
                         pool[top, lane] += math.log(pool[top + 1, lane])
                 top += taken
                 kept += 1
             messages.first_sender[family] = -1
             messages.keys[family] = 0
             if receiver < 0:
-                _add(total, pool[messages.slot_places[slot]])
+                _add(total, pool[messages.slot_places[slot]], lanes)
             else:
                 messages.places[family] = messages.slot_places[slot]
                 messages.next_sender[family] = messages.first_sender[receiver]

@@ -61,7 +61,7 @@ MOST_CELLS_FOR_EXACT_INFORMATION = 1_000_000  # of a link and its common neighbo
 MOST_CELLS_TO_EXPLAIN_EXACTLY = 11  # their 2,048 subsets cost about what sampling does
 MOST_CELLS_TO_EXPLAIN = 300  # past this the samples below are too few
 MOST_SAMPLES_TO_EXPLAIN = 16_384  # unless the user asks for more
-EXPLAINING_ROUNDS = (32, 48, 72, 108, 162, 243, 365)  # subsets of each size, by the end of each round
+EXPLAINING_ROUNDS = (14, 21, 32, 48, 72, 108, 162, 243, 365)  # subsets of each size, by the end of each round
 EXPLAINING_TOLERANCE = 0.015  # of the largest part: at this standard error, the worst part is nearly always within 5%
 ROUGH_EXPLANATION = 0.025  # past this standard error, a notice says so
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cliquewise.inference.mixture.cases import Scored
-from cliquewise.inference.mixture.runs import CANDIDATES, compiled_runs
+from cliquewise.inference.mixture.runs import CANDIDATES, compiled_runs, run_groups
 from cliquewise.model.mixture import Classes
 from cliquewise.runtime.threads import parallel_map
 
@@ -47,7 +47,9 @@ def pick(logs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 class Batches:
     def __init__(self, classes: Classes) -> None:
-        self.classes, self.runs = classes, compiled_runs(classes)
+        self.classes = classes
+        self.runs = compiled_runs(classes)
+        self._groups = run_groups(self.runs)
         widest = max(max(run.classes for run in classes.runs), int(classes.levels.sum()) // 4)
         self._block = min(max(_CELLS_A_BLOCK // widest, 16), _MOST_ROWS_A_BLOCK)
 
@@ -61,10 +63,13 @@ class Batches:
 
         return parallel_map(run, rows.blocks(self.classes, members, self._block))
 
+    def _part_logs(self, part: Scored) -> np.ndarray:
+        """The log-likelihood of each row that is spelt out."""
+        return log_sums(np.column_stack([log_sums(group.weigh(part).logs) for group in self._groups]))
+
     def log_likelihoods(self, rows: Scored) -> np.ndarray:
         def work(part: Scored, _: slice) -> np.ndarray:
-            logs = np.column_stack([log_sums(run.weigh(part).logs) for run in self.runs])
-            return np.logaddexp.reduceat(log_sums(logs), _by_owner(part.owners))
+            return np.logaddexp.reduceat(self._part_logs(part), _by_owner(part.owners))
 
         return np.concatenate([np.empty(0), *self.each(rows, work)])
 
@@ -98,7 +103,7 @@ class Batches:
         """Each row's posterior of one label, from the likelihood of each of its states; and the row's own."""
 
         def work(part: Scored, span: slice) -> np.ndarray:
-            logs = log_sums(np.hstack([run.weigh(part).logs for run in self.runs]))
+            logs = self._part_logs(part)
             totals = np.logaddexp.reduceat(logs, _by_owner(part.owners))
             table = np.zeros((span.stop - span.start, states))
             np.add.at(table, (part.owners, part.levels[:, position]), np.exp(logs - totals[part.owners]))
@@ -113,18 +118,22 @@ class Batches:
         number = list(self.classes.scales).index(position)
 
         def block(part: Scored, span: slice) -> np.ndarray:
-            found, peaks = [], np.full(span.stop - span.start, -np.inf)
-            for run in self.runs:
-                logs, means, covariances = run.weigh(part, [number])
-                np.maximum.at(peaks, part.owners, logs.max(axis=1))
-                kept = np.nonzero(logs >= peaks[part.owners, None] - _REACH)
-                found.append((kept[0], logs[kept], means[*kept, 0], covariances[*kept, 0, 0]))
+            found = []
+            peaks = np.full(span.stop - span.start, -np.inf)
+            for group in self._groups:
+                logs, means, covariances = group.weigh(part, [number])
+                peaks = np.maximum(peaks, np.maximum.reduceat(logs.max(axis=1), _by_owner(part.owners)))
+                near = logs >= peaks[part.owners, None] - _REACH
+                places = np.repeat(np.arange(len(part)), np.count_nonzero(near, axis=1))
+                found.append((places, logs[near], means[..., 0][near], covariances[..., 0, 0][near]))
             places, logs, means, variances = map(np.concatenate, zip(*found))
-            near = np.flatnonzero(logs >= peaks[part.owners[places]] - _REACH)
-            owners, kinds = part.owners[places[near]], part.levels[places[near], position]
-            weights = np.exp(logs[near] - peaks[owners])
+            if len(found) > 1:  # a later group may have left an earlier one's classes behind
+                near = logs >= peaks[part.owners][places] - _REACH
+                places, logs, means, variances = (each[near] for each in (places, logs, means, variances))
+            owners = part.owners[places]
+            weights = np.exp(logs - peaks[owners])
             weights /= np.bincount(owners, weights)[owners]
-            return work(Parts(owners, weights, kinds, means[near], np.sqrt(variances[near])), span)
+            return work(Parts(owners, weights, part.levels[:, position][places], means, np.sqrt(variances)), span)
 
         return self.each(rows, block, [position])
 

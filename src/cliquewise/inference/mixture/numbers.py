@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from cliquewise.inference.mixture.batches import Parts
+from cliquewise.kernels.grids import interpolate
 from cliquewise.model.mixture import ORDINARY, Scale
 
 _CENTRES, _LOG_SPREADS = np.linspace(-8, 8, 801), np.linspace(np.log(0.003), np.log(8), 40)
@@ -54,13 +55,13 @@ class Number:
         return Parts(*(each[weights > least] for each in parts._replace(weights=weights)))
 
     def means(self, parts: Parts, rows: int) -> np.ndarray:
-        parts, places = self._valued(parts), []
-        for grid, values in ((_CENTRES, parts.means), (_LOG_SPREADS, np.log(parts.spreads))):
-            place = ((values - grid[0]) / (grid[1] - grid[0])).clip(0, grid.size - 1.001)
-            places.append((place.astype(np.int64), place % 1))
-        ((down, lower), (across, wider)), table = places, self._means
-        left, right = (table[down, at] * (1 - lower) + table[down + 1, at] * lower for at in (across, across + 1))
-        values = np.where(parts.kinds == ORDINARY, left + wider * (right - left), self._shared[parts.kinds])
+        """Each row's mean, given that the cell is no gap."""
+        if self._scale.gap_state:
+            parts = self._valued(parts)
+        values = np.empty(parts.means.size)
+        interpolate(self._means, _CENTRES, _LOG_SPREADS, parts.means, np.log(parts.spreads), values)
+        if self._scale.atoms.size:
+            values = np.where(parts.kinds == ORDINARY, values, self._shared[parts.kinds])
         origin = self._scale.bins.medians[len(self._scale.bins) // 2]  # offsets keep the digits of large, close values
         return origin + np.bincount(parts.owners, parts.weights * (values - origin), rows)
 

@@ -21,6 +21,8 @@ from cliquewise.runtime.threads import spans
 NO_LIKELIHOODS = np.empty(0)
 _NO_BELIEFS = np.empty((0, 0))
 _CELLS_A_BLOCK = 2_000_000
+_CLASSES_A_GROUP = 128
+_PRECISIONS_A_GROUP = 200_000
 CANDIDATES = 64  # draws of a row's covariates, of which its scores pick one
 
 
@@ -64,6 +66,24 @@ class Weighed(NamedTuple):
     covariances: np.ndarray
 
 
+class Laws(NamedTuple):
+    joint: Gaussians  # of the scores and the covariates
+    covariates: Gaussians  # of those alone
+
+
+def _with_numbers(logs: np.ndarray, classes: Classes, laws: Laws, rows: Scored, numbers: Sequence[int]) -> Weighed:
+    """From the `logs` of the rows' levels, to which the densities of their scores are added."""
+    count = len(numbers)
+    wanted = Wanted(np.array(numbers, np.int64), np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count)))
+    if count or not np.isnan(rows.scores).all():
+        normals = rows.normals(classes)
+        terms = rows.terms(classes)
+        if classes.covariates:
+            logs -= _densities(laws.covariates, normals[:, rows.scores.shape[1] :], terms)
+        weigh_scores(laws.joint, normals, terms, gaussian_scratch(normals.shape[1], logs.shape[1]), logs, wanted)
+    return Weighed(logs, wanted.means, wanted.covariances)
+
+
 class CompiledRun:
     def __init__(self, classes: Classes, run: Run, total_weight: float) -> None:
         self.classes, self.run, self.families = classes, run, families_of(run.tree, classes.levels)
@@ -76,7 +96,7 @@ class CompiledRun:
         )
         numbers = len(classes.scales)
         self._precisions = np.moveaxis(self.law.precision[:numbers, :numbers], -1, 0)
-        self._covariate_law = gaussians(run.means[:, numbers:], run.roots[numbers:, numbers:])
+        self.laws = Laws(self.law, gaussians(run.means[:, numbers:], run.roots[numbers:, numbers:]))
 
     @cached_property
     def covariance_roots(self) -> np.ndarray:
@@ -106,17 +126,7 @@ class CompiledRun:
         return logs
 
     def weigh(self, rows: Scored, numbers: Sequence[int] = (), likelihoods: np.ndarray = NO_LIKELIHOODS) -> Weighed:
-        logs, count = self.label_logs(rows, likelihoods), len(numbers)
-        wanted = Wanted(
-            np.array(numbers, np.int64), np.zeros((*logs.shape, count)), np.zeros((*logs.shape, count, count))
-        )
-        if count or not np.isnan(rows.scores).all():
-            normals = rows.normals(self.classes)
-            terms = rows.terms(self.classes)
-            if self.classes.covariates:
-                logs -= _densities(self._covariate_law, normals[:, rows.scores.shape[1] :], terms)
-            weigh_scores(self.law, normals, terms, gaussian_scratch(normals.shape[1], self.run.classes), logs, wanted)
-        return Weighed(logs, wanted.means, wanted.covariances)
+        return _with_numbers(self.label_logs(rows, likelihoods), self.classes, self.laws, rows, numbers)
 
     def beliefs(self, rows: Scored, weights: np.ndarray, likelihoods: np.ndarray = NO_LIKELIHOODS) -> np.ndarray:
         """(rows, slots): each level's posterior in each class, summed with these weights."""
@@ -163,7 +173,7 @@ class CompiledRun:
         )
         normals = rows.normals(self.classes)
         cells = Cells(rows.levels, normals, rows.terms(self.classes), self.label_logs(rows), rows.owners)
-        laws = self._leaving(self.law), self._leaving(self._covariate_law)
+        laws = map(self._leaving, self.laws)
         leave_cells_out(self.families, self._tables, *laws, self._roles, cells, scratch, masses)
 
     def centres(self, rows: Scored, chosen: np.ndarray) -> np.ndarray:
@@ -242,3 +252,37 @@ class CompiledRun:
 def compiled_runs(classes: Classes) -> list[CompiledRun]:
     total = sum(float(run.weights.sum(dtype=np.float64)) for run in classes.runs)
     return [CompiledRun(classes, run, total) for run in classes.runs]
+
+
+class RunGroup:
+    """Runs whose classes are weighed side by side. The kernel of the normal law is slow on a few at a time."""
+
+    def __init__(self, runs: Sequence[CompiledRun]) -> None:
+        self._runs = runs
+
+    @cached_property
+    def _laws(self) -> Laws:
+        if len(self._runs) == 1:
+            return self._runs[0].laws
+        return Laws(*map(_side_by_side, zip(*(run.laws for run in self._runs))))
+
+    def weigh(self, rows: Scored, numbers: Sequence[int] = ()) -> Weighed:
+        """As a run does, for the classes of all these in turn."""
+        logs = np.hstack([run.label_logs(rows) for run in self._runs])
+        return _with_numbers(logs, self._runs[0].classes, self._laws, rows, numbers)
+
+
+def _side_by_side(laws: Sequence[Gaussians]) -> Gaussians:
+    return Gaussians(*(np.concatenate(arrays, axis=-1) for arrays in zip(*laws)))
+
+
+def run_groups(runs: Sequence[CompiledRun]) -> list[RunGroup]:
+    """The runs in order, in groups of as many as keep their precisions in the processor's cache."""
+    most_classes = min(_CLASSES_A_GROUP, _PRECISIONS_A_GROUP // max(runs[0].classes.normals, 1) ** 2)
+    groups: list[list[CompiledRun]] = []
+    for run in runs:
+        if groups and sum(each.run.classes for each in (*groups[-1], run)) <= most_classes:
+            groups[-1].append(run)
+        else:
+            groups.append([run])
+    return [RunGroup(group) for group in groups]
