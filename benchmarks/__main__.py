@@ -31,6 +31,7 @@ PARTS = (
     "pooling",
     "surprises",
     "mixtures",
+    "explaining",
     "synthetic",
     "leaks",
     "privacy",
@@ -38,6 +39,7 @@ PARTS = (
     "large",
     "shopping",
     "remote",
+    "streams",
 )
 
 if __name__ == "__main__":
