@@ -126,6 +126,15 @@ def test_a_stratum_left_with_one_cluster_is_answered(people):
     assert found["low"].item() < people["pay"].mean() < found["high"].item()
 
 
+def test_the_strata_can_be_the_groups_too(people, tmp_path):
+    people.write_csv(tmp_path / "people.csv")
+    expected = cw.tabulate(people.with_columns(region="stratum"), "pay", "region", **NAMED)
+    for data in (people, tmp_path / "people.csv"):
+        assert cw.tabulate(data, "pay", "stratum", **NAMED).rows() == expected.rows()
+    assert cw.tabulate(people, "pay", given={"stratum": 2}, **NAMED).row(0) == pytest.approx(expected.row(2)[1:])
+    assert cw.differences(people, "stratum", columns=["stratum", "age", "pay"], level=1, **NAMED).shape == (1, 9)
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -22,7 +22,8 @@ from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
 from cliquewise.statistics.samples import NEARLY_ALL, Sample, Samples
 from cliquewise.tables.encode import encode_table, load_table
-from cliquewise.tables.options import TableOptions, check_option_names
+from cliquewise.tables.options import TableOptions, check_option_names, role_columns
+from cliquewise.tables.weighting import role_position
 
 TOO_FEW_CLUSTERS = "no stratum has two clusters that hold any, so nothing shows how much they vary"
 
@@ -37,8 +38,19 @@ def as_names(names: OneOrMany | None) -> list[str]:
 
 
 def rows_of(data: Any, options: TableOptions, needed: Sequence[str], memory_limit: MemoryLimit = None) -> Dataset:
-    """A table's rows in memory. It is an error if a column that is needed was left out."""
-    return _dataset_with(encode_table(data, options, memory_limit), needed)
+    """A table's rows in memory. It is an error if a column that is needed was left out.
+
+    A needed column that names the strata or the clusters serves as that, and as a column of labels too.
+    """
+    loaded = load_table(data, options, memory_limit)
+    changes: dict[str, Any] = {}
+    types = loaded.options.get("types") or {}
+    for name, role in role_columns(options).items():
+        if name in needed and role in ("strata", "clusters"):
+            [column] = loaded.table.columns([role_position(loaded.table.names, name, role)])
+            changes[role] = column.values if column.index is None else column.values.gather(column.index)
+            changes["types"] = types = {name: "label", **types} if isinstance(types, Mapping) else types
+    return _dataset_with(loaded.encode(**changes), needed)
 
 
 def _dataset_with(table: EncodedTable, needed: Sequence[str]) -> Dataset:
