@@ -14,6 +14,7 @@ from benchmarks.samples import DATA
 from benchmarks.simulations import clustered, planted
 
 TABLES = sized(500, 5)
+TABLES_TO_TABULATE = sized(2000, 5)  # so that a coverage is known to about half a point
 DESIGN = {"survey_weights": "WTMEC2YR", "strata": "SDMVSTRA", "clusters": "SDMVPSU"}
 CLUSTER_ROWS = 40
 Survey = tuple[np.ndarray, np.ndarray, dict[str, Any]]  # standard normal values; the rows of the subgroup; the design
@@ -62,6 +63,33 @@ def coverage(name: str, tables: int) -> list[float]:
             found = cw.tabulate({"y": values < stats.norm.ppf(share), "member": member}, "y", given=given, **design)
             covered[-1].append(found["low"][0] <= (share if found["y"][0] else 1 - share) <= found["high"][0])
     return list(np.mean(covered, axis=0))
+
+
+def _in_whole_clusters(rng: np.random.Generator, holding: int, spread: float) -> Survey:
+    """The subgroup is the first `holding` of 60 clusters. The others differ among themselves `spread` times as much."""
+    cluster = np.repeat(np.arange(60), CLUSTER_ROWS)
+    member = cluster < holding
+    values = np.where(member, 1, spread) * rng.normal(size=60)[cluster] + rng.normal(size=cluster.size)
+    return values / 2**0.5, member, {"strata": cluster // 3, "clusters": cluster % 3}
+
+
+SUBGROUPS: dict[str, Callable[[np.random.Generator], Survey]] = {
+    "half of the rows of 3 clusters": lambda rng: _survey(rng, 20, 3),
+    "6 whole clusters": lambda rng: _in_whole_clusters(rng, 6, 1.0),
+    "the same, which differ five times as much as the rest": lambda rng: _in_whole_clusters(rng, 6, 0.2),
+}
+
+
+def query_coverage(name: str, tables: int) -> float:
+    """Of the 95% interval that `query` gives for a share of 30% in a subgroup."""
+    rng = np.random.default_rng(0)
+    covered = []
+    for _ in range(tables):
+        values, member, design = SUBGROUPS[name](rng)
+        model = cw.learn({"y": values < stats.norm.ppf(0.3), "member": member}, **design)
+        answer = model.query("y", {"member": True}, interval=0.95)
+        covered.append(answer.low[True] <= 0.3 <= answer.high[True])
+    return float(np.mean(covered))
 
 
 def _plain_groups(rng: np.random.Generator, kind: str) -> Case:
@@ -133,7 +161,10 @@ def _beside_r() -> None:
 def run() -> None:
     table("95% intervals of `tabulate` cover", "a mean", *(f"a share of {share:.0%}" for share in SHARES))
     for name in SURVEYS:
-        row(name, *(f"{each:.1%}" for each in coverage(name, TABLES)))
+        row(name, *(f"{each:.1%}" for each in coverage(name, TABLES_TO_TABULATE)))
+    table("a subgroup of 60 clusters", "95% intervals of `query` cover")
+    for name in SUBGROUPS:
+        row(name, f"{query_coverage(name, TABLES):.1%}")
     table("`differences` at 5%", "finds any in")
     for name, draw in ALIKE.items():
         row(f"alike: {name}", f"{finds_differences(draw, TABLES // 5):.1%}")

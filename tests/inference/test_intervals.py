@@ -55,3 +55,14 @@ def test_intervals_cover_truths_that_no_thin_model_fits(truth):
     for held, widths in found.values():
         assert np.mean(held) > 0.9
         assert np.median(widths) < 2
+
+
+def test_a_group_in_few_clusters_has_their_degrees_of_freedom(tmp_path):
+    rng = np.random.default_rng(0)
+    cluster = np.arange(6000) // 100
+    rows = {"y": rng.random(6000) < 0.5, "gathered": cluster < 3, "scattered": np.arange(6000) % 20 == 0}
+    cw.fit(rows, [("y", "gathered"), ("y", "scattered")], clusters=cluster).save(tmp_path / "m.json")
+    model = cw.load(tmp_path / "m.json")
+    gathered, scattered = (model.query("y", {name: True}, interval=0.95) for name in ("gathered", "scattered"))
+    ratio = (gathered.high[True] - gathered.low[True]) / (scattered.high[True] - scattered.low[True])
+    assert ratio == pytest.approx(stats.t.ppf(0.975, 2) / stats.t.ppf(0.975, 59), rel=0.1)

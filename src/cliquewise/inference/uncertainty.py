@@ -93,13 +93,21 @@ class _Question:
     def _seen(self, variable: int) -> float:
         return self._assessment.seen[variable] if self._assessment.seen else 1.0
 
+    @cached_property
+    def _degrees(self) -> int:
+        """Of freedom, in a survey: those of the condition whose rows lie in the fewest clusters."""
+        by_state = self._assessment.state_degrees
+        conditions = self._conditions.items() if by_state else ()
+        of_groups = [int(np.max(by_state[other] * (kept > 0))) for other, kept in conditions]
+        return min([self._assessment.degrees, *of_groups])
+
     def _efficiency(self, member: int) -> np.ndarray:
         """For each state: what a row is worth toward its proportion, under a survey's design."""
         assessment = self._assessment
         if not assessment.state_rows:
             return np.ones(self._model.cards[member])
         quantile = (1 + self._level) / 2
-        few_clusters = (ndtri(quantile) / stdtrit(max(assessment.degrees, 1), quantile)) ** 2
+        few_clusters = (ndtri(quantile) / stdtrit(max(self._degrees, 1), quantile)) ** 2
         return np.asarray(np.array(assessment.state_rows[member]) * few_clusters / (self._seen(member) * self._rows))
 
     @cached_property

@@ -26,6 +26,7 @@ class Assessment:
     seen: tuple[float, ...] = ()  # the share of the rows that has each variable; empty for a plain, whole table
     state_rows: tuple[tuple[float, ...], ...] = ()  # in a survey, the effective size for each state's proportion
     degrees: int = 0  # of freedom, in a survey
+    state_degrees: tuple[tuple[int, ...], ...] = ()  # the same for each state's rows, in a survey of clusters
     predictability: tuple[float | None, ...] = ()  # of each variable, from its neighbours
     effect_omissions: tuple[str, ...] = ()  # sentences on what the effects had to do without
     pair_tables: tuple[PairTable, ...] = ()  # of the pairs that the model fits worst, or of all if they are few

@@ -121,6 +121,13 @@ def _state_rows(table: EncodedTable, position: int) -> tuple[float, ...]:
     return tuple(sizes)
 
 
+def _state_degrees(table: EncodedTable, position: int) -> tuple[int, ...]:
+    """In a survey: for each state, the degrees of freedom of the clusters that hold its rows."""
+    assert table.design is not None
+    codes = table.codes[position]
+    return tuple(table.design.take(np.flatnonzero(codes == state)).degrees for state in range(table.cards[position]))
+
+
 def _assess_on(threads: int, dataset: Dataset, record: ModelRecord, first_check: PairFit | None) -> Assessment:
     """With the threads that learning was given, however much later it is."""
     with thread_limit(threads):
@@ -152,6 +159,9 @@ def _assess(dataset: Dataset, record: ModelRecord, first_check: PairFit | None) 
     if table is not None and table.design:
         sizes = tuple(_state_rows(table, position) for position in range(len(table.variables)))
         assessment = replace(assessment, state_rows=sizes, degrees=table.design.degrees)
+    if table is not None and table.design and table.design.clustered:
+        degrees = tuple(_state_degrees(table, position) for position in range(len(table.variables)))
+        assessment = replace(assessment, state_degrees=degrees)
     return assessment
 
 

@@ -155,6 +155,7 @@ def _check_assessment(assessment: Assessment, cards: tuple[int, ...]) -> None:
     if assessment.state_rows:
         require(tuple(map(len, assessment.state_rows)) == cards and assessment.degrees >= 0, unfit)
         require(assessment.seen and all(min(sizes) > 0 for sizes in assessment.state_rows), unfit)
+    require(tuple(map(len, assessment.state_degrees)) in ((), cards), unfit)
     require(len(assessment.predictability) in (0, len(cards)), "its predictability does not fit its variables")
     require(assessment.pair_dispersion >= 0, "its dispersion is negative")
     _check_pairs([table.pair for table in assessment.pair_tables], len(cards))
