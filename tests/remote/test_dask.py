@@ -46,12 +46,12 @@ def test_workers_give_the_model_of_the_rows(client, parts, frame, options, agree
     agrees(parts, frame, **options)
 
 
-def test_each_partition_is_packed_once(parts, monkeypatch, remotes):
+def test_each_partition_is_packed_once_by_bins_and_once_by_ranks(parts, monkeypatch, remotes):
     packed, pack = [], partitions.pack
     monkeypatch.setattr(partitions, "pack", lambda codes, *rest: (packed.append(codes.shape[1]), pack(codes, *rest))[1])
     cw.learn(parts, **GREEDY)
-    assert sorted(packed) == [50, 900, 2_050]
-    assert remotes[0].trips > 1
+    assert sorted(packed) == [50, 50, 900, 900, 2_050, 2_050]
+    assert sum(remote.trips for remote in remotes) > 2
 
 
 def test_categories_that_differ_between_partitions(frame, agrees):
