@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import cliquewise
-from benchmarks.measuring import TINY, best_seconds, ratios, report, row, sized, table, timed
+from benchmarks.measuring import best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.samples import DATA
 
 PGMPY = """
@@ -17,6 +17,10 @@ from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader
 print(VariableElimination(BIFReader("adult.bif").get_model()).query(["income"], {"sex": "Female"}))
 """
+MIXTURES = {
+    "`learn --mixture`, 1,000 rows": ("learn", "head.data", "--mixture"),
+    "`synthesize`, 1,000 rows": ("synthesize", "head.data", "-o", "synthetic.csv"),
+}
 
 
 def run() -> None:
@@ -24,9 +28,8 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | sized({"CLIQUEWISE_CACHE": str(Path(folder) / "kernels")}, {})
         adult = DATA / "tables" / "adult.data"
-        if TINY:
-            Path(folder, "adult.data").write_text("".join(adult.read_text().splitlines(True)[:100]))
-            adult = Path(folder, "adult.data")
+        Path(folder, "head.data").write_text("".join(adult.read_text().splitlines(True)[: sized(1000, 100)]))
+        adult = sized(adult, Path(folder, "head.data"))
 
         def python(*words: str) -> None:
             subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
@@ -38,9 +41,11 @@ def run() -> None:
         for title, words in {
             "`--help`": ("--help",),
             "`learn adult.data`": learn,
-            "`learn adult.data --method greedy`": (*learn, "--method", "greedy"),
             "`show`": ("show", "adult.json"),
             "`query`": query,
+            "`impute`, 1,000 rows": ("impute", "adult.json", "head.data", "-o", "filled.csv"),
+            **sized(MIXTURES, {}),
+            "`learn adult.data --method greedy`": ("learn", str(adult), "--method", "greedy"),
         }.items():
             row(title, timed(command, *words)[1], *best_seconds(partial(command, *words), rounds=2))
         command("convert", "adult.json", "adult.bif")

@@ -1,26 +1,34 @@
-"""What the default search costs beyond the greedy one, from a small table to a very wide one."""
+"""What a user of the default `learn` waits for, from a small table to a very wide one."""
 
-from functools import partial
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import cliquewise as cw
-from benchmarks.measuring import TINY, alone, best_seconds, peak_megabytes, ratios, report, sized, timed
-from benchmarks.samples import DATA, three_tree
+from benchmarks.answers import DESIGN
+from benchmarks.measuring import TINY, alone, peak_megabytes, ratios, report, row, sized, table, timed
+from benchmarks.samples import DATA, density_array, three_tree
+from benchmarks.simulations import any_graph
 
-greedy = partial(cw.learn, method="greedy", score="bic")
 
-
-def tables() -> dict[str, np.ndarray]:
+def tables() -> Iterator[tuple[str, Any, dict[str, str]]]:
+    """Each one's title, its cells or path, and the options for reading it."""
+    yield "500 x 10", three_tree(500, 10, (2, 4)), {}
     if TINY:
-        return {"300 x 8": three_tree(300, 8)}
+        return
+    yield "bfi, 2,800 x 28", DATA / "surveys" / "bfi.csv", {}
+    yield "Adult, 32,561 x 15", DATA / "tables" / "adult.data", {}
+    yield "NHANES, with its design", DATA / "surveys" / "nhanes.csv.gz", DESIGN
+    yield "baudio, 15,000 x 100", density_array("baudio"), {}
+    for rows, columns in ((1000, 36), (2000, 200), (5000, 1000)):
+        yield f"{rows:,} x {columns:,} numbers", any_graph("numbers", "random", columns, rows, 100)[0], {}
     rng = np.random.default_rng(0)
-    found = {f"5,000 x {count:,}": three_tree(5000, count) for count in (30, 100, 300, 500, 1000, 3000)}
-    return found | {
-        "5,000 x 1,000 of 4 states": three_tree(5000, 1000, (4, 4)),
-        "1,000 x 500 numbers": rng.normal(size=(1000, 500)).cumsum(axis=1),
-        "2,000 x 2,000, 1% ones": rng.random((2000, 2000)) < 0.01,
-    }
+    yield "1,000 x 500 numbers of a random walk", rng.normal(size=(1000, 500)).cumsum(axis=1), {}
+    for columns in (100, 1000, 3000):
+        yield f"5,000 x {columns:,} of 2 states", three_tree(5000, columns), {}
+    yield "5,000 x 1,000 of 4 states", three_tree(5000, 1000, (4, 4)), {}
+    yield "2,000 x 2,000, 1% ones", rng.random((2000, 2000)) < 0.01, {}
 
 
 def _widest(columns: int) -> tuple[float, float]:
@@ -34,12 +42,11 @@ def _widest(columns: int) -> tuple[float, float]:
 
 
 def widths() -> None:
-    small = three_tree(500, 10, (2, 4))
-    report("the default on 500 x 10", "the limit", best_seconds(partial(cw.learn, small))[0], 0.2, 1)
-    (adult,) = best_seconds(partial(cw.learn, DATA / "tables" / sized("adult.data", "vote.arff")), rounds=2)
-    for title, cells in tables().items():
-        ours, quick = best_seconds(partial(cw.learn, cells), partial(greedy, cells), rounds=1)
-        report(f"the default on {title}", "10 greedy searches, and Adult", ours, 10 * quick + adult, 1)
+    cw.learn(DATA / "mixed" / "mpg.train.csv.gz").links()  # loads the kernels
+    table("table", "links", "`learn`, s", "then `links()`, s")
+    for title, cells, options in tables():
+        model, seconds = timed(cw.learn, cells, **options)
+        row(title, f"{len(model.edges):,}", seconds, timed(model.links)[1])
 
 
 def widest() -> None:
@@ -49,6 +56,6 @@ def widest() -> None:
 
 
 def run() -> None:
-    ratios()
     widths()
+    ratios()
     widest()
