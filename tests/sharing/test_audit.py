@@ -44,6 +44,12 @@ def test_a_leak_in_a_twentieth_of_the_rows_is_found(leak, kind, column):
     assert check.found > 2 * check.chance
 
 
+def test_identifiers_are_found_in_another_case():
+    real, fresh, _, _ = tables()
+    fresh.loc[:19, "patient"] = real["patient"][:20].str.lower()
+    assert [each.kind for each in findings(real, fresh, None)] == ["identifiers"]
+
+
 def test_one_lone_value_is_found():
     real, fresh, _, _ = tables()
     real.loc[0, "pay"] = fresh.loc[9, "pay"] = 912_345.67

@@ -150,6 +150,15 @@ def test_a_few_subjects_with_many_rows_hide_no_one_among_those_with_one(frequent
     assert set(rows["height"]).isdisjoint(real["height"])
 
 
+def test_a_row_that_was_entered_six_times_is_one_subject_and_a_round_pay_with_its_tax_is_not():
+    real = staff()
+    repeated = pd.concat([real, *[real[7:8]] * 5], ignore_index=True)
+    assert cw.synthesize(repeated, 3000)["pay"].max() < 200_000
+    real.loc[:11, "pay"] = 50_000
+    taxed = cw.synthesize(real.assign(tax=(real["pay"] * 0.2).round(2)), 3000)
+    assert (taxed["pay"] == 50_000).mean() == pytest.approx(0.03, abs=0.015)
+
+
 def test_a_dozen_people_lose_their_names_and_salaries_and_products_keep_theirs():
     rng = np.random.default_rng(0)
     seller, item = rng.integers(12, size=(2, 300))

@@ -104,6 +104,18 @@ def test_numbers_that_spell_moments_spell_real_ones(form):
     assert drawn.dt.year.std() == pytest.approx(np.std(moments.year), abs=0.5)
 
 
+def test_a_skipped_question_lacks_its_rare_answers_too():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame({"sex": rng.choice(["f", "m"], 300), "age": rng.integers(10, 80, 300)})
+    real["births"] = pd.Series(rng.poisson(3, 300)).where((real["sex"] == "f") & (rng.random(300) < 0.8))
+    real["job"] = pd.Series(rng.choice(list("abcdefghijkl"), 300)).where(real["age"] >= 30)
+    rows, notices = made(real, 20_000)
+    assert rows["births"][rows["sex"] == "m"].count() == 0
+    assert rows["job"][rows["age"] < 30].count() == 0
+    assert notices.count("sex=m") == 1
+    assert "job=any value with age below 30" in notices
+
+
 def test_places_stay_in_their_clusters():
     rng = np.random.default_rng(3)
     centres, town = rng.uniform([48, 6], [54, 14], (30, 2)), rng.integers(30, size=900)

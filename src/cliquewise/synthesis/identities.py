@@ -32,6 +32,8 @@ _MOST_WORDS = 250  # more different labels than there are countries could be any
 _FEWEST_NAMED = 8  # values of a column with a subject's name; fewer are kinds, such as those of a card
 _LARGEST_SUBJECT = 0.1  # of the rows, unless the column's name vouches for it
 _CHANGES_BY_CHANCE = 20  # that a column must be spared to count as constant beyond doubt
+_RELATED = 0.8  # a correlation of ranks: a tax follows a pay so closely that they share their caps and round values
+_FEW_OF_THE_MEASUREMENTS = 0.15  # so many may stand still together, as two gauges of an idle machine do
 _MOST_DISTINCT = 0.9  # of the rows: a column with more values names rows, a few of which were entered twice
 
 
@@ -129,6 +131,29 @@ def _largest_share(column: Column) -> float:
     return float(np.bincount(column.codes[column.known]).max() / column.codes.size)
 
 
+def _is_one_subjects(column: Column, rows: np.ndarray, columns: Sequence[Column]) -> bool:
+    """Whether the rows that share a value also share unrelated measurements, which hardly any other row has."""
+    others = [each for each in columns if each is not column and each.is_quantity and not each.is_discrete]
+    telling = 0
+    for other in others:
+        sharing = other.known & (other.codes == other.codes[rows[0]])
+        if sharing[rows].all() and np.count_nonzero(sharing) < rows.size + FEWEST_SUBJECTS:
+            both = column.known & other.known
+            with np.errstate(invalid="ignore", divide="ignore"):
+                telling += abs(np.corrcoef(column.codes[both], other.codes[both])[0, 1]) < _RELATED
+    return telling > _FEW_OF_THE_MEASUREMENTS * len(others)
+
+
+def _has_frequent_subject(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether a measurement that seldom repeats has a value that looks shared, but is one subject's in many rows."""
+    if _mostly_repeats(column):
+        return False
+    counts = np.bincount(column.codes[column.known]) * (column.distinct != 0)
+    commonest = np.argsort(-counts, kind="stable")[:FEW_VALUES]
+    shared = commonest[counts[commonest] >= FEWEST_SUBJECTS]
+    return any(_is_one_subjects(column, np.flatnonzero(column.codes == code), columns) for code in shared)
+
+
 def find_unnamed_subject(candidates: Sequence[Column], columns: Sequence[Column]) -> Column | None:
     """Where the identifiers were removed: a measurement, such as a date of birth, that still tells subjects apart."""
     for column in sorted(candidates, key=lambda each: -each.distinct.size):
@@ -136,6 +161,8 @@ def find_unnamed_subject(candidates: Sequence[Column], columns: Sequence[Column]
             continue
         if not _is_sparse(column):
             continue  # as the days of a diary are: many people would share each value
+        if _has_frequent_subject(column, columns):
+            return column
         scattered = _scattered(column, columns)
         if column.kind in MOMENTS:  # a part of the date says nothing more
             scattered = [each for each in scattered if not _CALENDAR_NAME.search(each.name)]

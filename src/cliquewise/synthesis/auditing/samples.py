@@ -92,8 +92,13 @@ def _plain(texts: pl.Series) -> pl.Series:
 
 def _positions(texts: pl.Series, column: Column) -> np.ndarray:
     assert column.labels is not None
-    known = {label: at for at, label in enumerate(_plain(column.labels))}
-    positions = _plain(texts).replace_strict(known, default=NEW, return_dtype=pl.Float64).to_numpy()
+    labels = _plain(column.labels)
+    plain = _plain(texts)
+    if labels.str.to_lowercase().n_unique() == labels.n_unique():  # so a change of case hides no identifier
+        labels = labels.str.to_lowercase()
+        plain = plain.str.to_lowercase()
+    known = {label: at for at, label in enumerate(labels)}
+    positions = plain.replace_strict(known, default=NEW, return_dtype=pl.Float64).to_numpy()
     return np.where(texts.is_null(), np.nan, positions)
 
 

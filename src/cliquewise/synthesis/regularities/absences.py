@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -50,12 +50,24 @@ class Levels:
             return f"{column.name}={MISSING}"
         return f"{column.name}={'any other value' if self.atoms.size else 'any value'}"
 
+    def phrases(self, level: int) -> list[str]:
+        """Its own, and that of any value if it is one."""
+        wider = [f"{self.column.name}=any value"] if level <= self.atoms.size else []
+        return [self.phrase(level), *wider]
+
 
 @dataclass
 class Absences:
     pairs: list[tuple[Levels, Levels, np.ndarray]] = field(default_factory=list)  # which of their levels never meet
     walls: list[tuple[Levels, Column, np.ndarray]] = field(default_factory=list)  # the number's ends at each level
     phrases: list[tuple[float, str]] = field(default_factory=list)  # each with the subjects that chance would put there
+    _said: set[frozenset[str]] = field(default_factory=set)
+
+    def note(self, expected: float, first: list[str], second: list[str], end: str = "") -> None:
+        """That two things never meet, unless it was said of these or of their wider forms, which come after them."""
+        if self._said.isdisjoint(map(frozenset, product(first, second))):
+            self._said.add(frozenset((first[0], second[0])))
+            self.phrases.append((expected, f"{first[0]} with {second[0]}{end}"))
 
     def broken(self, cells: Cells) -> np.ndarray:
         used = {levels for pair in self.pairs for levels in pair[:2]} | {wall[0] for wall in self.walls}
@@ -84,6 +96,9 @@ def find_absences(plan: Plan) -> list[str]:
     levels = [each for each in levels if np.ptp(each.real)]
     sources = {column: plan.sources(column) for column in columns}
     needed = plan.needed + 2 * np.log(sum(each.count for each in levels) / len(columns) + 1)
+    # A skipped question lacks its rare answers too, which no one of them has the rows to show.
+    gapped = [each.column for each in levels if each.atoms.size and not each.column.known.all()]
+    levels = [*(Levels(column, np.empty(0)) for column in gapped), *levels]
     found = Absences()
     counts = {each: np.bincount(each.real, plan.subjects.shares, each.count) for each in levels}
     for first, second in combinations(levels, 2):
@@ -112,7 +127,7 @@ def _add_pair(found: Absences, first: Levels, second: Levels, expected: np.ndarr
         found.pairs.append((first, second, never))
     if _is_shown(first.column, second.column):
         for row, column in zip(*np.nonzero(never)):
-            found.phrases.append((expected[row, column], f"{first.phrase(row)} with {second.phrase(column)}"))
+            found.note(expected[row, column], first.phrases(row), second.phrases(column))
 
 
 def _add_walls(found: Absences, plan: Plan, levels: Levels, number: Column, order: np.ndarray, needed: float) -> None:
@@ -123,8 +138,7 @@ def _add_walls(found: Absences, plan: Plan, levels: Levels, number: Column, orde
         ends[side, level] = number.values[order[row]]
         if _is_shown(levels.column, number):
             end = point_text(float(plan.margin(number).safe_values[order[row]]), number.kind)
-            phrase = f"{levels.phrase(level)} with {number.name} {'above' if side else 'below'} {end}"
-            found.phrases.append((expected, phrase))
+            found.note(expected, levels.phrases(level), [f"{number.name} {'above' if side else 'below'}"], f" {end}")
     if np.isfinite(ends).any():
         found.walls.append((levels, number, ends))
 
