@@ -85,18 +85,19 @@ class RunFit:
 
     def cycles(self, count: int) -> float:
         """Roughly what one round with so many classes costs. It paces the search without reading a clock."""
-        numbers, rows = self._classes.normals, len(self._rows)
-        unknown = np.isnan(self._rows.scores[:1000]).sum(axis=1).mean() if numbers else 0
-        changes = np.diff(np.isnan(self._rows.scores[:1000]), axis=0).any(axis=1).sum() / min(rows, 1000)
-        lanes = (
-            self._listed.cells.size / rows * 0.55 + 12 + numbers * (numbers + 2 * len(self._classes.shifters) + 6) * 0.5
-        )
+        classes = self._classes
+        numbers = len(classes.scales)
+        rows = len(self._rows)
+        gaps = np.isnan(self._rows.scores[:1000])
+        unknown = gaps.sum(axis=1).mean()
+        changes = np.diff(gaps, axis=0).any(axis=1).sum() / len(gaps)
+        lanes = self._listed.cells.size / rows * 0.55 + 12 + numbers * (numbers + 2 * len(classes.shifters) + 6) * 0.5
         lanes += unknown * numbers * 0.5 + changes * (unknown**3 / 8 + 12 * unknown + 40 * bool(unknown))
         each = (count + 32) * lanes + 15 * (numbers**2 + unknown**3) + 300 * bool(numbers)
-        fixed = count * (
-            self._families.starts[-1] * 45 + 40 * (numbers + self._classes.first_terms[-1]) ** 2 * bool(numbers)
-        )
-        return float((rows + 3 * self._open.size) * each + fixed + 5e5)
+        for_covariates = (classes.normals**2 - numbers**2) * (3 + count / 3)
+        for_normals = 40 * (classes.normals + classes.first_terms[-1]) ** 2 * bool(numbers)
+        fixed = count * (self._families.starts[-1] * 45 + for_normals)
+        return float((rows + 3 * self._open.size) * each + rows * for_covariates + fixed + 5e5)
 
     def _blank_sums(self, count: int) -> Sums:
         numbers, cells = self._classes.normals, int(self._families.starts[-1]) + len(self._classes.cards)

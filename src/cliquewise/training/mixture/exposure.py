@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from cliquewise.inference.mixture.batches import Batches
-from cliquewise.model.mixture import Run
+from cliquewise.model.mixture import Classes, Run
 from cliquewise.training.mixture.runs import Runs, Sample, held_out_logs
 
 _MOST_EXPOSURE = 0.05  # an area of 0.55 under the curve
@@ -52,6 +52,15 @@ def _area(training: np.ndarray, training_weights: np.ndarray, held_out: np.ndarr
     return float(np.average(below / 2, weights=training_weights))
 
 
+def _stretches(classes: Classes, sample: Sample) -> np.ndarray:
+    """What each row's log-likelihood gains by the change from scores to values."""
+    total = np.zeros(len(sample.rows))
+    for scale, scores in zip(classes.scales.values(), sample.rows.scores.T):
+        known = ~np.isnan(scores)
+        total[known] += scale.scored(scale.valued(scores[known]))[1]
+    return total
+
+
 class Exposure:
     """It is measured beside that of one class on the same rows, which cancels most of the luck of the split."""
 
@@ -60,13 +69,19 @@ class Exposure:
         self._held_out = held_out
         some = np.arange(0, len(runs.sample.rows), len(runs.sample.rows) // _MOST_ROWS + 1)
         self._training = Sample(runs.sample.rows.take(some), runs.sample.weights[some])
-        logs = held_out_logs(runs.classes, runs.pooled, self._training)
-        held_logs = held_out_logs(runs.classes, runs.pooled, held_out)
+        self._stretches = _stretches(runs.classes, self._training)
+        self._held_stretches = _stretches(runs.classes, held_out)
+        logs = held_out_logs(runs.classes, runs.pooled, self._training) + self._stretches
+        held_logs = held_out_logs(runs.classes, runs.pooled, held_out) + self._held_stretches
         self._of_one_class = _area(logs, self._training.weights, held_logs, held_out.weights)
 
         # As Akaike showed, training rows are likelier than new ones by a nat for each parameter, over all the rows.
         rows = runs.sample.weights.sum() + held_out.weights.sum()
-        parameters = runs.pooled.size / 2 + sum(scale.values.size for scale in runs.classes.scales.values())
+        self._share = runs.sample.weights.sum() / rows  # the final runs spread their parameters over all the rows
+        numbers = len(runs.classes.scales)
+        for_each_number = numbers / 2 + runs.classes.first_terms[-1] + len(runs.classes.covariates)
+        knots = sum(scale.values.size for scale in runs.classes.scales.values())
+        parameters = runs.pooled.tables.size / 2 + numbers * for_each_number + knots
         deviation = max(float(np.ptp(np.quantile(logs, [0.25, 0.75]))) / _MIDDLE_HALF, 1.0)
         unavoidable = float(ndtr(parameters / rows / (math.sqrt(2) * deviation))) - 0.5
         self._allowed = max(_MOST_EXPOSURE - unavoidable, _LEAST_FOR_CLASSES)
@@ -74,5 +89,6 @@ class Exposure:
     def excess(self, runs: Sequence[Run], held_logs: np.ndarray) -> float:
         """By how much these runs together, which give the held-out rows `held_logs`, expose more than they may."""
         logs = Batches(replace(self._classes, runs=tuple(runs))).log_likelihoods(self._training.rows)
-        area = _area(logs, self._training.weights, held_logs, self._held_out.weights)
-        return max(area - self._of_one_class - self._allowed, 0.0)
+        logs += self._stretches
+        area = _area(logs, self._training.weights, held_logs + self._held_stretches, self._held_out.weights)
+        return float(max(self._share * (area - self._of_one_class) - self._allowed, 0.0))

@@ -24,6 +24,7 @@ from cliquewise.training.mixture.plan import ROWS_FOR_A_FOREST
 _SHARE_FOR_A_FOREST = 0.4  # of the rows, drawn afresh for each run, so that the runs' forests differ
 _CELLS_A_LINK = 256  # of a clique, for each unit of width; or as many as two-state columns would fill
 _FOREST_PENALTY = Rule(0.7, 2.0)  # far below BIC's, since averaging and shrinkage make a false link cheap
+_PENALTY_BESIDE_COVARIATES = Rule(1.5, 2.0)  # in a wide row one run outweighs the rest, so averaging hides less
 _POOLED_ROUNDS = 6  # of EM for one class, where numbers have gaps
 
 
@@ -83,7 +84,8 @@ class Runs:
         levels = self.classes.levels
         if not width or np.count_nonzero(levels > 1) < 2:
             return junction_forest(neighbours_of(levels.size, ()))
-        objective = Objective.of_rule(self._some_rows(rng), _FOREST_PENALTY)
+        penalty = _PENALTY_BESIDE_COVARIATES if self.classes.covariates else _FOREST_PENALTY
+        objective = Objective.of_rule(self._some_rows(rng), penalty)
         limits = Limits(width, max(_CELLS_A_LINK * width, 2 ** (width + 1)))
         problem = Problem(objective, limits, int(rng.integers(2**62)))
         return problem.tree(greedy(problem).edges)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +33,9 @@ _FIRST_CLASSES_A_ROOT = 0.25  # times the square root of the rows: on the cheap 
 _MOST_ROWS_FOR_THE_FIRST = 30_000  # so that the first trial of a long table is still quick
 
 _COST_OF_EXPOSURE = 1000.0  # nats a row for a whole unit past its limit: no gain in fit outweighs a hundredth
+_EXPOSURE_TO_MENTION = 0.01
+_SLIGHT_EXPOSURE = 0.001
+_RETREATS = (("numbers", "states", "tables"), ("classes",), ("width",))  # the axes that step back together
 _SHARE_TO_TUNE = 0.45  # of the effort; the rest is for the final runs
 _RUNS_A_TRIAL = 2  # the fewest that show what averaging gains
 _GAIN_OF_MANY_RUNS = 1.5  # over two, as a multiple of what two gain over one
@@ -65,6 +68,7 @@ class Trial:
     logs: np.ndarray  # of each held-out row, under the runs together
     value: float  # the mean of those that is expected from as many runs as can be afforded
     cost: float  # of one run, in the effort's unit
+    exposure: float  # past its limit
 
 
 class Trials:
@@ -96,8 +100,8 @@ class Trials:
         progress = min(math.log2(final_runs / 2) / _DOUBLINGS_TO_MANY, 1)
         return float(of_two + _GAIN_OF_MANY_RUNS * (of_two - of_one) * progress)
 
-    def _value_of(self, setting: Setting) -> float | None:
-        """Try a setting. None if time ran out."""
+    def _try(self, setting: Setting) -> None:
+        """Add a trial, unless time runs out."""
 
         def one(number: int) -> tuple[Run | None, float, np.ndarray | None]:
             run, cycles = self._runs.fit(setting, number, self.effort.deadline)
@@ -112,16 +116,53 @@ class Trials:
         self.effort.spent += sum(cycles)
         if None in runs:
             self.cut_short = True
-            return None
+            return
         defer_interrupts()
         logs = np.array(by_run)
         cost = (before - self.effort.left()) / count
         final_runs = min(self._for_final_runs / max(cost, 1e-9), self._most_parameters / runs[0].size)
+        if not self._finished:  # the first setting is the one to beat, and gets its runs whatever they cost
+            final_runs = max(final_runs, _RUNS_A_TRIAL)
         value = self._expected_value(logs, final_runs)
-        self._finished[setting] = Trial(setting, list(runs), log_sums(logs.T) - math.log(count), value, cost)
-        if self._exposure is None:
-            return value
-        return value - _COST_OF_EXPOSURE * self._exposure.excess(runs, self._finished[setting].logs)
+        together = log_sums(logs.T) - math.log(count)
+        exposure = self._exposure.excess(runs, together) if self._exposure else 0.0
+        self._finished[setting] = Trial(setting, list(runs), together, value, cost, exposure)
+
+    def _penalised(self, setting: Setting) -> float:
+        trial = self._finished[setting]
+        return trial.value - _COST_OF_EXPOSURE * trial.exposure
+
+    def _value_of(self, setting: Setting) -> float | None:
+        """None if time ran out."""
+        if setting not in self._finished:
+            self._try(setting)
+        return self._penalised(setting) if setting in self._finished else None
+
+    def _retreat(self, setting: Setting, axes: Mapping[str, Axis]) -> Setting:
+        """A setting within the limit on exposure, by the steps back that lose least for what they hide.
+
+        A step is taken to cost what it did when last tried. This takes whatever effort it needs, but obeys the clock.
+        """
+        prices = dict.fromkeys(_RETREATS, 0.0)
+        while prices and self._value_of(setting) is not None:
+            here = self._finished[setting]
+            if not _COST_OF_EXPOSURE * here.exposure:
+                break
+            names = min(prices, key=prices.__getitem__)
+            tighter = setting
+            for name in axes.keys() & names:
+                _, step_back = axes[name]
+                tighter = step_back(tighter) or tighter
+            if tighter == setting:
+                del prices[names]
+                continue
+            if self._value_of(tighter) is None:
+                break
+            there = self._finished[tighter]
+            prices[names] = max(0.0, here.value - there.value) / max(here.exposure - there.exposure, _SLIGHT_EXPOSURE)
+            if prices[names] == min(prices.values()):
+                setting = tighter
+        return max(self._finished, key=self._penalised, default=setting)
 
     def _affordable(self, best: Setting, candidate: Setting) -> bool:
         if best not in self._finished:
@@ -141,14 +182,15 @@ class Trials:
         classes = [count for count in _CLASSES if count <= most_classes]
         widths = [width for width in _WIDTHS if width < max(labels, 1)] if treewidth is None else [treewidth]
 
-        axes: list[Axis] = [ladder("classes", classes), ladder("width", widths)]
+        rungs: dict[str, Sequence[float]] = {"classes": classes, "width": widths}
         if self._runs.classes.scales:
-            axes.append(ladder("numbers", _NUMBERS))
+            rungs["numbers"] = _NUMBERS
         if labels:
-            axes.append(ladder("states", _STATES))
+            rungs["states"] = _STATES
         if labels > 1:
-            axes.append(ladder("tables", _TABLES))
-        axes.append(ladder("rounds", _ROUNDS))
+            rungs["tables"] = _TABLES
+        rungs["rounds"] = _ROUNDS
+        axes = {name: ladder(name, each) for name, each in rungs.items()}
 
         wanted = _FIRST_CLASSES_A_ROOT * math.sqrt(min(rows, _MOST_ROWS_FOR_THE_FIRST))
         first_classes = min(classes, key=lambda count: abs(math.log(count / wanted)))
@@ -157,7 +199,10 @@ class Trials:
         shrinkage = max(self._runs.classes.normals, Setting.numbers)
         first_numbers = min(_NUMBERS, key=lambda rung: abs(math.log(rung / shrinkage)))
         start = Setting(first_classes, first_width, numbers=first_numbers, apart=treewidth == 0)
-        best = self._finished.get(tune(start, axes, self._value_of, self._affordable, _PASSES))
+        start = self._retreat(start, axes)
+        best = self._finished.get(tune(start, list(axes.values()), self._value_of, self._affordable, _PASSES))
         if best is not None and any(trial.value > best.value for trial in self._finished.values()):
             give_up("A closer fit was passed over, since its likelihood would tell training rows from others.")
+        if best is not None and best.exposure > _EXPOSURE_TO_MENTION:
+            give_up("Its likelihood tells training rows from others more than it should. More time would lessen that.")
         return best
