@@ -142,7 +142,8 @@ class Cover:
         self._links = np.concatenate([self._links, np.searchsorted(self._vertices, new)])
         self._held = np.append(self._held, np.zeros(len(new), bool))
         self.__dict__.pop("_workspace", None)
-        if self._graph is None:
+        was_ordered = self._graph is not None
+        if not was_ordered:
             self._held = ~_close_cycles(len(self._cards), list(self._offered))
             waiting = np.flatnonzero(~self._held)
             if not waiting.size:
@@ -151,6 +152,8 @@ class Cover:
         attempts = min(max(_WORK_ON_RETRIES // (4 * self._vertices.size), 1), _MOST_ATTEMPTS)
         if not self._reorder(waiting, attempts):
             self._hold_in_turn(waiting, deadline)
+        if was_ordered and not self._held[waiting].any():
+            return
         for attempt in range(attempts):  # another order may need fewer cells
             self._attempt(self._held, attempt, self._cells * (1 - _ROUNDING))
 

@@ -39,6 +39,7 @@ _CONSTANT = 30.0
 _MANY_LABELS = 20
 _LOOSE = 2.5
 
+_NO_EFFECT = 1e-9
 _MOST_INDICATORS = 64  # rarer states get their effects from the counts alone
 _MOST_CONDITIONS = 6000  # a logit is fitted to the commonest joint states of the parents
 _BLENDS = 2.0 ** np.arange(-1, 14)
@@ -84,6 +85,12 @@ def _features(variable: Variable, counts: np.ndarray, flexibility: float) -> np.
     return np.hstack([terms, _indicators(counts, flexibility * _ROUGHNESS)])
 
 
+def _fewest(features: np.ndarray) -> np.ndarray:
+    """As few terms as give the differences between states the same prior. The constant takes what they share."""
+    axes, sizes, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+    return np.asarray((axes * sizes)[:, sizes > _NO_EFFECT])
+
+
 class _Family:
     """A child's counts under the joint states of its parents that have rows, which are its conditions."""
 
@@ -115,7 +122,7 @@ class _Coding(NamedTuple):
     """How the variables enter every logit of a forest."""
 
     features: Mapping[int, np.ndarray]
-    ordered: Sequence[bool]
+    scores: Mapping[int, np.ndarray]  # of the states of each variable that has a trend
     prior: _Prior
 
 
@@ -123,12 +130,12 @@ class _Logit:
     """The terms of a child's logit. `scales` has a factor on the prior of each parent that it uses."""
 
     def __init__(self, family: _Family, scales: Mapping[int, float], coding: _Coding) -> None:
-        features, ordered, self._prior = coding
+        features, scores, self._prior = coding
         self.family = family.given([parent for parent in family.parents if parent in scales])
         parents = self.family.parents
         self._features = {parent: scales[parent] * features[parent] for parent in parents}
-        self._scores = {parent: self._features[parent][:, 0] / _POWERS[0] for parent in parents if ordered[parent]}
-        self._labels = tuple(parent for parent in parents if not ordered[parent] and scales[parent] >= 1)
+        self._scores = {parent: scales[parent] * scores[parent] for parent in parents if parent in scores}
+        self._labels = tuple(parent for parent in parents if parent not in scores and scales[parent] >= 1)
         self._joint = None
         if len(self._labels) > 1:
             sizes = margin(self.family.sizes.reshape(self.family.table.shape[1:]), parents, self._labels)
@@ -255,12 +262,16 @@ class Additive:
         wanted = self._with_logits(forest, rows)
         prior = self._prior(rows)
         features = {}
+        scores = {}
         for vertex in {vertex for index in wanted for vertex in tree.cliques[index]}:
             home = tree.homes[vertex]
             table = np.moveaxis(forest.part(counts, home), tree.cliques[home].index(vertex), 0)
             totals = table.reshape(cards[vertex], -1).sum(axis=1)
-            features[vertex] = _features(self.variables[vertex], totals, prior.flexibility)
-        coding = _Coding(features, self._ordered, prior)
+            terms = _features(self.variables[vertex], totals, prior.flexibility)
+            features[vertex] = _fewest(terms)
+            if self._ordered[vertex]:
+                scores[vertex] = terms[:, 0] / _POWERS[0]
+        coding = _Coding(features, scores, prior)
 
         def fit_clique(index: int) -> tuple[Conditional, ...]:
             clique = tree.cliques[index]
