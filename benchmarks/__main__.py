@@ -31,6 +31,8 @@ PARTS = (
     "pooling",
     "surprises",
     "mixtures",
+    "wide",
+    "long",
     "explaining",
     "synthetic",
     "leaks",
