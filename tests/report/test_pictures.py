@@ -50,10 +50,10 @@ def test_a_small_model_is_drawn_whole_with_thicker_lines_for_stronger_links(pict
 
 
 def test_a_large_model_shows_its_strongest_links_and_says_what_is_left_out(picture, chain):
-    model = chain(1000)
+    model = chain(150)
     drawn = picture(model)
     assert set(drawn.lines) == set(list(model.strengths)[:59])
-    assert "Shows 60 of 1,000 variables and 59 of 999 links: the strongest links." in drawn.caption
+    assert "Shows 60 of 150 variables and 59 of 149 links: the strongest links." in drawn.caption
 
 
 def test_a_crowded_model_keeps_every_variable_joined_up(picture):

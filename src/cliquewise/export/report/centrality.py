@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from cliquewise.errors import CliquewiseError
@@ -11,6 +13,7 @@ from cliquewise.model.record import Stability
 from cliquewise.statistics.centrality import centralities, communities
 
 _SURVIVES = 0.7  # the correlation that Epskamp, Borsboom and Fried ask of centralities after dropping rows
+_COMMUNITIES: WeakKeyDictionary[CompiledModel, list[int]] = WeakKeyDictionary()  # a page asks several times
 _Z = 1.959964  # for 95%
 _RANGES = np.array([(0, np.inf), (-np.inf, np.inf), (0, 1)])  # of strength, expected influence and predictability
 
@@ -47,6 +50,12 @@ def model_communities(model: CompiledModel) -> list[int]:
 
     In a model without effects it weighs its information.
     """
+    if model not in _COMMUNITIES:
+        _COMMUNITIES[model] = _find_communities(model)
+    return _COMMUNITIES[model]
+
+
+def _find_communities(model: CompiledModel) -> list[int]:
     partial = _figures(model, "effect")
     plain = _figures(model, "correlation")
     weights = np.abs(partial * np.where(np.isnan(plain), partial, plain))
