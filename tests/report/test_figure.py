@@ -72,9 +72,9 @@ def test_hiding_links_moves_nothing(drawn, questionnaire, tmp_path):
     questionnaire.draw(tmp_path / "a.svg", least=0.9, min_effect=0.15)
     fewer = Picture(tmp_path / "a.svg")
     links = questionnaire.links(least=0.9)
-    assert fewer.lines == {
-        pair: drawn.lines[pair] for pair in links.filter(links["effect"].abs() >= 0.15)[:, :2].rows()
-    }
+    assert set(fewer.lines) == set(links.filter(links["effect"].abs() >= 0.15).select("a", "b").rows())
+    shifts = [numbers(look["d"]) - numbers(drawn.lines[pair]["d"]) for pair, look in fewer.lines.items()]
+    assert np.ptp(np.concatenate(shifts), axis=0).max() < 0.25
     assert f"under 0.9 or an effect under 0.15: {len(drawn.lines) - len(fewer.lines)} links" in fewer.caption
 
 

@@ -12,7 +12,7 @@ from cliquewise.export.report.centrality import (
 )
 from cliquewise.export.report.figure import label_key, sheet, text_room
 from cliquewise.export.report.look import FAINT_INK, RULE, text_width
-from cliquewise.export.report.markup import labelled, legible
+from cliquewise.export.report.markup import isolated, legible
 from cliquewise.export.report.network_scene import variable_boxes
 from cliquewise.export.report.picture import svg
 from cliquewise.export.report.plot import ticks
@@ -105,8 +105,16 @@ def centrality_section(model: CompiledModel) -> Section:
     rows = []
     for at in listed:
         figures = ["" if np.isnan(value) else f"{value:.2f}" for value in plot.measures[:, at]]
-        rows.append([labelled(model.variables[at]), str(communities[at]), *figures])
+        rows.append([isolated(model.names[at]), str(communities[at]), *figures])
+    labels = [isolated(model.variables[at].title) for at in listed]
     header = ["variable", "community", "strength", "influence", "predictability"]
     return Section(
-        "Which variables are central", plot.caption, header, rows, range(1, 5), "".join(panels), "Centrality"
+        "Which variables are central",
+        plot.caption,
+        header,
+        rows,
+        range(1, 5),
+        "".join(panels),
+        "Centrality",
+        labels=labels,
     )

@@ -104,7 +104,7 @@ def graph(scene: Scene) -> Drawing:
     may_bend = len(scene.lines) <= MOST_LINKS_TO_TIDY
     curves = [route(centres, sizes, ends, line, may_bend) for line, ends in zip(scene.lines, scene.ends)]
     reached = [centres - sizes[:, :2] / 2, centres + sizes[:, :2] / 2]
-    reached += [along(curve, np.linspace(0, 1, 9)) for curve in curves]
+    reached += [along(curve, np.linspace(0, 1, 9)) for line, curve in zip(scene.lines, curves) if not line.hidden]
     corner = np.concatenate(reached).min(axis=0) - _MARGIN
     width, height = np.concatenate(reached).max(axis=0) + _MARGIN - corner
     centres = centres - corner

@@ -46,6 +46,7 @@ class Section:
     headline: str = ""  # said at the very top of the report
     alarming: bool = False  # whether that is bad news
     itemised: bool = False  # whether a page sets each sentence apart
+    labels: Sequence[str] = ()  # for each row, the variables' labels, which a page sets on a line below it
 
     def text(self, most_rows: int | None = _MOST_TEXT_ROWS) -> str:
         prose = " ".join(self.sentences).translate(_NO_ISOLATES)

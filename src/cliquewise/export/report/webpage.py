@@ -111,14 +111,14 @@ def _effects(model: CompiledModel) -> Section:
         ],
         "probability": [probability_text(model.probabilities.get(edge)) for edge in edges],
         "p-value": [p_text(effects[edge].p_value) for edge in edges],
-        "labels": [_labels(model, edge) for edge in edges],
     }
     shown = {title: cells for title, cells in columns.items() if any(cells)}
     about = [*map(legible, effect_sentences(model, edges)), AFTER_THE_SEARCH]
     if len(model.edges) > _MOST_ROWS:
         about.append(f"The table has the strongest {_MOST_ROWS} of {len(model.edges):,} links.")
-    numeric = {at for at, title in enumerate(shown) if title not in ("link", "labels")}
-    return Section("How strong, and how sure", about, list(shown), list(zip(*shown.values())), numeric, entry="Effects")
+    rows = list(zip(*shown.values()))
+    labels = [_labels(model, edge) for edge in edges]
+    return Section("How strong, and how sure", about, list(shown), rows, range(1, 4), entry="Effects", labels=labels)
 
 
 def _labels(model: CompiledModel, edge: Edge) -> str:

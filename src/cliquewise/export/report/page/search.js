@@ -22,7 +22,9 @@ function matches(text) {
   const rank = model.names.map((name, variable) => {
     if (name.toLowerCase().includes(typed)) return name === text ? 1 : 2;
     if (holdsWords(name)) return 3;
-    return variable in model.labels && holdsWords(`${name} ${model.labels[variable]}`) ? 4 : 0;
+    const label = model.labels[variable] ?? "";
+    if (label.toLowerCase().includes(typed)) return 4;
+    return holdsWords(label) ? 5 : 0;
   });
   const hits = everyone.filter((variable) => text && rank[variable]);
   return hits.sort((a, b) => rank[a] - rank[b] || model.names[a].length - model.names[b].length);
