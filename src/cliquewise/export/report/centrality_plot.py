@@ -107,7 +107,7 @@ def centrality_section(model: CompiledModel) -> Section:
         figures = ["" if np.isnan(value) else f"{value:.2f}" for value in plot.measures[:, at]]
         rows.append([isolated(model.names[at]), str(communities[at]), *figures])
     labels = [isolated(model.variables[at].title) for at in listed]
-    header = ["variable", "community", "strength", "influence", "predictability"]
+    header = ["variable", "commu\xadnity", "strength", "influence", "predict\xadability"]  # may break, on a phone
     return Section(
         "Which variables are central",
         plot.caption,
