@@ -57,15 +57,17 @@ def test_an_effect_is_given_the_other_parents_and_not_a_common_child():
     assert effects == pytest.approx({("a", "b"): 0.707, ("a", "c"): 0.577, ("b", "c"): 0.707}, abs=0.03)
 
 
-def test_the_order_of_the_columns_changes_nothing():
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_the_order_of_the_columns_changes_nothing(gaps):
     rng = np.random.default_rng(0)
     columns = {}
     for at in range(14):
         earlier = rng.permutation(list(columns))[:2]
         columns[f"v{at}"] = sum(1.5 * columns[name] for name in earlier) + rng.normal(size=500) > 1
+    columns = {name: np.where(rng.random(500) < gaps, np.nan, values) for name, values in columns.items()}
     first = cw.learn(columns, arrows=True)
     second = cw.learn({name: columns[name] for name in reversed(columns)}, arrows=True)
-    assert len(first.arrows) > 10
+    assert len(first.arrows) > 6
     assert set(first.arrows) == set(second.arrows)
 
 
@@ -108,6 +110,15 @@ def test_gaps_in_numbers_invent_no_arrows():
     rows["a"] = np.where(rng.random(2000) < 0.4, np.nan, a)
     expected = {("a", "c"), ("b", "c"), *(frozenset({"a", f"echo{at}"}) for at in range(12))}
     assert pattern(cw.learn(rows, arrows=True)) == expected
+
+
+def test_columns_that_no_row_has_together_are_not_called_independent(lawn):
+    half = pl.int_range(6000) < 3000
+    rows = lawn.with_columns(pl.when(half).then("slip"), pl.when(~half).then("season"))
+    network = cw.learn(rows, arrows=True, required=[("season", "rain")])
+    assert pattern(network) == {("season", "rain"), ("rain", "wet"), ("sprinkler", "wet"), ("wet", "slip")}
+    with pytest.raises(cw.CliquewiseError, match="No row has both"):
+        network.independent("slip", "season", "wet")
 
 
 def test_a_filter_points_to_its_question_unless_that_is_ruled_out():

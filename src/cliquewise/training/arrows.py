@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError
+from zlib import crc32
 
 import numpy as np
 
@@ -32,7 +33,7 @@ from cliquewise.search.arrows.orders import MOST_PARENTS
 from cliquewise.search.arrows.score import enters_by_trend
 from cliquewise.search.graph.find import find_graph
 from cliquewise.search.problem import Limits
-from cliquewise.training.plan import choose_estimator, seed_of
+from cliquewise.training.plan import choose_estimator, links_within, seed_of
 from cliquewise.training.resolution import Resolution
 from cliquewise.training.settings import Settings
 
@@ -116,21 +117,45 @@ def _around_gaps(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: 
     for left in range(_SEARCHES_AROUND_GAPS, 0, -1):
         dataset = dataset.completed(completion.source)
         share = effort if left == 1 else effort / _SEARCHES_AROUND_GAPS
-        found = find_arrows(
-            dataset, plan.knowledge, plan.max_cells, plan.seed, deadline.share(1 / left), share, never_together
-        )
+        with policy.omissions() as omissions:
+            found = find_arrows(
+                dataset, plan.knowledge, plan.max_cells, plan.seed, deadline.share(1 / left), share, never_together
+            )
         if left == 1 or deadline.passed():
             break
         fitter = ArrowFitter(dataset, found.parents, arrow_estimator(dataset, None, found.parents), plan.budget)
         fitter.redraw(completion, _REDRAWS, deadline)
         dataset = replace(dataset, blankets=neighbours_of(len(dataset.cards), families_of(found.parents).cliques))
+    for sentence in omissions:  # only the last search's bear on the result
+        policy.give_up(sentence)
     return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed), tuple(graph.never_together))
+
+
+def _by_contents(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: float) -> Oriented:
+    """The same, with the columns in an order of their contents, so that their places do not sway the draws."""
+    table = dataset.rows_in_memory
+    columns = sorted(
+        range(len(table.codes)), key=lambda at: (crc32(table.codes[at].tobytes()), table.variables[at].name)
+    )
+    places = {column: place for place, column in enumerate(columns)}
+    variables = tuple(table.variables[column] for column in columns)
+    points = {places[column]: raw for column, raw in table.raw_points.items()}
+    table = replace(table, variables=variables, codes=table.codes[columns], raw_points=points)
+    dataset = replace(dataset, variables=variables, table=table, own_source=None)
+    oriented = _around_gaps(dataset, replace(plan, knowledge=plan.knowledge.renumbered(places)), deadline, effort)
+
+    def moved_back(pairs: Sequence[Edge]) -> tuple[Edge, ...]:
+        return tuple(sorted(links_within((columns[a], columns[b]) for a, b in pairs)))
+
+    arrows = [(columns[parent], columns[child]) for parent, child in arrows_of(oriented.found.parents)]
+    found = replace(oriented.found, parents=parents_of(len(columns), arrows))
+    return Oriented(found, moved_back(oriented.undecided), moved_back(oriented.never_together))
 
 
 def orient(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: float = 1.0) -> Oriented:
     """The best network that the search finds, and which of its directions the rows cannot tell."""
     if dataset.has_gaps:
-        return _around_gaps(dataset, plan, deadline, effort)
+        return _by_contents(dataset, plan, deadline, effort)
     found = find_arrows(dataset, plan.knowledge, plan.max_cells, plan.seed, deadline, effort)
     return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed))
 
