@@ -11,7 +11,7 @@ from cliquewise.export.formats.registry import read_model
 from cliquewise.inference.sections.agent import Agent
 from cliquewise.model.record import ModelRecord
 
-_SECONDS_A_LOOK = 1.0
+_SECONDS_A_LOOK = 1.0  # between checks that the worker is still there
 
 
 class _Loading(Agent):
@@ -25,7 +25,9 @@ class Remote:
     """Stands in for an agent. While it waits for an answer, it looks whether the worker is still there."""
 
     def __init__(self, name: str, source: Any, budget: int, client: Any, worker: str) -> None:
-        self._name, self._client, self._worker = name, client, worker
+        self._name = name
+        self._client = client
+        self._worker = worker
         source = source if isinstance(source, ModelRecord) else os.fspath(source)
         self._future = client.submit(_Loading, source, budget, actor=True, workers=[worker], pure=False)
 

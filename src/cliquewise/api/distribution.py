@@ -33,6 +33,7 @@ class Distribution(Mapping[Any, float]):
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The name for each axis of the table."""
         return tuple(variable.name for variable in self._variables)
 
     @property

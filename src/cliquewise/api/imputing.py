@@ -126,6 +126,7 @@ def _drawn_partition(
 def _lazy_copies(
     model: CompiledModel, frame: Any, options: ReadOptions, draws: int, seed: Any, threads: int | None
 ) -> list[Any]:
+    """A lazy Dask frame for each draw."""
     from cliquewise.tables.remote.lazy import lazily_drawn
 
     copies = whole_number("draws", draws, 1)

@@ -35,6 +35,7 @@ class _Marginal:
 
 
 def _read(data: Any, title: str, weights: str | None, reading: ReadOptions) -> EncodedTable:
+    """One table of cells as codes, with its counts as their weights. Gaps and rows of totals are refused."""
     from cliquewise.tables.inputs import open_table
 
     try:
@@ -46,7 +47,8 @@ def _read(data: Any, title: str, weights: str | None, reading: ReadOptions) -> E
     if incomplete(table.codes).any():
         raise CliquewiseError(f"Row {incomplete(table.codes).argmax() + 1} of {title} has a gap, so it names no cell.")
     for variable, codes in zip(table.variables, table.codes):
-        for state, mass in enumerate(masses := np.bincount(codes, table.weights)):
+        masses = np.bincount(codes, table.weights)
+        for state, mass in enumerate(masses):
             if str(variable.states[state]).casefold() in _TOTAL_LABELS and abs(mass / masses.sum() - 0.5) < 1e-3:
                 label = f"{variable.name}={variable.states[state]}"
                 raise CliquewiseError(f"In {title}, the rows with {label} are the sums of the others. Remove them.")
@@ -56,29 +58,38 @@ def _read(data: Any, title: str, weights: str | None, reading: ReadOptions) -> E
 def _shared_variables(tables: Sequence[EncodedTable]) -> tuple[Variable, ...]:
     """A state that one table leaves out has probability zero there. Labels are matched by their spelling."""
     labels: dict[str, dict[str, Label]] = {}
-    for variable in (variable for table in tables for variable in table.variables):
-        known, own = labels.get(variable.name, {}), {str(state): state for state in variable.states}
-        labels[variable.name] = own | known if own.keys() > known.keys() else known | own | known
+    for table in tables:
+        for variable in table.variables:
+            known = labels.get(variable.name, {})
+            found = {str(state): state for state in variable.states}
+            # A table that has all the known states and more gives their order. A label keeps its first type.
+            order = found if found.keys() > known.keys() else known
+            labels[variable.name] = order | found | known
     return tuple(Variable(name, tuple(states.values())) for name, states in labels.items())
 
 
 def _marginal(table: EncodedTable, title: str, variables: Sequence[Variable], budget: int) -> _Marginal:
-    names, cards = [each.name for each in variables], [len(each.states) for each in variables]
+    """The table's proportions, with an axis for each of its variables over the shared states."""
+    names = [each.name for each in variables]
+    cards = [len(each.states) for each in variables]
     scope = tuple(names.index(variable.name) for variable in table.variables)
     require_memory(8 * cells_of(cards, scope), budget, f"The table {title}")
-    cells, places = np.zeros([cards[member] for member in scope]), []
-    for member, own, codes in zip(scope, table.variables, table.codes):
+    cells = np.zeros([cards[member] for member in scope])
+    places = []
+    for member, column, codes in zip(scope, table.variables, table.codes):
         spellings = [str(state) for state in variables[member].states]
-        places.append(np.array([spellings.index(str(state)) for state in own.states])[codes])
+        places.append(np.array([spellings.index(str(state)) for state in column.states])[codes])
     assert table.weights is not None
     np.add.at(cells, tuple(places), table.weights)
     return _Marginal(title, scope, cells / cells.sum())
 
 
 def _check_agreement(marginals: Sequence[_Marginal], variables: Sequence[Variable], tolerance: float) -> None:
+    """Refuse two tables whose common margin differs by more than the tolerance."""
     for first, second in combinations(marginals, 2):
         if shared := [member for member in first.scope if member in second.scope]:
-            ours, theirs = (margin(each.table, each.scope, shared) for each in (first, second))
+            ours = margin(first.table, first.scope, shared)
+            theirs = margin(second.table, second.scope, shared)
             cell = np.unravel_index(np.abs(ours - theirs).argmax(), ours.shape)
             if abs(ours[cell] - theirs[cell]) > tolerance:
                 where = ", ".join(f"{variables[v].name}={variables[v].states[s]}" for v, s in zip(shared, cell))
@@ -89,6 +100,7 @@ def _check_agreement(marginals: Sequence[_Marginal], variables: Sequence[Variabl
 
 
 def _reconcile(fit: ProportionalFit, marginals: Sequence[_Marginal], tolerance: float) -> None:
+    """Run proportional fitting, and refuse a result that misses a table."""
     advice = "The tables agree in pairs, but perhaps no distribution has them all."
     try:
         settled = fit.match([each.table for each in marginals])
@@ -120,15 +132,18 @@ def from_marginals(
     columns = [weights] * len(sources) if weights is None or isinstance(weights, str) else list(weights)
     if not sources or len(columns) != len(sources):
         raise CliquewiseError("Give at least one table, and one name for weights or as many as there are tables.")
-    tolerance, budget = positive_number("tolerance", tolerance), memory_budget(memory_limit)
+    tolerance = positive_number("tolerance", tolerance)
+    budget = memory_budget(memory_limit)
     titles = [str(each) if isinstance(each, str | os.PathLike) else f"table {n}" for n, each in enumerate(sources, 1)]
     encoded = [_read(*each, check_read_options(reading)) for each in zip(sources, titles, columns)]
     variables = _shared_variables(encoded)
     marginals = [_marginal(table, title, variables, budget) for table, title in zip(encoded, titles)]
     _check_agreement(marginals, variables, tolerance)
 
-    cards, scopes = tuple(len(variable.states) for variable in variables), [each.scope for each in marginals]
-    fit = ProportionalFit(cards, junction_forest(triangulate(neighbours_of(len(cards), scopes), cards)), scopes, budget)
+    cards = tuple(len(variable.states) for variable in variables)
+    scopes = [each.scope for each in marginals]
+    tree = junction_forest(triangulate(neighbours_of(len(cards), scopes), cards))
+    fit = ProportionalFit(cards, tree, scopes, budget)
     _reconcile(fit, marginals, tolerance)
     record = ModelRecord(variables, fit.factor_set(), library=encoded[0].library)
     return MarkovNetwork(CompiledModel(record, memory_limit))

@@ -15,6 +15,7 @@ _LABEL_COLUMNS = ("state", "likeliest", "value", "expected_value")  # whose cell
 
 
 def check_outputs(*, model: Path | None = None, picture: Path | None = None, plot: Path | None = None) -> None:
+    """Refuse any of these paths that could not be written."""
     if model:
         from cliquewise.export.formats.registry import check_writable
 
@@ -56,6 +57,7 @@ def writes_text(output: Path | None, as_json: bool) -> bool:
 
 
 def write_frame(frame: Any, output: Path | None, raw: bool) -> None:
+    """Write a table in the format of its extension. No output, or "-", is CSV on standard output."""
     from cliquewise.tables.frames.write import write_table
 
     write_table(frame, None if str(output) == "-" else output, raw)
@@ -96,6 +98,7 @@ def write_rows(rows: Sequence[Any], output: Path) -> None:
 
 
 def as_polars(frame: Any) -> Any:
+    """The same table as a polars frame."""
     from cliquewise.tables.inputs import open_table
 
     return open_table(frame, {}, None).to_polars()

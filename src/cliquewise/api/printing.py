@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rich.cells import cell_len
-
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.links import link_frame
 from cliquewise.api.network import MarkovNetwork
@@ -14,24 +12,22 @@ from cliquewise.api.outputs import write_frame, write_rows
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.bars import bar_chart
 from cliquewise.export.report.effects import hidden_dependence
-from cliquewise.export.report.layout import aligned_rows
+from cliquewise.export.report.layout import aligned_rows, counted
 from cliquewise.export.report.link_lists import link_table_lines
 from cliquewise.model.columns import ColumnReport
 from cliquewise.runtime.text import printable
 
 
 def print_columns(columns: Sequence[ColumnReport], rows: int) -> None:
+    """Print what was done to each column of a table of so many rows."""
     lines = [("column", "kind", "states", "gaps", "treatment")]
     for column in columns:
         states = f"{column.states:,}" if column.states else "-"
         treatment = column.treatment or ("constant" if column.states == 1 else "labels kept")
         lines.append((printable(column.name, 40), column.kind, states, f"{column.gaps:,}", printable(treatment)))
-    widths = [max(map(cell_len, cells)) for cells in zip(*lines)]
     used = sum(column.states > 0 for column in columns)
-    print(f"{rows:,} row{'s' * (rows != 1)}; {used:,} of {len(columns):,} columns go into the model.\n")
-    for name, kind, states, gaps, treatment in lines:
-        padding = " " * (widths[0] - cell_len(name))
-        print(f"{name}{padding}  {kind:<{widths[1]}}  {states:>{widths[2]}}  {gaps:>{widths[3]}}  {treatment}")
+    print(f"{counted(rows, 'row')}; {used:,} of {len(columns):,} columns go into the model.\n")
+    print(*aligned_rows(lines, right=(2, 3), indent=""), sep="\n")
 
 
 def print_dry_run(source: Any, options: Any, memory_limit: str | None) -> None:
@@ -42,10 +38,12 @@ def print_dry_run(source: Any, options: Any, memory_limit: str | None) -> None:
 
 
 def independence_caveat(network: MarkovNetwork) -> str:
+    """A paragraph on the dependence that the graph may hide; empty if there is none to tell of."""
     return textwrap.fill(hidden_dependence(network._model.record), 100)
 
 
 def print_details(network: MarkovNetwork, title: object, *, steps: bool, links: bool, columns: bool) -> None:
+    """Print the lists that are asked for. `title` names the model in an error."""
     from cliquewise.export.report.stability import stability_sections
     from cliquewise.export.report.summary import steps_table
 
@@ -80,8 +78,10 @@ def write_details(network: MarkovNetwork, output: Path, *, steps: bool, columns:
 
 
 def print_pairs(pairs: dict[str, Any]) -> None:
+    """Print each name and its value on a line, in two columns."""
     print(*aligned_rows([[printable(key), printable(value)] for key, value in pairs.items()], indent=""), sep="\n")
 
 
 def posterior_chart(posterior: Distribution, prior: Distribution | None) -> str:
+    """A bar chart in text, beside the prior if there is one."""
     return bar_chart(posterior._variables, posterior.table, None if prior is None else prior.table, posterior._ends)

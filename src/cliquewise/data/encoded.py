@@ -68,3 +68,8 @@ def code_type(most_states: int) -> type[np.unsignedinteger]:
 
 def gap_code(codes: np.ndarray) -> int:
     return int(np.iinfo(codes.dtype).max)
+
+
+def signed_codes(codes: np.ndarray) -> np.ndarray:
+    """The codes as int32, with -1 for a gap."""
+    return np.where(codes == gap_code(codes), np.int32(-1), codes)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cliquewise.data.encoded import gap_code
+from cliquewise.data.encoded import signed_codes
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.mixture.batches import log_sums
 from cliquewise.inference.mixture.runs import NO_LIKELIHOODS, families_of
@@ -58,7 +58,7 @@ class TargetEngine(Planner):
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         assert list(members) == [self._target]
-        levels = np.where(rows.codes == gap_code(rows.codes), np.int32(-1), rows.codes).T.astype(np.int32, order="C")
+        levels = np.ascontiguousarray(signed_codes(rows.codes).T)
         levels[:, self._target] = 0
         logs = np.zeros((len(rows), self.cards[self._target]))
 

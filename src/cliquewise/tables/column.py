@@ -57,6 +57,10 @@ class Column:
     ordered: bool = False
     origin: Origin = Origin()
 
+    def by_row(self) -> pl.Series:
+        """Each row's cell."""
+        return self.values if self.index is None else self.values.gather(self.index)
+
     def counts(self, weights: np.ndarray | None) -> np.ndarray:
         if self.index is None:
             return np.ones(len(self.values)) if weights is None else weights

@@ -77,8 +77,7 @@ class Table:
         if self.library == "polars":
             return self.native
         columns = self.columns(range(len(self.names)))
-        series = [column.values if column.index is None else column.values.gather(column.index) for column in columns]
-        return pl.DataFrame(dict(zip(self.names, series)))
+        return pl.DataFrame({name: column.by_row() for name, column in zip(self.names, columns)})
 
 
 def nameless_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:

@@ -205,6 +205,7 @@ def with_new_rows(
 
 
 def misfit_sentence(checked: int, off: int) -> str:
+    """What to tell the user when so many of the checked pairs are off."""
     return (
         f"Of {checked:,} pairs that were checked, {off:,} differ from the model by more than chance, so its "
         "independences are only approximate. `check` lists the worst, and `independence_test` tests one. To predict, "

@@ -19,7 +19,8 @@ from cliquewise.scoring.ebic import Priced
 from cliquewise.search.problem import Problem
 from cliquewise.training.structure import Outcome
 
-_MORE_ROOM, _MOST_ROOM = 64, 2_000_000  # times `max_cells`; cells
+_MORE_ROOM = 64  # times `max_cells`
+_MOST_ROOM = 2_000_000  # cells
 _MANY_BY_CHANCE = 10
 
 
@@ -44,7 +45,9 @@ def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
     if not tight or problem.scorer.remote or limit >= _MOST_ROOM or problem.deadline.interrupted:
         return []
     roomy = replace(problem, limits=replace(problem.limits, max_cells=min(_MORE_ROOM * limit, _MOST_ROOM)))
-    graph, near = EditableGraph(roomy.bounds, edges := tree.edges()), {vertex for clique in tight for vertex in clique}
+    edges = tree.edges()
+    graph = EditableGraph(roomy.bounds, edges)
+    near = {vertex for clique in tight for vertex in clique}
     around = [graph.additions_around(a, b).copy() for a, b in edges if a in near and b in near]
     links = np.unique(np.concatenate([graph.blank_links(0), *around]), axis=0)
     cells = np.where(links >= 0, problem.scorer.cards[links], 1).prod(axis=1)
@@ -52,7 +55,8 @@ def _crowded_out(problem: Problem, tree: JunctionForest) -> list[Edge]:
         cells[cells > 8 * problem.scorer.total] = 0
     links = links[cells > limit]
     gains = roomy.priorities(links) if len(links) else np.empty(0)
-    return [(a, b) for a, b in links[np.argsort(-gains)[: (gains > problem.objective.floor).sum()], :2].tolist()]
+    gaining = np.argsort(-gains)[: np.count_nonzero(gains > problem.objective.floor)]
+    return [(a, b) for a, b in links[gaining, :2].tolist()]
 
 
 def caveats_of(outcome: Outcome, tree: JunctionForest) -> Caveats | None:

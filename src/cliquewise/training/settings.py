@@ -144,6 +144,7 @@ class Settings(Options):
 
     @cached_property
     def learner(self) -> Learner:
+        """The learner that `method` names, with its options."""
         return LEARNERS[self.method](**self._options_of(LEARNERS[self.method]))
 
     @cached_property

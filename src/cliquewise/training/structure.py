@@ -40,6 +40,7 @@ class Outcome(NamedTuple):
 
     @property
     def tree(self) -> JunctionForest:
+        """The junction forest of the graph that was found."""
         return self.problem.tree(self.found.edges)
 
 

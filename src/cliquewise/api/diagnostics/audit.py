@@ -90,9 +90,12 @@ def _audit(
 
     real = real_sample(table)
     shuffled = real.take(np.argsort(rng.permutation(len(real))[real.subjects], kind="stable"))
-    training, test = shuffled, held
+    training = shuffled
+    test = held
     if test is None:
-        test, training = map(shuffled.take, np.split(np.arange(len(real)), [int(_TEST_SHARE * len(real))]))
+        border = int(_TEST_SHARE * len(real))
+        test = shuffled.take(np.arange(border))
+        training = shuffled.take(np.arange(border, len(real)))
     boosters = fidelity.Boosters(alike, table.subjects)
     # OpenMP's threads spin while they wait, and stall for minutes if other programs have the cores.
     with threadpool_limits(thread_count() if threads else 1):

@@ -87,12 +87,14 @@ def compare(
 
     `data` should be rows that neither model was learned from. `weights` is a column's name, or one number a row.
     """
-    a, b = compiled(first, "first"), compiled(second, "second")
+    a = compiled(first, "first")
+    b = compiled(second, "second")
     if a.arrows is None or b.arrows is None:
         a = a.moral
         b = b.moral
     mixtures = sum(isinstance(model.record.distribution, Classes) for model in (a, b))
-    gained, lost = ({}, {}) if mixtures else (_only_in(b, a), _only_in(a, b))
+    gained = {} if mixtures else _only_in(b, a)
+    lost = {} if mixtures else _only_in(a, b)
     result = Comparison(_profile(a), _profile(b), gained, lost, None, None, (), graphs=not mixtures)
     if data is None:
         if weights is not None or reading:

@@ -27,14 +27,17 @@ class EvaluationRows:
 
     @property
     def codes(self) -> np.ndarray:
+        """(variables, rows)."""
         return self.table.codes
 
     @property
     def counts(self) -> np.ndarray:
+        """The number of rows that each stands for."""
         return self.table.row_weights
 
     @property
     def rows(self) -> Rows:
+        """The rows as an engine takes them."""
         return Rows(self.codes, self.table.points)
 
     @property
@@ -45,21 +48,26 @@ class EvaluationRows:
         return 1.0 if are_repeats(self.counts) else float(self.counts.sum() / (self.counts @ self.counts))
 
     def mean(self, values: np.ndarray) -> float:
+        """The weighted mean of a value for each row."""
         return float(np.average(values, weights=self.counts))
 
     def difference(self, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
         """The mean of second - first, and its standard error. Pairing by row cancels what the models agree on."""
         with np.errstate(invalid="ignore"):  # both may find a row impossible
-            gaps = second - first
-            mean, total = self.mean(gaps), self.counts.sum()
+            differences = second - first
+            mean = self.mean(differences)
+            residuals = differences - mean
+            total = self.counts.sum()
             if self.table.design is not None:
-                return mean, float(np.sqrt(self.table.design.variances((self.counts * (gaps - mean))[None])[0]) / total)
+                [variance] = self.table.design.variances((self.counts * residuals)[None])
+                return mean, float(np.sqrt(variance) / total)
             # A survey's weight scales one observation, where a count stands for several.
-            spread = (self.counts if are_repeats(self.counts) else self.counts**2) @ (gaps - mean) ** 2
+            spread = (self.counts if are_repeats(self.counts) else self.counts**2) @ residuals**2
         return mean, float(np.sqrt(spread / (total * (total - 1)))) if total > 1 else np.inf
 
 
 def evaluation_rows(table: EncodedTable) -> EvaluationRows:
+    """The rows of a table that have some weight and some known cell."""
     table = table if table.design else replace(table, weights=as_row_counts(table.weights))
     # A row with no known cell is certain in every model, and would only dilute the average.
     kept = np.flatnonzero(table.row_weights * (table.codes != gap_code(table.codes)).any(axis=0))
@@ -70,14 +78,14 @@ def evaluation_rows(table: EncodedTable) -> EvaluationRows:
 
 def design_of(columns: Sequence[ColumnReport], options: Mapping[str, Any]) -> Any:
     """The options for the design that a model was learned with, unless these options say how rows count."""
-    roles = {
-        phrase: role for role, phrase in ROW_ROLES.items() if role != "weights" and options.keys().isdisjoint(ROW_ROLES)
-    }
+    if not options.keys().isdisjoint(ROW_ROLES):
+        return {}
+    roles = {phrase: role for role, phrase in ROW_ROLES.items() if role != "weights"}
     return {roles[column.treatment]: column.name for column in columns if column.treatment in roles}
 
 
-def _own_design(cases: Cases, columns: Sequence[ColumnReport]) -> dict[str, str]:
-    """If the table has its columns."""
+def _design_of_learning(cases: Cases, columns: Sequence[ColumnReport]) -> dict[str, str]:
+    """The options for the design that the model was learned with, if the table has its columns; or else none."""
     design = design_of(columns, {})
     if not design or not set(cases.names).issuperset(design.values()):
         return {}
@@ -92,8 +100,9 @@ def read_rows(
     options: Mapping[str, Any],
     columns: Sequence[ColumnReport] = (),
 ) -> tuple[EvaluationRows, Cases]:
+    """The rows to judge a model on, and the whole table as cases. `columns` are those of its training table."""
     options = {**check_survey_options(options), **({} if weights is None else {"weights": weights})}
     cases = read_cases(data, variables, reading_of(options))
     if options.keys().isdisjoint(ROW_ROLES):
-        options = _own_design(cases, columns)
+        options = _design_of_learning(cases, columns)
     return evaluation_rows(cases.weighted(options) if cases.rows else cases.encoded), cases

@@ -48,8 +48,10 @@ def rows_of(data: Any, options: TableOptions, needed: Sequence[str], memory_limi
     for name, role in role_columns(options).items():
         if name in needed and role in ("strata", "clusters"):
             [column] = loaded.table.columns([role_position(loaded.table.names, name, role)])
-            changes[role] = column.values if column.index is None else column.values.gather(column.index)
-            changes["types"] = types = {name: "label", **types} if isinstance(types, Mapping) else types
+            changes[role] = column.by_row()
+            if isinstance(types, Mapping):
+                types = {name: "label", **types}
+            changes["types"] = types
     return _dataset_with(loaded.encode(**changes), needed)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquewise.data.encoded import gap_code
+from cliquewise.data.encoded import gap_code, signed_codes
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import check_plottable
 from cliquewise.export.report.layout import counted
@@ -122,10 +122,9 @@ class ExplanationPicture:
             self._states.update(np.unique(found.states[answered]).tolist())
         keys = np.append(self._keys, self._rng.random(answered.size))
         kept = np.argsort(keys)[:_MOST_DOTS]
-        levels = np.where(codes == gap_code(codes), np.int32(-1), codes)
         self._keys = keys[kept]
         self._parts = np.hstack([self._parts, found.parts[:, answered]])[:, kept]
-        self._codes = np.hstack([self._codes, levels[:, answered]])[:, kept]
+        self._codes = np.hstack([self._codes, signed_codes(codes[:, answered])])[:, kept]
 
     @property
     def _subject(self) -> str:

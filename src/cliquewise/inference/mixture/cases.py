@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cliquewise.data.encoded import code_type, gap_code
+from cliquewise.data.encoded import code_type, signed_codes
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.mixture import ORDINARY, Classes, Scale
 
@@ -68,7 +68,7 @@ class Scored:
 def scored(classes: Classes, rows: Rows) -> tuple[Scored, np.ndarray]:
     """The rows as levels and scores, and what each one's log-density gains by the change from scores to values."""
     count = len(rows)
-    levels = np.where(rows.codes == gap_code(rows.codes), np.int32(-1), rows.codes).T.astype(np.int32, order="C")
+    levels = np.ascontiguousarray(signed_codes(rows.codes).T)
     scores = np.full((count, len(classes.scales)), np.nan)
     stretch = np.zeros(count)
     for number, (position, scale) in enumerate(classes.scales.items()):
