@@ -91,6 +91,11 @@ def test_unrelated_columns_stay_apart(kind, weighted):
     assert sum(len(links_of(table, survey_weights=weights)) for table, weights in tables) <= 1
 
 
+def test_many_labels_with_rare_states_stay_apart():
+    table = unrelated("labels", 1500, 300, np.random.default_rng(0))
+    assert cw.learn(table).links(least=0.2).is_empty()
+
+
 def test_rare_states_stay_apart():
     assert not links_of(np.random.default_rng(0).random((2000, 100)) < 0.005)
 

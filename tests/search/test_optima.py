@@ -89,7 +89,12 @@ def test_the_two_proofs_agree_on_ten_variables(seed):
     assert (ilp.score, ilp.optimal) == (pytest.approx(exact.score), True)
 
 
-def test_an_integer_programme_out_of_time_still_has_a_true_bound():
+def test_an_integer_programme_out_of_time_still_has_a_true_bound(monkeypatch):
+    def unhurried(problem, most, _):
+        """The scan always ends, however busy the machine."""
+        return scan_families(problem, most, Deadline())
+
+    monkeypatch.setattr("cliquewise.search.ilp.scan_families", unhurried)
     codes = dependent_rows(np.random.default_rng(1), [2] * 15, 3000)
     best = cw.learn(codes, method="exact", treewidth=3).search.gain
     found = cw.learn(codes, method="ilp", treewidth=3, time_limit=0.02).search

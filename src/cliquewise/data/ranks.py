@@ -121,11 +121,19 @@ def orthonormal(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return kept[:, 1:]
 
 
-def level_features(variable: Variable, counts: np.ndarray, curves: int = 2, most_indicators: int = 32) -> np.ndarray:
-    """(levels, features). For a trend: the normal score, then curves in the rank, then a mark of the gaps' state."""
+def level_features(
+    variable: Variable, counts: np.ndarray, curves: int = 2, most_indicators: int = 32, rarest_first: bool = False
+) -> np.ndarray:
+    """(levels, features). For a trend: the normal score, then curves in the rank, then a mark of the gaps' state.
+
+    A label's span the same space in any order. With `rarest_first`, each rare state has a feature nearly to itself,
+    whose skew then tells how little a coincidence of two such states means.
+    """
     if not has_trend(variable):
         common = np.argsort(-counts.round(6), kind="stable")[:most_indicators]
         common = common[(counts[common] >= _FEWEST_ROWS) | (np.count_nonzero(counts) == 2)]
+        if rarest_first:
+            common = common[::-1]
         return orthonormal((np.arange(counts.size)[:, None] == common).astype(float), counts)
     valued = counts.size - (variable.states[-1] is None)
     terms = np.zeros((counts.size, curves + 2))

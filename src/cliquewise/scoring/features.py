@@ -84,7 +84,9 @@ def can_correlate(dataset: Dataset, most_indicators: int) -> bool:
     return True
 
 
-def correlate(dataset: Dataset, curves: list[int], most_indicators: int, completions: int = 1) -> Features:
+def correlate(
+    dataset: Dataset, curves: list[int], most_indicators: int, completions: int = 1, rarest_first: bool = False
+) -> Features:
     """The features, with so many curves for each ordered variable if there is room, and their correlations.
 
     With gaps, the correlations are the mean over so many `completions`.
@@ -92,7 +94,7 @@ def correlate(dataset: Dataset, curves: list[int], most_indicators: int, complet
     ordered = np.array([has_trend(variable) for variable in dataset.variables])
     levels = levels_of(dataset)
     values = [
-        level_features(variable, counts, most, most_indicators)
+        level_features(variable, counts, most, most_indicators, rarest_first)
         for variable, counts, most in zip(dataset.variables, levels.counts, curves)
     ]
     count = int(feature_starts(values)[-1])

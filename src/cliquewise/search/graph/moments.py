@@ -82,7 +82,7 @@ def moments_of(dataset: Dataset) -> Moments | None:
     if not can_correlate(dataset, indicators):
         return None
     curves = [_curves(variable, len(dataset.variables)) for variable in dataset.variables]
-    features = correlate(dataset, curves, indicators, _completions(dataset))
+    features = correlate(dataset, curves, indicators, _completions(dataset), rarest_first=True)
     features = _with_curves_that_show(features, dataset.size)
 
     count = features.owners.size
