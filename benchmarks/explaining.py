@@ -33,7 +33,7 @@ def _enumerated(model: Any, case: pd.DataFrame, target: str) -> np.ndarray:
 
 def accuracy() -> None:
     table("table", "columns", "model", "subsets", "worst part's error, of the largest part: mean", "worst row")
-    for name, columns, samples in sized([("wine", 10, (None, 384)), ("cpu", 13, (None,))], [("mpg", 4, (None,))]):
+    for name, columns, samples in sized([("wine", 10, (None, 192)), ("cpu", 13, (None,))], [("mpg", 4, (None,))]):
         train, test = (part.iloc[:, -columns:].dropna() for part in splits(name))
         target = train.columns[-1]
         for kind, learn in LEARNERS.items():
