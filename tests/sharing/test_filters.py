@@ -32,7 +32,7 @@ def test_near_copies_are_turned_away():
     columns = [Column(str(at), values) for at, values in enumerate(real)]
     spacing = Spacing(columns, cells(columns, pilot))
     assert not spacing.keeps(cells(columns, real + rng.normal(0, 0.03, real.shape))).any()
-    assert spacing.keeps(cells(columns, fresh)).mean() == pytest.approx(0.9, abs=0.05)
+    assert spacing.keeps(cells(columns, fresh)).mean() == pytest.approx(0.75, abs=0.06)
 
 
 def test_copies_are_kept_as_often_as_new_rows_meet_real_ones():

@@ -13,7 +13,7 @@ from cliquewise.synthesis.auditing.samples import Sample
 from cliquewise.synthesis.columns import LABEL, Cells, Column
 from cliquewise.synthesis.subjects import Subjects
 
-_TURNED_AWAY = 0.1  # of the draws: about what brings training rows and held-out ones equally near
+_TURNED_AWAY = 0.25  # of the draws: about what brings training rows and held-out ones equally near
 _MOST_ROWS = 10_000  # of the real table; a mixture of more has no lean that can be measured
 _MOST_COLUMNS = 100
 # With fewer numbers, or more draws, the hollows that this leaves would show where the real rows lie.
