@@ -135,7 +135,8 @@ def _send_lanes(
         _copy(product[cell], chances[first + offsets[cell]], lanes)
 
     log_scales = pool[place]
-    log_scales[:] = 0.0
+    for lane in range(lanes):
+        log_scales[lane] = 0.0
     sender = messages.first_sender[family]
     received = 0
     while sender >= 0:
@@ -163,7 +164,10 @@ def _send_lanes(
         _copy(total, product[group * span], lanes)
         for state in range(1, span):
             _add(total, product[group * span + state], lanes)
-    _rescale(pool[place + 1 : place + 1 + groups], log_scales, messages.peaks)
+    for lane in range(lanes):
+        if pool[place + 1, lane] < _SMALL:  # as any class in danger has
+            _rescale(pool[place + 1 : place + 1 + groups], log_scales, messages.peaks)
+            break
     return 1 + groups
 
 
@@ -175,6 +179,8 @@ def _send(families: Families, family: int, chances: np.ndarray, row: np.ndarray,
         return _send_lanes(families, family, chances, row, messages, place, 1)
     if lanes == 2:
         return _send_lanes(families, family, chances, row, messages, place, 2)
+    if lanes == 4:
+        return _send_lanes(families, family, chances, row, messages, place, 4)
     return _send_lanes(families, family, chances, row, messages, place, lanes)
 
 
