@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cliquewise as cw
-from cliquewise.data.dataset import Dataset
+from cliquewise.data.dataset import CountedDataset
 from cliquewise.data.source import Source
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.options import at_least, option
@@ -36,7 +36,7 @@ class JointSource(Source):
 def open_joint(data, options, settings):
     if isinstance(data, Joint):
         variables = tuple(Variable(name, (0, 1)) for name in "abcd")
-        return nullcontext(Dataset(variables, data.counts.sum(), JointSource(data.counts)))
+        return nullcontext(CountedDataset(variables, data.counts.sum(), JointSource(data.counts)))
 
 
 class CollisionScorer(CachingScorer):

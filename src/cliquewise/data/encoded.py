@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cliquewise.data.design import Design
-from cliquewise.data.points import Points, RawPoints
+from cliquewise.data.points import Points, RankPoints, RawPoints
 from cliquewise.model.columns import ColumnReport
 from cliquewise.model.variable import Variable
 
@@ -37,6 +37,11 @@ class EncodedTable:
     @cached_property
     def points(self) -> Points:
         return Points(self.variables, self.codes, self.raw_points)
+
+    @property
+    def has_only_ranks(self) -> bool:
+        """Whether its numbers are known only by their levels of rank."""
+        return any(isinstance(raw, RankPoints) for raw in self.raw_points.values())
 
     def take(self, rows: np.ndarray) -> "EncodedTable":
         """The rows at these positions, which may repeat, or where this mask is true."""

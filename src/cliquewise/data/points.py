@@ -20,7 +20,11 @@ class RawPoints:
         return self.values if self.index is None else self.values.take(self.index)
 
     def take(self, rows: np.ndarray) -> "RawPoints":
-        return RawPoints(self.values, rows if self.index is None else self.index.take(rows))
+        return type(self)(self.values, rows if self.index is None else self.index.take(rows))
+
+
+class RankPoints(RawPoints):
+    """A column whose own values were not kept: each row has a value that stands for its level of rank."""
 
 
 def state_points(variable: Variable) -> np.ndarray:

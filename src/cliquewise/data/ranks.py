@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, gap_code
-from cliquewise.data.points import RawPoints, state_points
+from cliquewise.data.points import RankPoints, state_points
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.threads import spans
 
@@ -77,11 +77,11 @@ def level_codes(table: EncodedTable, position: int) -> tuple[np.ndarray, int]:
     return np.where(gaps, codes.dtype.type(count), codes), count
 
 
-def points_of_levels(finer: Variable, levels: np.ndarray) -> RawPoints:
+def points_of_levels(finer: Variable, levels: np.ndarray) -> RankPoints:
     """Points that have these levels, for rows whose own values are not kept."""
     values = np.full(gap_code(levels) + 1, np.nan)
     values[: len(finer.states)] = state_points(finer)
-    return RawPoints(values, levels)
+    return RankPoints(values, levels)
 
 
 def states_of_levels(variable: Variable, finer: Variable, levels: np.ndarray) -> np.ndarray:

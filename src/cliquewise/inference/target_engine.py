@@ -6,7 +6,7 @@ shares messages between rows.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -27,16 +27,6 @@ _MOST_STATES = 32  # of the target: each is a copy of the tables
 _BYTES_A_CELL_A_THREAD = 48
 
 
-def family_tables(forest: Forest) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-    """Each of the tree's families in turn, the child last, with P(child | parents): 0 for impossible parents."""
-    for index, clique in enumerate(forest.tree.cliques):
-        joint = np.exp(forest.part(forest.log_table, index))
-        for child in range(len(forest.tree.separators[index]), len(clique)):
-            family = joint.sum(axis=tuple(range(child + 1, len(clique))))
-            totals = family.sum(axis=-1, keepdims=True)
-            yield clique[: child + 1], family / np.where(totals > 0, totals, 1)
-
-
 class TargetEngine(Planner):
     """For rows that are possible and lack the target. A probability of zero may come out as next to zero."""
 
@@ -45,7 +35,7 @@ class TargetEngine(Planner):
         self._target = target
         states = forest.cards[target]
         tables = []
-        for members, table in family_tables(forest):
+        for members, table in forest.family_tables():
             if target in members:
                 tables.append(np.moveaxis(table, members.index(target), -1).reshape(-1, states))
             else:

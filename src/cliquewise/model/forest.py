@@ -1,6 +1,6 @@
 """A distribution on a junction forest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -67,3 +67,15 @@ class Forest:
         """One clique's table, with an axis for each variable, from an array laid out like `log_table`."""
         shape = [self.cards[member] for member in self.tree.cliques[clique]]
         return flat[self.ends[clique] : self.ends[clique + 1]].reshape(shape)
+
+    def family_tables(self, floor: float = 0.0) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+        """Each of the tree's families in turn, the child last, with P(child | parents): 0 for impossible parents.
+
+        The `floor` is first added to every cell of each clique.
+        """
+        for index, clique in enumerate(self.tree.cliques):
+            joint = np.exp(self.part(self.log_table, index)) + floor
+            for child in range(len(self.tree.separators[index]), len(clique)):
+                family = joint.sum(axis=tuple(range(child + 1, len(clique))))
+                totals = family.sum(axis=-1, keepdims=True)
+                yield clique[: child + 1], family / np.where(totals > 0, totals, 1)

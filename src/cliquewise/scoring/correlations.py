@@ -38,7 +38,7 @@ class Levels(Protocol):
 def levels_of(dataset: Dataset) -> Levels:
     """The dataset with its numbers as levels of rank."""
     if dataset.table is not None:
-        return RowLevels(dataset.table, dataset.blankets)
+        return RowLevels(dataset.table, dataset.as_rows.blankets)
     if isinstance(dataset.source, SparseSource):
         return SparseLevels(dataset.source)
     if isinstance(dataset.source_of_ranks, CompletedSource):

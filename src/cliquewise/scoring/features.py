@@ -78,7 +78,7 @@ def can_correlate(dataset: Dataset, most_indicators: int) -> bool:
     if np.where(ordered, 1, np.minimum(np.array(dataset.cards) - 1, most_indicators)).sum() > policy.MOST_FEATURES:
         policy.give_up(f"Past {policy.MOST_FEATURES:,} numbers and states, links are judged by their tables alone.")
         return False
-    if ordered.any() and isinstance(dataset.own_source, SparseSource):
+    if ordered.any() and dataset.table is None and isinstance(dataset.source, SparseSource):
         policy.give_up("A large sparse table keeps no ranks, so its links were judged by their tables alone.")
         return False
     return True

@@ -225,7 +225,8 @@ def _plan(dataset: Dataset, sizes: np.ndarray) -> tuple[_Measurer, list[str]]:
         measurer = _Measurer(dataset, counted, thorough, dense=2 * sizes @ sizes > len(dataset.variables) ** 2)
         omissions = [_FROM_PAIRS.format("too many to visit for each link")] * counted
         omissions += [_NOT_THOROUGH] * (not counted and not thorough)
-    if (measurer.counted or dataset.ranks_only) and any(variable.bins for variable in dataset.variables):
+    by_ranks = measurer.counted or (dataset.table is not None and dataset.table.has_only_ranks)
+    if by_ranks and any(variable.bins for variable in dataset.variables):
         omissions.append(_FROM_LEVELS)
     return measurer, omissions
 

@@ -125,7 +125,9 @@ def _around_gaps(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: 
             break
         fitter = ArrowFitter(dataset, found.parents, arrow_estimator(dataset, None, found.parents), plan.budget)
         fitter.redraw(completion, _REDRAWS, deadline)
-        dataset = replace(dataset, blankets=neighbours_of(len(dataset.cards), families_of(found.parents).cliques))
+        dataset = replace(
+            dataset.as_rows, blankets=neighbours_of(len(dataset.cards), families_of(found.parents).cliques)
+        )
     for sentence in omissions:  # only the last search's bear on the result
         policy.give_up(sentence)
     return Oriented(found, undecided_links(found.parents, plan.knowledge.is_fixed), tuple(graph.never_together))
@@ -141,7 +143,7 @@ def _by_contents(dataset: Dataset, plan: ArrowPlan, deadline: Deadline, effort: 
     variables = tuple(table.variables[column] for column in columns)
     points = {places[column]: raw for column, raw in table.raw_points.items()}
     table = replace(table, variables=variables, codes=table.codes[columns], raw_points=points)
-    dataset = replace(dataset, variables=variables, table=table, own_source=None)
+    dataset = replace(dataset.as_rows, variables=variables, table=table, completion=None)
     oriented = _around_gaps(dataset, replace(plan, knowledge=plan.knowledge.renumbered(places)), deadline, effort)
 
     def moved_back(pairs: Sequence[Edge]) -> tuple[Edge, ...]:

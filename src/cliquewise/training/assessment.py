@@ -174,12 +174,12 @@ def _can_wait(dataset: Dataset) -> bool:
 
 def assessed(record: ModelRecord, dataset: Dataset, check_now: bool) -> ModelRecord:
     """The record with its assessment, which waits until it is wanted. A poor fit gets a notice if it is checked now."""
-    if dataset.exact or dataset.origin is not None:
+    if not dataset.is_observed:
         return record
     fit = _check(dataset, CompiledModel(record), _VARIABLES_AT_ONCE) if check_now else None
     if fit is not None and fit.beyond_chance.sum() >= max(_MANY_OFF * len(fit.pairs), _FEWEST_OFF):
         notify(misfit_sentence(len(fit.pairs), int(fit.beyond_chance.sum())))
-    rows = dataset if dataset.table is None else replace(dataset, own_source=None)
+    rows = dataset if dataset.table is None else replace(dataset.as_rows, completion=None)
     assess = Deferred(partial(_assess_on, thread_count(), rows, record, fit))
     if not _can_wait(dataset) and (check_now or dataset.table is None):
         assess()

@@ -94,7 +94,9 @@ def _rounds(dataset: Dataset, relearn: Relearn, seed: int, count: int, deadline:
         if deadline.interrupted or (number and deadline.passed()):
             return None
         rng = np.random.default_rng([seed, number])
-        half = replace(dataset, rows=dataset.size / 2, own_source=None, table=_half(dataset.rows_in_memory, rng))
+        half = replace(
+            dataset.as_rows, rows=dataset.size / 2, table=_half(dataset.rows_in_memory, rng), completion=None
+        )
         with no_notices(), suppress(Stopped):
             graph = relearn(half, int(rng.integers(2**62)), Deadline(seconds))
             return None if deadline.interrupted else _Round(graph, _centralities(half, graph))
@@ -163,7 +165,7 @@ def _with_few_gaps_filled(dataset: Dataset) -> Dataset:
     worst = max(np.average(column == gap_code(table.codes), weights=table.weights) for column in table.codes)
     if 0 < worst <= _FEW_GAPS and isinstance(dataset.source, RowSource):
         codes = np.ascontiguousarray(dataset.source.rows.codes[:, : table.rows])
-        return replace(dataset, table=replace(table, codes=codes))
+        return replace(dataset.as_rows, table=replace(table, codes=codes))
     return dataset
 
 

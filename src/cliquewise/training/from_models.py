@@ -1,12 +1,11 @@
 """Learn from another model, and say how much of it was lost."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.dataset import CountedDataset, Dataset, DrawnDataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.source import Source
 from cliquewise.data.supplied import Marginals, SuppliedSource
@@ -34,8 +33,8 @@ _NO_LOSS = 1e-10
 
 def _sampled(model: CompiledModel, count: int, seed: int | None) -> Dataset:
     require_memory(_BYTES_A_CELL * count * len(model.cards), model.budget, f"A sample of {count:,} rows")
-    table = EncodedTable(model.variables, model.engine.draw(count, NO_EVIDENCE, generator(seed)).codes, None)
-    return replace(table_dataset(table), origin=model, library=model.record.library)
+    codes = model.engine.draw(count, NO_EVIDENCE, generator(seed)).codes
+    return DrawnDataset.of(EncodedTable(model.variables, codes, None, library=model.record.library), model)
 
 
 def _model_dataset(model: CompiledModel, settings: Settings) -> Dataset:
@@ -50,7 +49,7 @@ def _model_dataset(model: CompiledModel, settings: Settings) -> Dataset:
         count = max(min(_SAMPLES, model.budget // (_BYTES_A_CELL * len(model.cards))), _FEWEST_SAMPLES)
         notify(f"{error} So the model is learned from {count:,} rows drawn from it, and the loss is an estimate.")
         return _sampled(model, count, settings.seed)
-    return Dataset(model.variables, settings.sample_size, source, exact=True, library=model.record.library)
+    return CountedDataset(model.variables, settings.sample_size, source, exact=True, library=model.record.library)
 
 
 def _refuse_table_options(options: TableOptions) -> None:
@@ -76,7 +75,7 @@ def open_marginals(data: Any, options: TableOptions, settings: Settings) -> Abst
     _refuse_table_options(options)
     variables = tuple(declared_variable(name, states) for name, states in data.states.items())
     source = SuppliedSource(data, settings.sample_size or 1.0)
-    return nullcontext(Dataset(variables, settings.sample_size, source, exact=True))
+    return nullcontext(CountedDataset(variables, settings.sample_size, source, exact=True))
 
 
 def _exact_divergence(source: Source, forest: Forest) -> Divergence | None:
@@ -105,7 +104,7 @@ def _estimated_divergence(origin: CompiledModel, forest: Forest, count: int, see
 
 def divergence(dataset: Dataset, forest: Forest, seed: int) -> Divergence | None:
     """None unless the data was an exact distribution, or drawn from one, whose entropy can be had."""
-    if dataset.origin is None:
+    if not isinstance(dataset, DrawnDataset):
         return _exact_divergence(dataset.source, forest) if dataset.exact and not dataset.has_gaps else None
     try:
         return _exact_divergence(ModelSource(dataset.origin), forest)

@@ -77,10 +77,11 @@ def fit_tree(dataset: Dataset, tree: JunctionForest, estimator: Estimator, budge
     if not dataset.has_gaps:
         return estimator(dataset.cards, tree, dataset.source.counts(tree.cliques))
     table = GappedTable(dataset.rows_in_memory, budget)
-    start = dataset.own_source or table.completed(table.independent_model(), np.random.default_rng(0))
+    completion = dataset.as_rows.completion
+    start = completion or table.completed(table.independent_model(), np.random.default_rng(0))
     inner = getattr(estimator, "estimator", estimator)
     rounds = 0 if isinstance(inner, FlatPrior) else _SHRUNK_ROUNDS
-    if isinstance(inner, Additive) and dataset.own_source:
+    if isinstance(inner, Additive) and completion:
         rounds = min(_rounds_to_settle(table.worst_share), rounds)
     if deadline.passed() or (isinstance(inner, Additive) and not rounds):  # the completion is a fit already
         return estimator(dataset.cards, tree, start.counts(tree.cliques))

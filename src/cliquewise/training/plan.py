@@ -75,7 +75,7 @@ class Plan:
 
 def wants_any_graph(dataset: Dataset, settings: Settings) -> bool:
     """Whether this is the default on observed rows. Anything else asks for the best chordal graph."""
-    return not (settings.asks_for_chordal or dataset.exact or dataset.origin is not None)
+    return dataset.is_observed and not settings.asks_for_chordal
 
 
 def make_graph_plan(dataset: Dataset, settings: Settings) -> GraphPlan:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cliquewise.data.completed import CompletedSource
-from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.dataset import CountedDataset, Dataset, RankedDataset, table_dataset
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.data.source import Source
 from cliquewise.data.weights import check_distribution
@@ -144,7 +144,7 @@ def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
     if table.may_fit and (encoded := table.in_memory(census)):
         variables, columns = with_skips(census.variables, census.columns, table.options, counts.crosser(encoded))
         encoded = replace(encoded, variables=variables, columns=columns)
-        return replace(table_dataset(encoded, settings.sample_size), ranks_only=True)
+        return table_dataset(encoded, settings.sample_size)
     _refuse_unsupported(table, settings)
     if census.gapped and (settings.asks_for_chordal or census.exact):
         raise CliquewiseError(
@@ -153,7 +153,9 @@ def _counted_in_place(table: RemoteTable, settings: Settings) -> Dataset:
             f"a gap as a state of its own, or {table.remedy}."
         )
     variables, columns = with_skips(census.variables, census.columns, table.options, counts.crosser())
-    dataset = Dataset(variables, size, counts.completed(), None, census.exact, columns, table.library)
+    source = counts.completed()
     if census.ranked == census.variables:
-        return dataset
-    return replace(dataset, ranked_source=counts.completed_ranks)
+        return CountedDataset(variables, size, source, exact=census.exact, columns=columns, library=table.library)
+    return RankedDataset(
+        variables, size, source, counts.completed_ranks, exact=census.exact, columns=columns, library=table.library
+    )

@@ -99,7 +99,8 @@ class Resolution:
         self._max_cells = max_cells
         binned = {each.name: position for position, each in enumerate(dataset.variables) if each.bins}
         auto = [position for name, position in binned.items() if name in columns]
-        has_numbers = dataset.table is not None and not dataset.ranks_only and bool(dataset.table.raw_points)
+        table = dataset.table
+        has_numbers = table is not None and bool(table.raw_points) and not table.has_only_ranks
         if auto and not has_numbers:
             raise CliquewiseError("bins='auto' needs the numbers themselves in memory: give one file, or a frame.")
         self.counts = dict.fromkeys(auto, _PROVISIONAL[0])  # at which the search is to run
@@ -119,7 +120,8 @@ class Resolution:
         if not counts:
             return self._dataset
         table = self._rebinner.with_bins(counts, self._starts)
-        return replace(self._dataset, variables=table.variables, table=table, columns=table.columns, own_source=None)
+        rows = self._dataset.as_rows
+        return replace(rows, variables=table.variables, table=table, columns=table.columns, completion=None)
 
     def cut_at_changes(self, groups: Sequence[Sequence[int]], deadline: Deadline) -> Dataset:
         """The dataset with a further bin wherever a variable of one group changes inside one, if each group still fits.
@@ -211,7 +213,7 @@ class Resolution:
         def parts(dataset: Dataset) -> tuple[Dataset, EncodedTable]:
             split = Split(dataset.rows_in_memory, held)
             size = float(split.training.row_weights.sum())
-            return replace(dataset, rows=size, table=split.training), split.held_out
+            return replace(dataset.as_rows, rows=size, table=split.training), split.held_out
 
         coarse, _ = parts(self.dataset(counts))
         outcome = find_structure(coarse, replace(plan, learner=Greedy(prune=True)), deadline)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.dataset import CountedDataset, Dataset, table_dataset
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.sparse import SparseSource
 from cliquewise.data.weights import is_distribution
@@ -44,4 +44,5 @@ def open_sparse(data: Any, options: TableOptions, settings: Settings) -> Abstrac
     if cells <= MOST_CELLS_AS_CODES or np.count_nonzero(found.codes) > _MOST_FILLED * cells:
         return nullcontext(table_dataset(found.table(budget)))
     source = SparseSource(found.matrix(), [len(variable.states) for variable in found.variables], found.weights)
-    return nullcontext(Dataset(found.variables, source.total, source, None, False, found.columns, found.library))
+    dataset = CountedDataset(found.variables, source.total, source, columns=found.columns, library=found.library)
+    return nullcontext(dataset)

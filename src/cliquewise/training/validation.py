@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
-from cliquewise.data.dataset import Dataset, table_dataset
+from cliquewise.data.dataset import Dataset, DrawnDataset, table_dataset
 from cliquewise.errors import CliquewiseError, no_notices
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
@@ -74,7 +74,7 @@ class _Trials:
         self._plan = plan
         self._deadline = deadline
         self._trees: dict[_Shape, JunctionForest] = {}
-        self._training = table_dataset(split.training)
+        self._training: Dataset = table_dataset(split.training)
         if self._training.has_gaps:
             self._training = settled(self._training, plan, np.random.default_rng(plan.seed), deadline.share(0.2))
 
@@ -157,6 +157,9 @@ def validate(
         "log_likelihood": trials.likelihood(tree, estimator),
     }
     if split.table is not dataset.table:
-        dataset = replace(table_dataset(split.table), origin=dataset.origin)
+        if isinstance(dataset, DrawnDataset):
+            dataset = DrawnDataset.of(split.table, dataset.origin)
+        else:
+            dataset = table_dataset(split.table)
     start = tree.edges() if plan.learner.refines else plan.start
     return dataset, replace(_shaped(plan, shape), start=start, estimator=estimator, choices=choices)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cliquewise.data.dataset import Dataset
+from cliquewise.data.dataset import Dataset, RowDataset
 from cliquewise.data.encoded import EncodedTable, code_type
 from cliquewise.model.forest import Forest
 from cliquewise.model.mixture import Run
@@ -19,6 +19,7 @@ from cliquewise.training.plan import make_plan
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import search
 
+_FLOOR = 1e-30  # no row is impossible in a mixture
 _MOST_CELLS = 20_000  # of a clique; every answer of the mixture pays for them
 
 
@@ -42,17 +43,12 @@ class Network:
         codes = runs.filled.T.astype(code_type(int(runs.classes.levels.max())), order="C")
         weights = runs.sample.weights
         table = EncodedTable(self._variables, codes, None if (weights == 1).all() else weights)
-        return Dataset(self._variables, float(weights.sum()), None, table)
+        return RowDataset(self._variables, float(weights.sum()), table)
 
     def run(self, runs: Runs) -> Run:
         """The network's tables for the rows of these runs, with their one law for the numbers."""
         dataset = self._dataset(runs)
         tree = self._tree
         forest: Forest = self._plan.estimator(dataset.cards, tree, dataset.source.counts(tree.cliques))
-        tables = []
-        for index, clique in enumerate(tree.cliques):
-            joint = np.exp(forest.part(forest.log_table, index)) + 1e-30
-            for child in range(len(tree.separators[index]), len(clique)):
-                family = joint.sum(axis=tuple(range(child + 1, len(clique))))
-                tables.append((family / family.sum(axis=-1, keepdims=True)).ravel())
+        tables = [table.ravel() for _, table in forest.family_tables(_FLOOR)]
         return replace(runs.pooled, tree=tree, tables=np.concatenate(tables)[:, None].astype(np.float32))
