@@ -80,6 +80,16 @@ def test_a_filter_that_sways_its_question_does_not_widen_the_interval():
     assert (answer.low[True], answer.high[True]) == pytest.approx((direct["low"], direct["high"]), abs=0.015)
 
 
+def test_a_rule_for_the_middle_of_a_range_outlasts_one_for_its_end():
+    rng = np.random.default_rng(0)
+    age = rng.integers(100, size=3000)
+    first = np.where((age >= 35) & (age < 65), np.nan, rng.integers(2, size=3000))
+    second = np.where(age >= 90, np.nan, rng.integers(2, size=3000))
+    model = cw.learn({"age": age, "first": first, "second": second}, bins={"age": [35, 65, 90]})
+    shares = model.query("age", {"age": cw.between(10, None), "first": 1, "second": 1}).table
+    assert shares == pytest.approx([0.5, 0, 0.5, 0], abs=0.08)
+
+
 def test_rows_are_answered_as_single_cases_are(network, people):
     rows = people.select("sex", "work", "births", "hours", "smoked").drop_nulls("work").head(40)
     for target in ("sex", "work", "births", "smoked"):

@@ -40,6 +40,12 @@ def _range_left(ends: Range, span: Range, bins: Bins) -> Range | None:
     return low, high
 
 
+def _skipped_inside(evidence: Evidence, at: int, ends: Range) -> list[Skip]:
+    """The rules on a filter that are known not to hold, and that a range cannot show since they lie in its middle."""
+    rules = (skip for filter_, skip in evidence.asked if filter_ == at)
+    return [skip for skip in rules if skip.span and skip.span[0] <= ends[1] and ends[0] <= skip.span[1]]
+
+
 def _not_skipping(evidence: Evidence, at: int, skip: Skip, variable: Variable) -> Evidence | None:
     """With the filter known to lie outside the rule; None if the evidence has it inside."""
     logs = evidence.likelihoods.get(at, np.zeros(len(variable.states)))
@@ -58,6 +64,8 @@ def _not_skipping(evidence: Evidence, at: int, skip: Skip, variable: Variable) -
             shares = np.append(bins.shares_between(*left).clip(0), np.zeros(shares.size - len(bins)))
             if not shares.any():  # no training value lies there
                 shares[np.searchsorted(bins.cuts, np.clip(bins.lows[0], *left), "right")] = 1
+            for middle in _skipped_inside(evidence, at, left):
+                shares = shares * (1 - middle.shares(variable))
         elif ends[1] < skip.span[0] or skip.span[1] < ends[0]:
             return evidence
     logs = logs + logarithm(shares)
