@@ -56,9 +56,10 @@ def test_a_model_that_saw_no_rows_has_none():
         cw.from_factors([(("a", "b"), np.ones((2, 2)))]).centrality()
 
 
-def test_the_communities_of_a_questionnaire_are_its_traits(data):
-    table = cw.learn(data / "surveys" / "bfi.csv", exclude=["gender", "education", "age"], max_cells=64).centrality()
-    traits = table["community"].to_numpy().reshape(5, 5)
+@pytest.mark.parametrize("left_out", [[], ["gender", "education", "age"]])
+def test_the_communities_of_a_questionnaire_are_its_traits(data, left_out):
+    table = cw.learn(data / "surveys" / "bfi.csv", exclude=left_out, max_cells=64).centrality()
+    traits = table["community"].to_numpy()[:25].reshape(5, 5)
     usual = [np.bincount(items).argmax() for items in traits]
     assert len(set(usual)) == 5
     assert np.count_nonzero(np.transpose(traits) != usual) <= 1

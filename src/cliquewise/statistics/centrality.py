@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cliquewise.model.record import CentralityStability
 MEASURES = ("strength", "expected_influence", "predictability")
 _STARTS_TIMES_LINKS = 5000  # Louvain's method ends where its order takes it, so a small graph gets several starts
 _MOST_STARTS = 10
+_RESOLUTION = 1.25  # at 1, modularity merges small scales whose traits are correlated
 _WORST_SHARE = 0.05  # of the halves, which the order by strength may fail in
 
 
@@ -35,8 +37,10 @@ def communities(count: int, links: Sequence[Edge], weights: np.ndarray) -> list[
     groups = [{variable} for variable in range(count)]
     if graph.number_of_edges():
         starts = int(np.clip(_STARTS_TIMES_LINKS // graph.number_of_edges(), 1, _MOST_STARTS))
-        partitions = [networkx.community.louvain_communities(graph, seed=seed) for seed in range(starts)]
-        groups = max(partitions, key=lambda partition: round(networkx.community.modularity(graph, partition), 9))
+        louvain = partial(networkx.community.louvain_communities, graph, resolution=_RESOLUTION)
+        modularity = partial(networkx.community.modularity, graph, resolution=_RESOLUTION)
+        partitions = [louvain(seed=seed) for seed in range(starts)]
+        groups = max(partitions, key=lambda partition: round(modularity(partition), 9))
     numbers = [0] * count
     for number, group in enumerate(sorted(groups, key=lambda group: (-len(group), min(group))), 1):
         for variable in group:

@@ -46,7 +46,7 @@ def measured_centralities(model: CompiledModel) -> np.ndarray:
 
 
 def model_communities(model: CompiledModel) -> list[int]:
-    """A link weighs its partial times its plain correlation: alone, the first lets a chance link move a variable.
+    """A link weighs the square of its plain correlation: the partial one lets a chance link move a variable.
 
     In a model without effects it weighs its information.
     """
@@ -58,7 +58,7 @@ def model_communities(model: CompiledModel) -> list[int]:
 def _find_communities(model: CompiledModel) -> list[int]:
     partial = _figures(model, "effect")
     plain = _figures(model, "correlation")
-    weights = np.abs(partial * np.where(np.isnan(plain), partial, plain))
+    weights = np.where(np.isnan(plain), partial, plain) ** 2
     if np.isnan(weights).all():
         weights = np.array([1.0 if model.network.refusal else model.strengths[edge] for edge in model.edges])
     return communities(len(model.cards), model.edges, np.nan_to_num(weights))

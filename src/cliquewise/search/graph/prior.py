@@ -17,6 +17,7 @@ _FEW_PAIRS_A_VARIABLE = 2.0
 _FEW_OF_THE_PAIRS = 0.15
 _MOST_PROBABILITY = 0.9
 _MOST_ODDS = 0.5  # in real tables nearly every pair has some slight dependence, which must not link them all
+_PRIOR_LINKS_IN_ALL = 0.5  # Jeffreys' prior: a table may well have none
 _PRIOR_LINKS = 2.0  # spread evenly over the strengths, before the table's own links are counted
 
 
@@ -33,7 +34,7 @@ def update_prior(prior: Prior, links: np.ndarray, variables: int) -> None:
     """Set the prior to its posterior mean, given the expected number of links of each strength."""
     count = float(links.sum())
     prior.log_weights[:] = np.log((links + _PRIOR_LINKS / links.size) / (count + _PRIOR_LINKS))
-    prior.log_odds[:] = math.log(min((1 + count) / (variables + math.comb(variables, 2) - count), _MOST_ODDS))
+    prior.log_odds[:] = math.log(min((_PRIOR_LINKS_IN_ALL + count) / (variables + math.comb(variables, 2) - count), _MOST_ODDS))
 
 
 def update_settings(prior: Prior, probabilities: np.ndarray, settings: np.ndarray, wedges: float, count: int) -> None:
