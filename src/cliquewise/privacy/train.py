@@ -30,6 +30,7 @@ from cliquewise.tables.schema.levels import POOLED
 from cliquewise.training.settings import Settings
 
 _SHARE_TO_COUNT = 0.02
+_DOUBT = 2  # deviations of that first count; a closer one follows, from all the tables
 _FEWEST_ROWS = 10  # in deviations, were the whole budget spent on the counts of single columns
 _UNNAMED_TO_NOTE = 0.1  # the share of a column's rows
 _FAINT_TO_NOTE = 0.03  # the same
@@ -54,10 +55,15 @@ def _accounts(columns: Sequence[Declared], settings: PrivacySettings) -> tuple[A
     return Accounts(rho, for_labels, settings.unit), math.nextafter(for_labels / max(finding, 1), 0)
 
 
-def _require_rows(total: float, cards: Sequence[int], accounts: Accounts, settings: PrivacySettings) -> None:
-    """Refuse, on a noisy count, where even the shares of single columns would be mostly noise."""
-    needed = max(_FEWEST_ROWS, float(np.median(cards))) * accounts.deviation(accounts.rho / len(cards))
-    if total >= needed:
+def _rows_needed(columns: Sequence[Declared], accounts: Accounts) -> float:
+    """With fewer, even the shares of single columns would be mostly noise."""
+    states = float(np.median([len(column.labels) for column in columns]))
+    return max(_FEWEST_ROWS, states) * accounts.deviation(accounts.rho / len(columns))
+
+
+def _require_rows(total: float, doubt: float, needed: float, settings: PrivacySettings) -> None:
+    """Refuse on a noisy count, which may be too low by `doubt`."""
+    if total + doubt >= needed:
         return
     remedy = "Raise epsilon, or use fewer columns." if settings.unit == 1 else "Raise epsilon, or lower subject_rows."
     raise CliquewiseError(
@@ -120,8 +126,10 @@ def release(data: Any, options: TableOptions, settings: Settings, privacy: Priva
         accounts, delta = _accounts(columns, privacy)
         curator = table.curator(accounts)
 
-        total = float(curator.count(_SHARE_TO_COUNT * accounts.rho).counts[0])
-        _require_rows(total, [len(column.labels) for column in columns], accounts, privacy)
+        needed = _rows_needed(columns, accounts)
+        count = curator.count(_SHARE_TO_COUNT * accounts.rho)
+        _require_rows(float(count.counts[0]), _DOUBT * count.deviation, needed, privacy)
+        total = max(float(count.counts[0]), needed)
         surveyor = Surveyor(curator, total, len(columns), delta)
         domains = {column.name: surveyor.domain(column) for column in columns}
         kept = [domain for domain in domains.values() if domain]
@@ -131,7 +139,7 @@ def release(data: Any, options: TableOptions, settings: Settings, privacy: Priva
 
         rounds = Rounds(curator, kept, settings.max_cells, budget, rng)
         forest = rounds.run().forest
-        _require_rows(rounds.total, [len(column.labels) for column in columns], accounts, privacy)
+        _require_rows(rounds.total, 0.0, needed, privacy)
 
     guarantee = Privacy(
         float(privacy.epsilon), float(privacy.delta), accounts.rho, public_facts(columns), privacy.subject, privacy.unit
