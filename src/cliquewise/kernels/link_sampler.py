@@ -22,6 +22,7 @@ _SETTLED = 5.0  # log-odds past which a pair is seldom looked at again
 _SWEEPS_A_LOOK = 8
 _NEIGHBOUR, _REACHED, _VISITED = range(1, 4)
 MOST_FEATURES_AFRESH = 24  # a larger separator is too dear to regress on for one look
+_DEAR = 200_000  # products, for one look from one end. Such a link is seldom offered to a rival
 _MISFIT = 0.1  # of a gain: rivals that differ by less are both in doubt
 _MOST_MISFIT = 30.0  # nats
 _TWIN_GAIN = 0.2  # nats a row: ends of so strong a link can stand in for each other
@@ -37,6 +38,8 @@ class Candidates(NamedTuple):
     log_odds: np.ndarray  # at the last look, given the other links
     settings: np.ndarray  # at the last look
     shares: np.ndarray  # (pairs, strengths): the posterior of its strength, were it linked
+    end_gains: np.ndarray  # (pairs, 2): the last gain from each end that was given all its other neighbours
+    signatures: np.ndarray  # the same shape: of those neighbours. While they stay, so does the gain
     incident: np.ndarray  # the pairs of each variable, from `starts`
     starts: np.ndarray
 
@@ -48,6 +51,8 @@ class Chain(NamedTuple):
     candidates: Candidates
     prior: Prior
     seed: np.uint64
+    keys: np.ndarray  # a random word for each variable
+    signatures: np.ndarray  # for each variable, the exclusive or of its own key and its neighbours'
     owners: np.ndarray  # each feature's variable
     marks: np.ndarray  # scratch: 0 for each feature and each variable
     queue: np.ndarray  # scratch: its size bounds a search for paths
@@ -136,14 +141,20 @@ def _separator(chain: Chain, variable: int, other: int) -> int:
 
 
 @helper
-def _gain(chain: Chain, variable: int, other: int) -> float:
+def _gain(chain: Chain, pair: int, end: int) -> float:
     """What the other adds to the variable's regression on the neighbours that stand between them.
 
     The remaining neighbours would hide part of the link, and can explain none of it.
     """
     state = chain.regressions
+    candidates = chain.candidates
+    variable = candidates.ends[pair, end]
+    other = candidates.ends[pair, 1 - end]
     count = _separator(chain, variable, other)
     slot = variable
+    rest = chain.signatures[variable] ^ (chain.keys[other] if candidates.linked[pair] else 0)
+    if count < 0 and candidates.signatures[pair, end] == rest:
+        return float(candidates.end_gains[pair, end])
     if count >= 0:
         slot = state.sizes.size - 1
         state.sizes[slot] = 0
@@ -151,24 +162,41 @@ def _gain(chain: Chain, variable: int, other: int) -> float:
         add_neighbour(chain.moments, state, slot, variable, chain.scratch)
         for neighbour in chain.queue[:count]:
             add_neighbour(chain.moments, state, slot, neighbour, chain.scratch)
-    return regression_gain(chain.moments, state, slot, variable, other, chain.scratch)
+    gain = regression_gain(chain.moments, state, slot, variable, other, chain.scratch)
+    if count < 0:
+        candidates.signatures[pair, end] = rest
+        candidates.end_gains[pair, end] = gain
+    return float(gain)
+
+
+@inlined
+def _work(chain: Chain, variable: int, other: int) -> int:
+    """About how many products it takes to add the other to the variable's regression."""
+    return chain.regressions.sizes[variable] ** 2 * (chain.moments.first[other + 1] - chain.moments.first[other])
 
 
 @helper
 def _look(chain: Chain, pair: int) -> None:
-    """Work out the pair's odds given the other links, from the mean gain of its two regressions."""
+    """Work out the pair's odds given the other links, from the mean gain of its two regressions.
+
+    A very large regression is spared where the other shows no more than chance does.
+    """
     moments = chain.moments
     candidates = chain.candidates
+    a = candidates.ends[pair, 0]
+    b = candidates.ends[pair, 1]
+    freedom = np.float64((moments.first[a + 1] - moments.first[a]) * (moments.first[b + 1] - moments.first[b]))
+    work_a = _work(chain, a, b)
+    work_b = _work(chain, b, a)
+    cheaper = np.int64(work_b < work_a)
     gain = 0.0
-    freedom = 1.0
-    for end in range(2):
-        variable = candidates.ends[pair, end]
-        other = candidates.ends[pair, 1 - end]
-        gain += _gain(chain, variable, other) / 2
-        freedom *= moments.first[variable + 1] - moments.first[variable]
+    for done in range(2):
+        gain += (_gain(chain, pair, cheaper ^ done) - gain) / (1 + done)
+        if not candidates.linked[pair] and max(work_a, work_b) > _DEAR and gain < freedom / 2 + math.sqrt(2 * freedom):
+            break
     evidence = log_bayes_factor(gain, freedom, chain.prior, candidates.shares[pair])
     candidates.gains[pair] = gain
-    candidates.settings[pair] = _setting(chain, candidates.ends[pair, 0], candidates.ends[pair, 1])
+    candidates.settings[pair] = _setting(chain, a, b)
     candidates.log_odds[pair] = chain.prior.log_odds[candidates.settings[pair]] + evidence
 
 
@@ -185,6 +213,7 @@ def _flip(chain: Chain, pair: int) -> None:
     for end in range(2):
         variable = candidates.ends[pair, end]
         other = candidates.ends[pair, 1 - end]
+        chain.signatures[variable] ^= chain.keys[other]
         if candidates.linked[pair]:
             remove_neighbour(chain.moments, chain.regressions, variable, other)
         else:
@@ -250,7 +279,10 @@ def _sweep(chain: Chain, sweep: int, thorough: bool, probabilities: np.ndarray) 
             else:
                 crowded += 1
     for pair in range(probabilities.size):
-        if candidates.linked[pair] and not candidates.required[pair]:
+        a = candidates.ends[pair, 0]
+        b = candidates.ends[pair, 1]
+        turn = (sweep // 2 + a + b) % _SWEEPS_A_LOOK == 0 or max(_work(chain, a, b), _work(chain, b, a)) <= _DEAR
+        if turn and candidates.linked[pair] and not candidates.required[pair]:
             rival = _rival(chain, pair, sweep)
             if rival >= 0:
                 _exchange(chain, pair, rival, sweep)

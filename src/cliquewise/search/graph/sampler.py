@@ -18,6 +18,7 @@ from cliquewise.runtime.threads import parallel_map, spans
 from cliquewise.search.graph.prior import first_prior, update_prior, update_settings
 
 _PARTNERS_IN_ALL = 3600  # that a screening offers: every pair of up to 60 variables
+_FEATURES_TIMES_PARTNERS = 20_000  # between columns of many labels, each pair is dear
 _FEWEST_PARTNERS = 8
 _FEWEST_SCREENINGS = 3
 _MOST_SCREENINGS = 10
@@ -98,7 +99,8 @@ class _Sampler:
         self.moments = moments
         self.count = moments.first.size - 1
         self.prior = first_prior(self.count, moments.rows)
-        self.partners = min(max(_PARTNERS_IN_ALL // self.count, _FEWEST_PARTNERS), self.count)
+        partners = min(_PARTNERS_IN_ALL // self.count, _FEATURES_TIMES_PARTNERS // max(moments.first[-1], 1))
+        self.partners = min(max(int(partners), _FEWEST_PARTNERS), self.count)
         self.sweeps = 0
         self._seed = np.uint64(seed)
         self._required = self._keys(np.array(sorted(fixed.required), np.int64).reshape(-1, 2))
@@ -136,6 +138,8 @@ class _Sampler:
             log_odds=np.zeros(keys.size),
             settings=np.zeros(keys.size, np.int64),
             shares=np.zeros((keys.size, self.prior.strengths.size)),
+            end_gains=np.zeros(pairs.shape),
+            signatures=np.zeros(pairs.shape, np.int64),
             incident=np.argsort(pairs.ravel(), kind="stable") // 2,
             starts=np.concatenate([[0], np.cumsum(np.bincount(pairs.ravel(), minlength=self.count))]),
         )
@@ -143,12 +147,26 @@ class _Sampler:
 
     def refresh(self) -> None:
         ends = self.candidates.ends
-        regressions, scratch = _regressions(self.moments, ends[self.candidates.linked], ends)
+        links = ends[self.candidates.linked]
+        regressions, scratch = _regressions(self.moments, links, ends)
+        keys = np.random.default_rng(0).integers(1, 2**63, self.count)
+        signatures = keys.copy()
+        np.bitwise_xor.at(signatures, links, keys[links[:, ::-1]])
         owners = np.repeat(np.arange(self.count), np.diff(self.moments.first))
         marks = np.zeros(owners.size + self.count, np.int64)
         queue = np.empty(_VARIABLES_TO_SEARCH + 1, np.int64)
         self.chain = Chain(
-            self.moments, regressions, scratch, self.candidates, self.prior, self._seed, owners, marks, queue
+            self.moments,
+            regressions,
+            scratch,
+            self.candidates,
+            self.prior,
+            self._seed,
+            keys,
+            signatures,
+            owners,
+            marks,
+            queue,
         )
 
     def screen(self) -> np.ndarray:
