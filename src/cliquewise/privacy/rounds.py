@@ -31,7 +31,7 @@ from cliquewise.runtime.progress import progress
 _ROUNDS_A_COLUMN = 4
 _MOST_ROUNDS = 150
 _SHARE_TO_SELECT = 0.1
-_NOISE_A_CELL = math.sqrt(2 / math.pi)  # the mean size of noise, in deviations
+_NOISE_A_CELL = 0.5  # deviations that a fitted table keeps; a raw one has 0.8, but tables that overlap average it
 _GROUPS = (8, 3)  # of the coarser views of a column
 _SMALLEST_GROUP = 3.0  # in deviations
 _LEAST_SHARE = 0.3  # the same: what the prior gives a state that noise has emptied
