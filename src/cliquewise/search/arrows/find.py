@@ -26,8 +26,8 @@ from cliquewise.search.triples import hidden_triples
 _FIRST_CANDIDATES = 8  # of each variable
 _MORE_CANDIDATES = 4  # in each stage
 _STAGES = 4
-_SHAKES_A_VARIABLE = 2.5  # in each stage
-_REPLAYS = 4
+_FEWEST_SHAKES = 150  # in each stage, which has one for each variable: more gain next to nothing
+_REPLAYS = 3
 _MOST_ROUNDS_TO_SETTLE = 30  # each lets every family grow by one parent
 
 
@@ -88,7 +88,7 @@ def find_arrows(
         search.consider_triples([triple.members for triple in triples])
     _settle(search, deadline)
 
-    shakes = max(round(effort * _SHAKES_A_VARIABLE * search.count), 1)
+    shakes = max(round(effort * max(search.count, _FEWEST_SHAKES)), 1)
     with progress("Searching for arrows") as show:
         for stage in range(_STAGES):
             if deadline.passed():
