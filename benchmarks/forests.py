@@ -42,5 +42,6 @@ def run() -> None:
         _measure(name, *splits(name))
     ratings = pl.read_csv(DATA / "surveys" / "bfi.csv", null_values=["NA", ""])
     ratings = sized(ratings, ratings[:TINY_ROWS, :5])
-    is_training = np.random.default_rng(0).random(len(ratings)) < 0.8
-    _measure("bfi", ratings.filter(is_training), ratings.filter(~is_training))
+    for seed in range(sized(3, 1)):
+        is_training = np.random.default_rng(seed).random(len(ratings)) < 0.8
+        _measure(f"bfi, split {seed + 1}", ratings.filter(is_training), ratings.filter(~is_training))

@@ -11,10 +11,10 @@ import polars as pl
 from distributed import Client
 
 import cliquewise as cw
+from benchmarks.databases import Scratch, postgres_programs, postgres_server
 from benchmarks.measuring import alone, best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.samples import DATA, density_array, three_tree, with_gaps
 from cliquewise.data.remote import RemoteSource
-from tests.databases import Scratch, postgres_programs, postgres_server
 
 PART_ROWS = sized(1_000_000, 10_000)
 PARTS = sized(50, 6)

@@ -1,5 +1,6 @@
 """Each benchmark runs, at a size that measures nothing."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,6 +12,33 @@ import pytest
 from benchmarks.__main__ import PARTS
 
 ROOT = Path(__file__).parents[1]
+# One process for all, since importing the peers takes longer than most parts do.
+RUN_ALL = """
+import contextlib, importlib, io, json, sys, traceback
+
+results = {}
+for part in sys.argv[2:]:
+    printed, error = io.StringIO(), ""
+    try:
+        with contextlib.redirect_stdout(printed):
+            importlib.import_module(f"benchmarks.{part}").run()
+    except Exception:
+        error = traceback.format_exc()
+    results[part] = printed.getvalue(), error
+with open(sys.argv[1], "w") as file:
+    json.dump(results, file)
+"""
+
+
+@pytest.fixture(scope="module")
+def results(request, data, tmp_path_factory):
+    """What each of the selected parts printed, and its traceback."""
+    selected = [item for item in request.session.items if item.path == request.path and "results" in item.fixturenames]
+    parts = [item.callspec.params["part"] for item in selected]
+    path = tmp_path_factory.mktemp("benchmarks") / "results.json"
+    command = [sys.executable, "-W", "ignore", "-c", RUN_ALL, path, *parts]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"CLIQUEWISE_TINY": "1"}, check=True)
+    return json.loads(path.read_text())
 
 
 def test_every_benchmark_is_listed():
@@ -18,10 +46,9 @@ def test_every_benchmark_is_listed():
 
 
 @pytest.mark.parametrize("part", PARTS)
-def test_a_benchmark_prints_its_table(data, part):
-    command = [sys.executable, "-m", "benchmarks", part]
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | {"CLIQUEWISE_TINY": "1"}, capture_output=True, text=True)
-    if absent := re.search(r"No module named '(?!cliquewise|benchmarks)(\w+)'$", done.stderr):
+def test_a_benchmark_prints_its_table(results, part):
+    printed, error = results[part]
+    if absent := re.search(r"No module named '(?!cliquewise|benchmarks)(\w+)'$", error):
         pytest.skip(f"{absent[1]} is not installed")
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"\|---.*\n\|.*\d", done.stdout)
+    assert not error, error
+    assert re.search(r"\|---.*\n\|.*\d", printed)

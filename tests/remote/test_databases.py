@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import psycopg
 import pytest
-from databases import PASSWORD, Scratch
 
 import cliquewise as cw
+from benchmarks.databases import PASSWORD, Scratch
 from cliquewise.cli import main
 from cliquewise.tables.remote.sql_counts import SQLSource
 

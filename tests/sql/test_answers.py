@@ -6,10 +6,10 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from databases import Scratch
 from inference.enumeration import enumerated, margin
 
 import cliquewise as cw
+from benchmarks.databases import Scratch
 
 COPY = np.array([[0.9, 0.1], [0.1, 0.9]])
 
@@ -82,9 +82,10 @@ def test_a_row_is_predicted_from_the_ring_that_its_gaps_stay_in(sqlite, monkeypa
 
 
 def test_a_hub_whose_evidence_would_underflow(database):
-    sure = np.array([[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]])
-    model = cw.from_factors([(["hub", f"c{at}"], COPY if at == 0 else sure) for at in range(201)])
-    given = {f"c{at}": int(at <= 100) for at in range(201)}
+    """Its 71 branches are more than the 64 tables that SQLite can join."""
+    sure = np.array([[1, 1e-18], [1e-18, 1]])
+    model = cw.from_factors([(["hub", f"c{at}"], COPY if at == 0 else sure) for at in range(71)])
+    given = {f"c{at}": int(at <= 35) for at in range(71)}
     stored = model.to_sql(database.url)
     assert column(database.execute(stored.query("hub", given)), "probability") == pytest.approx([0.1, 0.9], abs=1e-9)
     database.store("cases", frame := pl.DataFrame([given]))
