@@ -34,7 +34,8 @@ def update_prior(prior: Prior, links: np.ndarray, variables: int) -> None:
     """Set the prior to its posterior mean, given the expected number of links of each strength."""
     count = float(links.sum())
     prior.log_weights[:] = np.log((links + _PRIOR_LINKS / links.size) / (count + _PRIOR_LINKS))
-    prior.log_odds[:] = math.log(min((_PRIOR_LINKS_IN_ALL + count) / (variables + math.comb(variables, 2) - count), _MOST_ODDS))
+    odds = (_PRIOR_LINKS_IN_ALL + count) / (variables + math.comb(variables, 2) - count)
+    prior.log_odds[:] = math.log(min(odds, _MOST_ODDS))
 
 
 def update_settings(prior: Prior, probabilities: np.ndarray, settings: np.ndarray, wedges: float, count: int) -> None:
