@@ -9,13 +9,15 @@ from scipy import stats
 
 from cliquewise.data.dataset import table_dataset
 from cliquewise.kernels.evidence import Prior
+from cliquewise.kernels.link_sampler import add_decisive
 from cliquewise.kernels.regressions import Moments
 from cliquewise.runtime.clock import Deadline
 from cliquewise.scoring.features import correlate
 from cliquewise.scoring.latent import latent_correlations
 from cliquewise.search.graph.count_tests import CountTests, Question
+from cliquewise.search.graph.moments import moments_of
 from cliquewise.search.graph.prior import evidence_of
-from cliquewise.search.graph.sampler import Fixed, sample_graph
+from cliquewise.search.graph.sampler import Fixed, _Sampler, sample_graph
 from cliquewise.tables.encode import encode_table
 
 
@@ -121,3 +123,25 @@ def test_the_count_test_is_not_too_bold_in_sparse_strata(states, rows):
     p_values = stats.chi2.sf(2 * answers.gain, answers.freedom)
     assert (p_values < 0.01).mean() < 0.025
     assert 0.2 < np.median(p_values) < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gains_that_the_sampler_keeps_are_those_of_the_present_graph(seed):
+    """The links are weak, so that neighbours come and go."""
+    rng = np.random.default_rng(seed)
+    moments = moments_of(dataset_of(rng.normal(size=(200, 12)) + 0.7 * rng.normal(size=(200, 1))))
+    sampler = _Sampler(moments, Fixed(frozenset(), frozenset()), seed)
+    sampler.screen()
+    candidates = sampler.candidates
+    every_pair = np.arange(len(candidates.ends))
+    graphs = set()
+    for _ in range(20):
+        sampler.sweep()
+        graphs.add(candidates.linked.tobytes())
+        add_decisive(sampler.chain, every_pair, np.inf)
+        kept = candidates.gains.copy()
+        assert candidates.signatures.any()
+        candidates.signatures[:] = 0
+        add_decisive(sampler.chain, every_pair, np.inf)
+        assert candidates.gains == pytest.approx(kept, abs=1e-6)
+    assert len(graphs) > 10
