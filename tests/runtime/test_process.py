@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -22,6 +25,22 @@ def test_blas_has_one_thread_until_the_last_call_leaves():
         assert blas_threads() == {1}
         first.__exit__(None, None, None)
         assert blas_threads() == {2}
+
+
+def test_scipys_blas_is_held_too_when_a_logit_first_loads_it():
+    code = """
+import numpy as np, threadpoolctl
+from cliquewise.fitting.logit import fit_logit
+from cliquewise.runtime.threads import thread_limit
+threads = lambda: {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+before = threads()
+with thread_limit(None):
+    fit_logit(np.array([[30.0, 30], [-1, 1]]), np.array([[9.0, 1], [1, 9]]), np.eye(2))
+    assert threads() <= {1}
+assert threads() == before
+"""
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
 def test_the_collectors_thresholds_are_put_back_after_an_error():

@@ -4,17 +4,37 @@ The logit of a child's state under a condition is `child[state] @ effects @ desi
 for each state and a column for each condition.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cliquewise.fitting.lbfgs import minimise
+from cliquewise.runtime.process import tuned_process
 
 _MOST_STEPS = 60
 _TOLERANCE = 0.02  # nats: a step that gains less ends the fit
 _FLAT = 1e-13  # of the largest curvature: less is rounding
 _SCALES = np.array([0.0, 0.03, 0.1, 0.3, 1.0])  # that the prior of a further term may be given
 _LEAST_EVIDENCE = 1.0  # nats, for a further term; chance gives as much to about one in twenty-five
+
+
+def _minimise(loss: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:
+    """The minimum of a convex loss whose curvature at zero is the identity."""
+    from scipy.optimize import fmin_l_bfgs_b
+
+    value, gradient = loss(np.zeros(size))
+    # L-BFGS-B's first step has length one. In these units that is Newton's step.
+    unit = float(np.linalg.norm(gradient))
+    if unit**2 < _TOLERANCE:
+        return np.zeros(size)
+
+    def rescaled(point: np.ndarray) -> tuple[float, np.ndarray]:
+        reached, slope = loss(point * unit) if point.any() else (value, gradient)
+        return reached, slope * unit
+
+    factor = _TOLERANCE / max(value, 1.0) / np.finfo(float).eps
+    with tuned_process:  # that import may have loaded scipy's own BLAS
+        point = fmin_l_bfgs_b(rescaled, np.zeros(size), factr=factor, pgtol=0, maxiter=_MOST_STEPS)[0]
+    return np.asarray(point * unit)
 
 
 def _principal_axes(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,6 +58,7 @@ def fit_logit(design: np.ndarray, counts: np.ndarray, child: np.ndarray) -> np.n
     rotated_child = child @ child_axes
     weighted_child = rotated_child.T * shares
     observed = rotated_child.T @ (counts @ rotated_design.T)
+    without_effects = -counts.sum(axis=1) @ np.log(shares)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         effects = point.reshape(scale.shape) * scale
@@ -48,10 +69,10 @@ def fit_logit(design: np.ndarray, counts: np.ndarray, child: np.ndarray) -> np.n
         sums = shares @ odds
         odds *= sizes / sums
         gradient = weighted_child @ (odds @ rotated_design.T) + effects - observed
-        value = sizes @ (np.log(sums) + peaks) + np.vdot(effects, effects / 2 - observed)
+        value = without_effects + sizes @ (np.log(sums) + peaks) + np.vdot(effects, effects / 2 - observed)
         return float(value), (gradient * scale).ravel()
 
-    best = minimise(loss, scale.size, _TOLERANCE, _MOST_STEPS).reshape(scale.shape) * scale
+    best = _minimise(loss, scale.size).reshape(scale.shape) * scale
     effects = rotated_child @ best @ design_axes.T
     effects[:, 0] += np.log(shares) / design[0, 0]
     return np.asarray(effects)

@@ -6,6 +6,7 @@ which also misleads a timed search about how long its steps are.
 """
 
 import gc
+import sys
 import threading
 from contextlib import ExitStack
 from functools import cache
@@ -14,9 +15,13 @@ from typing import Any
 _PASSES_A_FULL_COLLECTION = 1000  # over the younger objects, where Python has 10
 
 
-@cache
 def blas() -> Any:
-    """threadpoolctl's controller of numpy's BLAS."""
+    """threadpoolctl's controller of numpy's BLAS, and of scipy's once that is in use."""
+    return _controller("scipy.linalg" in sys.modules)
+
+
+@cache
+def _controller(with_scipy: bool) -> Any:
     import numpy  # noqa: F401 - only a library that is loaded can be found
     from threadpoolctl import ThreadpoolController
 
@@ -30,11 +35,15 @@ class _Tuning:
         self._lock = threading.Lock()
         self._calls = 0
         self._undo = ExitStack()
+        self._held = None
 
     def __enter__(self) -> None:
         with self._lock:
+            controller = blas()
+            if not self._calls or controller is not self._held:
+                self._undo.enter_context(controller.limit(limits=1))
+                self._held = controller
             if not self._calls:
-                self._undo.enter_context(blas().limit(limits=1))
                 young, middle, old = gc.get_threshold()
                 gc.set_threshold(young, middle, max(old, _PASSES_A_FULL_COLLECTION))
                 self._undo.callback(gc.set_threshold, young, middle, old)
