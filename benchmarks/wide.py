@@ -20,7 +20,7 @@ PUBLIC = {
     "loans": ("openintro", "loans_full_schema", "interest_rate", ["emp_title", "sub_grade", "grade"]),
     "mortgages": ("wooldridge", "loanapp", "approve", ["action", "reject"]),
     "caravan insurance": ("ISLR", "Caravan", "Purchase", []),
-    "smokers (NHEFS)": ("causaldata", "nhefs", "sbp", ["seqn"]),
+    "smokers (NHEFS)": ("causaldata", "nhefs", "sbp", ["seqn", "id"]),
     "job applications": ("openintro", "labor_market_discrimination", "call", []),
 }
 TABLES = sized(("planted houses", *PUBLIC), ("planted houses",))
@@ -68,9 +68,9 @@ def splits(name: str) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     return rows[:cut], rows[cut:], target
 
 
-def other_numbers(train: pd.DataFrame, target: str) -> list[str]:
+def other_numbers(model: cw.Mixture, train: pd.DataFrame, target: str) -> list[str]:
     """Some of the columns of many values, evenly spaced along the table."""
-    numbers = train.drop(columns=target).select_dtypes("number")
+    numbers = train[[each.name for each in model._model.variables if each.numeric and each.name != target]]
     names = numbers.columns[(numbers.nunique() > MANY_VALUES) & (numbers.notna().mean() > 0.9)]
     return list(dict.fromkeys(names[np.linspace(0, len(names) - 1, min(OTHER_COLUMNS, len(names))).astype(int)]))
 
@@ -86,7 +86,7 @@ def measured(name: str, seconds: float | None) -> tuple[float, float, np.ndarray
     model = cw.learn_mixture(train, time_limit=seconds)
     ratios = []
     covers = []
-    for column in (target, *other_numbers(train, target)):
+    for column in (target, *other_numbers(model, train, target)):
         parts = asking(train, column), asking(test, column)
         error, covered = our_error(model, *parts)
         ratios.append(error / peer_error(True, *parts))
@@ -102,4 +102,11 @@ def measured(name: str, seconds: float | None) -> tuple[float, float, np.ndarray
 def run(seconds: float | None = SECONDS) -> None:
     table("table", "size", "error over boosting's", "for other columns", "90% intervals cover", "tells training rows")
     targets, others, covers = zip(*(measured(name, seconds) for name in TABLES))
-    row("all", "", geometric_mean(targets), geometric_mean(others), f"{np.concatenate(covers).mean():.1%}", "")
+    row(
+        "all",
+        "",
+        geometric_mean(targets),
+        f"median {np.median(others):.3g}",
+        f"{np.concatenate(covers).mean():.1%}",
+        "",
+    )
