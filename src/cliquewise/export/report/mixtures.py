@@ -73,6 +73,11 @@ def _sentences(model: CompiledModel) -> list[str]:
         lines.append(
             printable(f"Labels that shift the numbers within a class: {', '.join(model.names.of(classes.shifters))}.")
         )
+    if classes.covariates:
+        lines.append(
+            f"The numbers also follow {counted(len(classes.covariates), 'label')} as covariates. "
+            "Where some of those are unknown, answers that involve numbers are close, not exact."
+        )
     lines.append("It predicts, imputes and samples, and states no independences: for links, learn a network.")
     return lines
 
