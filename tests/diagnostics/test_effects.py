@@ -58,6 +58,16 @@ def test_a_labels_predictability_is_goodman_and_kruskals_tau():
     assert found.predictability[0] == pytest.approx(1 - informed / blind * 799 / 797)
 
 
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_label_that_a_long_scale_determines_is_wholly_predictable(counted):
+    rng = np.random.default_rng(0)
+    years = rng.integers(16, size=2000)
+    letters = np.array(list("abcdefghijklmnop"))
+    dataset = dataset_of({"years": years, "school": letters[years], "noise": rng.choice(letters, 2000)})
+    found = graph._Measurer(dataset, counted).predictability([(1, 0), (2, 0)])
+    assert found == pytest.approx([1, 0], abs=0.005)
+
+
 def test_gaps_do_not_leave_an_effect_to_the_complete_rows():
     """One row in eight is complete, which would give intervals 0.33 wide."""
     for explained in (False, True):

@@ -6,7 +6,7 @@ Under the graph, a link given the neighbours of either end is given everything e
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,13 +24,14 @@ from cliquewise.statistics.counted import PairTables
 from cliquewise.statistics.gaps import moments_of, too_scarce
 from cliquewise.statistics.independence import judge_pair
 from cliquewise.statistics.moments import Moments
-from cliquewise.statistics.partial import adjusted, partial_correlation, predictability
+from cliquewise.statistics.partial import adjusted, partial_correlation, predictability, table_predictability
 from cliquewise.statistics.samples import Sample, Samples
 from cliquewise.statistics.two_state import TwoStatePairs
 
 _MOST_NEIGHBOURS = (100, 50, 25, 12, 6, 3)  # of one end: the first of these that the policy and the rows allow
 _ROWS_A_NEIGHBOUR = 6
 _MOST_RETRIES = 3
+_STATES_THAT_CURVES_TELL = 6
 _ROWS_FOR_THREADS = 4000
 _MOST_THREADS = 4  # each holds a link's features for every row
 _UNKNOWN = (math.nan,) * 5 + (1.0,)
@@ -172,7 +173,29 @@ class _Measurer:
                 explained[at] = predictability(moments)
 
         self._each(measure, rest)
+        for at in rest:
+            explained[at] = np.fmax.reduce([explained[at], *self._explained_by_states(sets[at])])
         return explained
+
+    def _explained_by_states(self, members: Members) -> Iterator[float]:
+        """Of a label, by each long scale among its neighbours, whose few curves cannot tell all its states apart."""
+        variables = self._dataset.variables
+        target, *others = members
+        if variables[target].bins or has_trend(variables[target]):
+            return
+        for other in others:
+            scale = variables[other]
+            if has_trend(scale) and not scale.bins and len(scale.states) > _STATES_THAT_CURVES_TELL:
+                yield table_predictability(self._pair_table(target, other))
+
+    def _pair_table(self, a: int, b: int) -> np.ndarray:
+        """Of two discrete variables, in the rows that have both."""
+        shape = self._dataset.cards[a], self._dataset.cards[b]
+        if self.counted:
+            return self._source.known_counts([(a, b)]).reshape(shape)
+        sample = self._samples.of((a, b))
+        cells = np.ravel_multi_index(tuple(sample.codes), shape)
+        return np.bincount(cells, sample.weights, math.prod(shape)).reshape(shape)
 
 
 def _sizes(edges: Sequence[Edge], count: int, most: int) -> np.ndarray:

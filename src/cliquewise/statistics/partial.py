@@ -179,6 +179,17 @@ def predictability(moments: Moments) -> float:
     return float(adjusted_share(after / before, moments.sample.rows, fit.rank))
 
 
+def table_predictability(counts: np.ndarray) -> float:
+    """The same for a label given one other variable, from their table: the label's states by the other's."""
+    counts = counts[:, counts.any(axis=0)]
+    rows = counts.sum()
+    if np.count_nonzero(counts.any(axis=1)) < 2:
+        return math.nan
+    blind = 1 - ((counts.sum(axis=1) / rows) ** 2).sum()
+    informed = 1 - (counts**2 / counts.sum(axis=0)).sum() / rows
+    return float(adjusted_share(informed / blind, rows, counts.shape[1] - 1))
+
+
 def adjusted_share(unexplained: np.ndarray, rows: float, rank: np.ndarray | int) -> np.ndarray:
     """The adjusted R², from the share of a variance that a regression of this rank leaves."""
     return np.asarray(np.clip(1 - unexplained * (rows - 1) / np.maximum(rows - 1 - rank, 1), 0, 1))
