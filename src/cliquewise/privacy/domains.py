@@ -120,7 +120,8 @@ def _states(draft: _Draft, noisy: Noisy) -> tuple[tuple[Label, ...], np.ndarray,
 
     # Only text can stand for other labels. Among declared labels, or numbers, they are gaps.
     pools = draft.found is not None and all(isinstance(state, str) for state in draft.variable.states)
-    spare: list[Label] = [POOLED if pools else None] * (noisy.counts.size - known - 1) + [None]
+    other = POOLED if pools else None
+    spare = [other] * (noisy.counts.size - known - 1) + [None]
     shows = noisy.counts[known:] > _PRESENT * noisy.deviation
     shown = dict.fromkeys(compress(spare, shows))
     states = (*draft.variable.states[span], *shown)
