@@ -12,6 +12,7 @@ from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Evidence
 from cliquewise.model.bins import Bins
 from cliquewise.model.factors import logarithm
+from cliquewise.model.mixture import Classes
 from cliquewise.model.skips import Skip
 from cliquewise.model.variable import Variable
 
@@ -92,6 +93,14 @@ def skipped_given(model: CompiledModel, evidence: Evidence, members: Iterable[in
     return [each for each in members if each in model.rules and among_asked(model, evidence, [each]) is None]
 
 
+def _marginals_of(model: CompiledModel, members: Sequence[int], evidence: Evidence) -> list[np.ndarray]:
+    """One pass gives all of a network's, but a mixture takes a pass for each number and covariate."""
+    if isinstance(model.record.distribution, Classes):
+        return [model.engine.posterior([member], evidence) for member in members]
+    every = model.engine.marginals(evidence)
+    return [every[member] for member in members]
+
+
 def asked_marginals(model: CompiledModel, evidence: Evidence) -> list[np.ndarray | None]:
     """Every variable's posterior where it applies, or None if it cannot. Questions with the same rules share a pass."""
     beliefs: list[np.ndarray | None] = list(model.engine.marginals(evidence))
@@ -100,7 +109,7 @@ def asked_marginals(model: CompiledModel, evidence: Evidence) -> list[np.ndarray
         groups.setdefault(frozenset(rules), []).append(question)
     for questions in groups.values():
         asked = among_asked(model, evidence, questions)
-        found: Sequence[np.ndarray] = () if asked is None else model.engine.marginals(asked)
-        for question in questions:
-            beliefs[question] = found[question] if found else None
+        found = [None] * len(questions) if asked is None else _marginals_of(model, questions, asked)
+        for question, belief in zip(questions, found):
+            beliefs[question] = belief
     return beliefs

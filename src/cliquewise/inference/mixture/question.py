@@ -97,11 +97,15 @@ class Question:
         spelt = [*self._pieces, *labels[:-1]]
         weighs_numbers = bool(points or self._pieces)
         if weighs_numbers:
-            spelt += [*classes.shifters, *(at for at in (*labels, *evidence.likelihoods) if at in classes.covariates)]
+            spelt += classes.shifters
+        if weighs_numbers and classes.covariates:
+            spelt += [*labels, *(member for member in evidence.likelihoods if member in classes.covariates)]
         spelt = [member for member in dict.fromkeys(spelt) if case.levels[0, member] < 0]
         if math.prod(map(len, self._pieces.values())) > _MOST_BOXES:
             raise TooLargeError(_TOO_MANY_CELLS)
         self._rows, self._row_weights = self._spelt_out(case, spelt)
+        if (self._rows.levels[0, list(evidence.likelihoods)] >= 0).all():
+            self._likelihoods = NO_LIKELIHOODS  # they are all in the rows' weights, and rows without them share work
         # The covariates that the normal law sums out, and that so hear nothing from the numbers.
         self.open_covariates = [
             at for at in classes.covariates if weighs_numbers and (self._rows.levels[:, at] < 0).any()
@@ -165,7 +169,8 @@ class Question:
 
     def posterior(self, members: Sequence[int]) -> np.ndarray:
         classes, table = self._classes, np.zeros([self._classes.cards[member] for member in members])
-        last = [member for member in members if member not in classes.scales][-1:]
+        # At most one label is not spelt out, and that takes a pass over the forests.
+        last = [member for member in members if member not in classes.scales and self._rows.levels[0, member] < 0]
         for run, weighed in zip(self._batches.runs, self._weighed):
             for box, weights in self._boxes(weighed):
                 states: dict[int, np.ndarray] = {member: self._rows.levels[:, member, None] for member in members}
