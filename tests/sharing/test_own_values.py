@@ -232,6 +232,16 @@ def test_a_mixtures_likelihood_does_not_tell_its_training_rows(monkeypatch):
     assert area() > 0.6
 
 
+def test_a_networks_large_tables_do_not_tell_their_training_rows(data, monkeypatch):
+    def area():
+        return roc_auc_score(np.arange(len(rows)) < 2400, cw.learn(rows[:2400]).log_likelihood(rows))
+
+    rows = pd.read_csv(data / "mixed" / "wine.train.csv.gz")
+    assert area() < 0.55
+    monkeypatch.setattr("cliquewise.fitting.additive._COST_OF_OPTIMISM", 0)
+    assert area() > 0.6
+
+
 def test_subjects_are_found_where_their_identifiers_were_removed():
     real = visits(100, 6).drop(columns="who")
     real["height"] += np.repeat(np.arange(100), 6) / 1e4

@@ -48,6 +48,8 @@ _NO_ROW = 1e-2  # a smaller count is a trace that EM left
 _ROWS_A_CELL = 10  # a table of labels with so many needs no logit
 _MOST_LABEL_LOGITS = 1000  # each takes a millisecond or two, and a table of baskets may want 100,000
 _NATS_A_COUNT = 0.003  # counts are kept only where they predict this much better, for each that must be stored
+# Counts of single rows give those rows away. Each nat by which they favour a training row over a new one costs so many.
+_COST_OF_OPTIMISM = 0.2
 _FEW_CELLS = 256  # in a smaller table, any gain pays for the counts
 # Curves and roughness are allowed as much as above at so many rows, and by the fourth root less or more with others.
 _USUAL_ROWS = 10_000
@@ -59,6 +61,7 @@ class _Prior(NamedTuple):
     flexibility: float = 1.0  # a factor on curves and roughness
     product: float = _PRODUCT
     nats_a_count: float = -math.inf
+    cost_of_optimism: float = 0.0
 
 
 def _commonest(counts: np.ndarray) -> np.ndarray:
@@ -183,6 +186,9 @@ class _Logit:
         left_out = np.minimum(counts, 1)
         blends = _BLENDS[::-1, None]
         gains = np.log(((counts - left_out) / smooth + blends) / (sizes - left_out + blends)) @ counts
+        if family.table.size > _FEW_CELLS and self._prior.cost_of_optimism:
+            optimism = np.log((counts / smooth + blends) / (sizes + blends)) @ counts - gains
+            gains -= self._prior.cost_of_optimism * optimism
         blend = None
         if family.table.size <= _FEW_CELLS or gains.max() > self._prior.nats_a_count * counts.size:
             blend = family.counts_blend(float(blends[gains.argmax(), 0]))
@@ -214,7 +220,8 @@ class Additive:
     def _prior(self, rows: float) -> _Prior:
         if self.links is None:
             return _Prior()
-        return _Prior(float(np.clip((rows / _USUAL_ROWS) ** 0.25, *_FLEXIBILITY)), _GRAPH_PRODUCT, _NATS_A_COUNT)
+        flexibility = float(np.clip((rows / _USUAL_ROWS) ** 0.25, *_FLEXIBILITY))
+        return _Prior(flexibility, _GRAPH_PRODUCT, _NATS_A_COUNT, _COST_OF_OPTIMISM)
 
     def _is_thin(self, clique: Clique, cells: int, rows: float) -> bool:
         """Whether a clique of labels has cells that its rows and links do not pay for."""
