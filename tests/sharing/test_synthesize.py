@@ -51,7 +51,7 @@ def test_the_columns_keep_their_types_steps_and_shapes(made):
     assert set(rows["tip"]) <= set(real["tip"])
     assert rows["net"].equals(rows["net"].round(2))
     assert rows["net"].between(real["net"].min(), real["net"].max()).all()
-    assert rows["net"].mean() == pytest.approx(real["net"].mean(), rel=0.07)
+    assert rows["net"].mean() == pytest.approx(real["net"].mean(), rel=0.04)
     assert (rows["tip"] == 0).mean() == pytest.approx((real["tip"] == 0).mean(), abs=0.03)
     assert set(rows["town"]).isdisjoint(real["town"])
     assert rows["town"].value_counts(normalize=True).max() == pytest.approx(0.12, abs=0.03)

@@ -20,6 +20,7 @@ _MOST_COLUMNS = 100
 _FEWEST_NUMBERS = 4
 _MOST_DRAWS_A_ROW = 10
 _ATOM_SHARE = 0.1  # of the rows
+_CROWD_QUANTILES = (0.2, 0.4, 0.6, 0.8, 0.95)
 PILOT_ROWS = 1500
 
 
@@ -43,28 +44,30 @@ class Spacing:
         self._first = columns[0]
         self._search = Search(Distance(), columns, self._sample({column: column.values for column in columns}))
         self._atoms = {column: _atoms(column) for column in columns if not column.is_discrete}
-        # Rows with more zeros and gaps lie closer together, so each count of them has a threshold of its own.
-        ratios = self._ratios(pilot)
-        counts = self._atom_counts(pilot)
-        self._least = np.zeros(len(self._atoms) + 1)
-        for count in np.flatnonzero(np.bincount(counts) * _TURNED_AWAY >= 1):
-            self._least[count] = np.quantile(ratios[counts == count], _TURNED_AWAY)
+        # Each count of zeros and gaps, and each degree of crowding, has a threshold of its own, and so keeps its share.
+        ratios, crowds = self._ratios(pilot)
+        self._crowd_cuts = np.quantile(crowds, _CROWD_QUANTILES)
+        strata = self._strata(pilot, crowds)
+        self._least = np.zeros((len(self._atoms) + 1) * (len(_CROWD_QUANTILES) + 1))
+        for stratum in np.flatnonzero(np.bincount(strata) * _TURNED_AWAY >= 1):
+            self._least[stratum] = np.quantile(ratios[strata == stratum], _TURNED_AWAY)
 
-    def _atom_counts(self, cells: Cells) -> np.ndarray:
+    def _strata(self, cells: Cells, crowds: np.ndarray) -> np.ndarray:
         shared = [np.isin(cells[column], atoms) | np.isnan(cells[column]) for column, atoms in self._atoms.items()]
-        return np.asarray(np.sum(shared, axis=0))
+        return np.asarray(np.sum(shared, axis=0) * (len(_CROWD_QUANTILES) + 1) + self._crowd_cuts.searchsorted(crowds))
 
     def _sample(self, cells: Cells) -> Sample:
         return Sample(cells, np.arange(len(cells[self._first])))
 
-    def _ratios(self, cells: Cells) -> np.ndarray:
-        """The distance to the nearest real row, beside that to a crowd of them."""
+    def _ratios(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to the nearest real row over that to a crowd of them, and the latter."""
         nearest, crowd = self._search.nearest(self._sample(cells)).T
-        return np.where(crowd > 0, nearest / crowd.clip(1e-30), 1)
+        return np.where(crowd > 0, nearest / crowd.clip(1e-30), 1), crowd
 
     def keeps(self, cells: Cells) -> np.ndarray:
         """Which of these drawn rows to keep."""
-        return np.asarray(self._ratios(cells) >= self._least[self._atom_counts(cells)])
+        ratios, crowds = self._ratios(cells)
+        return np.asarray(ratios >= self._least[self._strata(cells, crowds)])
 
 
 class Copies:
