@@ -114,17 +114,15 @@ def test_a_helper_is_compiled_once_for_all_constants():
     assert len(times.signatures) == 1
 
 
-def test_the_second_process_compiles_all_that_the_default_needs_after_the_sampler():
+def test_the_second_process_compiles_what_the_default_needs_for_its_forest():
     code = """
 import numpy as np, sys, cliquewise as cw
 from cliquewise.training import compiling
 def loaded():
     modules = [module for name, module in sys.modules.items() if name.startswith("cliquewise.kernels.")]
-    kernels = [each for module in modules for each in vars(module).values() if hasattr(each, "signatures")]
+    kernels = [each for module in modules for each in vars(module).values() if hasattr(each, "py_func")]
     return {(each.py_func.__module__, each.__name__, types) for each in kernels for types in each.signatures}
-widest = compiling.policy.MOST_LABELS_TO_CORRELATE
 compiling._use_later_kernels()
-compiling.policy.MOST_LABELS_TO_CORRELATE = widest
 before = loaded()
 numbers = np.random.default_rng(0).normal(size=(500, 6)).cumsum(axis=1)
 numbers[:20, 0] = np.nan
@@ -133,4 +131,6 @@ print(*{module.rpartition(".")[2] for module, _, _ in loaded() - before})
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert {"link_sampler"} <= set(done.stdout.split()) <= {"link_sampler", "regressions", "evidence", "rng"}
+    left = set(done.stdout.split())
+    assert "link_sampler" in left
+    assert left.isdisjoint({"elimination", "messages", "batches", "strata"})

@@ -1,6 +1,6 @@
 """On a first run of the default search, a second process compiles the later kernels while this one does the sampler's.
 
-Numba compiles on one thread. The second process learns from a tiny table, which leaves its kernels in the cache.
+Numba compiles on one thread. The second process calls them on a tiny table, which leaves them in the cache.
 """
 
 import os
@@ -12,12 +12,19 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 
 from cliquewise.chordal.cover import Cover
-from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.protocol import NO_EVIDENCE
-from cliquewise.runtime import policy
+from cliquewise.data.dataset import table_dataset
+from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.data.source import padded
+from cliquewise.fitting.gaps import GappedTable
+from cliquewise.inference.rows import draw
+from cliquewise.model.variable import Variable
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.compiler import at_first_compilation
 from cliquewise.runtime.threads import thread_count
+from cliquewise.scoring.objective import rule_scorer
+from cliquewise.search.graph.count_tests import CountTests, Question
+
+_BUDGET = 2**30  # bytes
 
 
 @contextmanager
@@ -41,19 +48,21 @@ def compiling_beside() -> Iterator[None]:
 
 
 def _use_later_kernels() -> None:
-    from cliquewise.tables.options import TableOptions
-    from cliquewise.training.settings import Settings
-    from cliquewise.training.train import train
-
-    # This comes first since it needs no counts, whose kernels the other process is at.
+    """Those that need no counts come first, since the other process begins with the kernels that count."""
+    rng = np.random.default_rng(0)
     Cover([2, 2, 2], range(3), max_cells=4).hold([(0, 1), (0, 2), (1, 2)], Deadline())
 
-    policy.MOST_LABELS_TO_CORRELATE = 0  # so that the sampler is passed over
-    rng = np.random.default_rng(0)
-    cells = (rng.normal(size=(3, 300)).cumsum(axis=0) > 0).astype(float)
-    cells[0, :10] = np.nan
-    record = train(dict(zip("abc", cells)), TableOptions(), Settings(threads=1))
-    CompiledModel(record).engine.draw(1, NO_EVIDENCE, rng)
+    variables = tuple(Variable(name, (0, 1)) for name in "abc")
+    codes = np.eye(3, dtype=np.uint8)
+    gapped = GappedTable(EncodedTable(variables, codes * gap_code(codes), None), _BUDGET)
+    engine = gapped.independent_model()
+    gapped.completed(engine, rng)
+    gapped.expected_counts(engine)
+    draw(engine, 1, rng)
+
+    dataset = table_dataset(EncodedTable(variables, codes, None))
+    CountTests(dataset, dataset.source, 1).ask([Question((0, 1), ())])
+    rule_scorer(dataset.source).link_gains(padded([(0, 1)]))
 
 
 if __name__ == "__main__":
