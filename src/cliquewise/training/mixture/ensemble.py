@@ -24,6 +24,7 @@ from cliquewise.training.tuning import Split
 
 _FEWEST_RUNS = 4  # most of what averaging gains
 _MOST_RUNS = 200  # past which it gains nothing that can be measured
+_MOST_RUNS_WITH_COVARIATES = 12  # one run outweighs the rest in a wide row, and every answer pays for them all
 _UNTUNED_RUNS = 8  # of two classes each, for a table too small to tune on
 _FIRST_FINAL_RUN = 1000  # runs are seeded by their number, and those below are the trials'
 
@@ -58,9 +59,10 @@ def _network_share(best: Trial, logs: np.ndarray, weights: np.ndarray) -> float:
     return float(_NETWORK_SHARES[(together @ weights).argmax()])
 
 
-def _run_counts(best: Trial, effort: Effort, plan: MixturePlan) -> tuple[int, int]:
+def _run_counts(classes: Classes, best: Trial, effort: Effort, plan: MixturePlan) -> tuple[int, int]:
     """How many runs to start, and how many there is room for. Under a time limit the clock stops them."""
-    room = int(np.clip(plan.most_parameters // best.runs[0].size, 1, _MOST_RUNS))
+    most = _MOST_RUNS_WITH_COVARIATES if classes.covariates else _MOST_RUNS
+    room = int(np.clip(plan.most_parameters // best.runs[0].size, 1, most))
     if effort.deadline.limited:
         return room, room
     cost = best.cost * (1 + plan.passes / best.setting.rounds)
@@ -120,7 +122,7 @@ def ensemble(
         show(f"run {number + 1:,}; Ctrl-C keeps those so far")
         return runs.fit(best.setting, _FIRST_FINAL_RUN + number, deadline)[0]
 
-    count, room = _run_counts(best, effort, plan)
+    count, room = _run_counts(classes, best, effort, plan)
     fitted = list(filter(None, parallel_map(fit_run, range(count))))
     _record_limits(trials, best, table.row_weights.sum(), len(fitted), room)
     fitted += best.runs[: max(min(_FEWEST_RUNS, room) - len(fitted), 0)]
