@@ -29,7 +29,7 @@ def binary() -> None:
     for name, peers in list(PUBLISHED.items())[: sized(None, 1)]:
         model = cw.learn_mixture(density_frame(name), time_limit=SECONDS)
         ours = model.log_likelihood(density_frame(name, "test")).mean()
-        row(name, f"{ours:.3f}", *(f"{peer:.2f}" + " **ahead**" * bool(peer > round(ours, 2)) for peer in peers))
+        row(name, f"{ours:.3f}", *(f"**{peer:.2f}**" if peer > round(ours, 2) else f"{peer:.2f}" for peer in peers))
 
 
 def mixed(seconds: float | None = SECONDS) -> None:

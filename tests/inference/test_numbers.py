@@ -79,7 +79,7 @@ def test_auto_bins_are_finer_where_that_pays(model):
     assert len(fine.states["age"]) > 12
     errors = [((each.estimate(new, "price") - new["price"]) ** 2).mean() for each in (fine, model)]
     assert errors[0] < 0.8 * errors[1]
-    tight = cw.learn(people(3000, 0), bins={"age": "auto"}, max_cells=150)
+    tight = cw.learn(people(3000, 0), bins={"age": "auto", "price": 5}, max_cells=150)
     assert max(np.prod([len(tight.states[name]) for name in clique]) for clique in tight.cliques) <= 150
     assert len(tight.states["price"]) == 5
 

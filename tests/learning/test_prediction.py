@@ -87,8 +87,16 @@ def test_validation_beats_the_usual_score_and_records_its_choices(method, gaps, 
 def test_validation_runs_after_the_bins_are_chosen():
     scores = np.random.default_rng(0).normal(size=(3000, 3)).cumsum(axis=1)
     model = cw.learn(scores, bins="auto", validation=0.2)
-    assert "penalty" in model.search.choices
+    assert "log_likelihood" in model.search.choices
     assert min(map(len, model.states.values())) > 5
+
+
+def test_validation_keeps_trends_where_they_predict_better_than_tables():
+    rng = np.random.default_rng(0)
+    train, test = (rng.normal(size=(rows, 6)) @ np.triu(np.ones((6, 6)) + np.eye(6)) for rows in (400, 2000))
+    trends, tables = (cw.learn(train, bins=12, validation=0.2, score=score) for score in (None, "predictive"))
+    assert (trends.search.score_name, tables.search.score_name) == ("ebic", "predictive")
+    assert trends.log_likelihood(test).mean() > tables.log_likelihood(test).mean() + 0.1
 
 
 def test_the_last_fit_has_all_the_rows_and_a_number_for_smoothing_is_kept():

@@ -139,7 +139,8 @@ def test_every_source_obeys_every_option(pair, source):
 
 def _model_answers(data, frame, **options):
     reading = {name: options[name] for name in ("na", "dayfirst")}
-    return cw.fit(frame, [("side", "mark")], **options).log_likelihood(data, **reading).round(9).tolist()
+    logs = cw.fit(frame, [("side", "mark")], **options).log_likelihood(data, **reading)
+    return np.asarray(logs).round(9).tolist()  # which computes Dask's lazy answer
 
 
 def _audit(data, frame, **options):

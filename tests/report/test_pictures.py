@@ -204,3 +204,18 @@ def test_a_notebook_shows_a_model_as_a_picture_and_a_posterior_as_bars(awkward, 
     rows = ElementTree.fromstring(posterior._repr_html_()).findall("tbody/tr")
     bars = {row[0][0].text: float(re.search(r"width: ([\d.]+)%", row[2][0].get("style"))[1]) / 100 for row in rows}
     assert bars == pytest.approx(dict(posterior), abs=1e-3)
+
+
+def test_a_large_models_report_works_out_no_link_that_its_forest_lacks(ratings, monkeypatch, tmp_path):
+    monkeypatch.setattr("cliquewise.runtime.policy.MOST_CELLS_FOR_UNHELD_LINKS", 0)
+    model = cw.learn(ratings, max_cells=16)
+    unheld = set(model._model.record.graph.unheld)
+    asked = set()
+    posterior = model._model.engine.posterior
+    monkeypatch.setattr(
+        model._model.engine, "posterior", lambda pair, *rest: (asked.add(tuple(pair)), posterior(pair, *rest))[1]
+    )
+    model.draw(tmp_path / "report.html")
+    assert unheld
+    assert asked >= set(model._model.edges) - unheld
+    assert asked.isdisjoint(unheld)

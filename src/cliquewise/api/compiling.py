@@ -59,6 +59,7 @@ def _mixtures(table: dict[str, Any]) -> None:
 
     mixture = learn_mixture(table, classes=2, treewidth=1, time_limit=0.3)
     mixture.sample(1)
+    mixture.query("c", {"f": {"f0", "f1"}})
     mixture.impute(table)
     mixture.surprise(table)
 

@@ -119,5 +119,9 @@ class CompiledModel:
     @cached_property
     def strengths(self) -> dict[Edge, float]:
         """Each link's mutual information under the model, strongest first."""
-        strengths = {edge: pair_information(self.engine.posterior(edge, NO_EVIDENCE)) for edge in self.edges}
+        return self.strengths_of(self.edges)
+
+    def strengths_of(self, pairs: list[Edge]) -> dict[Edge, float]:
+        """The same for these pairs. One that no clique holds takes a pass over much of the forest."""
+        strengths = {pair: pair_information(self.engine.posterior(pair, NO_EVIDENCE)) for pair in pairs}
         return dict(sorted(strengths.items(), key=lambda item: -round(item[1], 12)))

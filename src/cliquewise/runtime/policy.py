@@ -53,6 +53,7 @@ SHARE_TO_FIND_THE_GRAPH = 0.6  # the rest is for its forest
 MOST_VISITS_FOR_THOROUGH_TESTS = 4e7  # rows times the conditions' features, over all links: a few seconds
 FEWEST_ROWS_TO_COUNT_RANKS = 20_000  # with fewer, a pair's table of ranks is no smaller than its rows
 MOST_PAIRS_FOR_EFFECTS = 3e6  # among the members of all links; past this an end's closest neighbours are taken
+MOST_CELLS_FOR_UNHELD_LINKS = 3e8  # their number times the forest's: past this, a report leaves out their tables
 LEAST_PROBABILITY_TO_KEEP = 0.01  # of a pair that is no link
 MOST_CELLS_FOR_EXACT_INFORMATION = 1_000_000  # of a link and its common neighbours; past this their states are drawn
 

@@ -45,8 +45,9 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
         if resolution.counts:
             smoothing = fine_smoothing(dataset, settings.smoothing)
             choosing = deadline.share(policy.SHARE_TO_CHOOSE_BINS)
-            undirected = replace(settings, required=None, forbidden=None) if settings.arrows else settings
-            resolution.choose(make_plan(dataset, undirected), smoothing, settings.validation, choosing)
+            resolution.choose(_plan_to_try_bins(dataset, settings), smoothing, settings.validation, choosing)
+            if settings.validation is not None:
+                settings = replace(settings, smoothing=smoothing)  # its trials have coarser bins than the final fit
             dataset = resolution.dataset(resolution.counts)
         if settings.arrows:
             return train_arrows(dataset, settings, whole, resolution)
@@ -121,8 +122,7 @@ def train_on(
     estimator = plan.estimator
     if resolution and resolution.counts:
         fitted = resolution.dataset(resolution.refined(resolution.counts, tree))
-        if settings.validation is None:
-            estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))
+        estimator = choose_estimator(fitted, fine_smoothing(fitted, settings.smoothing))
     counting = Counting(estimator)
     forest = fit_tree(fitted, tree, counting, plan.budget, deadline)
 
@@ -131,6 +131,13 @@ def train_on(
     if settings.bootstrap:
         record = replace(record, stability=chordal_stability(outcome, settings.bootstrap, whole))
     return assessed(record, fitted, check_now=not whole.interrupted)
+
+
+def _plan_to_try_bins(dataset: Dataset, settings: Settings) -> Plan:
+    """A chordal search with no arrows, under a score that has not been tuned yet."""
+    if settings.arrows:
+        settings = replace(settings, required=None, forbidden=None)
+    return make_plan(dataset, replace(settings, validation=None))
 
 
 def _before_bootstrap(settings: Settings, deadline: Deadline) -> Deadline:

@@ -1,4 +1,4 @@
-"""Choose penalty, width and smoothing by the likelihood of held-out rows."""
+"""Choose score, penalty, width and smoothing by the likelihood of held-out rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from cliquewise.chordal.junction import JunctionForest, junction_forest, neighbours_of
 from cliquewise.data.dataset import Dataset, DrawnDataset, table_dataset
+from cliquewise.data.ranks import has_trend
 from cliquewise.errors import CliquewiseError, no_notices
 from cliquewise.fitting.hierarchical import Hierarchical
 from cliquewise.fitting.smoothing import Estimator, FlatPrior
@@ -17,10 +18,10 @@ from cliquewise.inference.rows import log_likelihoods
 from cliquewise.runtime import policy
 from cliquewise.runtime.clock import Deadline
 from cliquewise.runtime.progress import progress
-from cliquewise.scoring.scores import HIERARCHICAL, Predictive
+from cliquewise.scoring.scores import EBIC, HIERARCHICAL, Predictive
 from cliquewise.tables.case_reading import read_cases
 from cliquewise.tables.options import TableOptions, reading_of
-from cliquewise.training.plan import Plan
+from cliquewise.training.plan import Plan, make_plan
 from cliquewise.training.settings import Settings
 from cliquewise.training.structure import search, settled
 from cliquewise.training.tuning import Axis, Split, ladder, tune
@@ -81,11 +82,15 @@ class _Trials:
     def tree(self, shape: _Shape) -> JunctionForest:
         """The forest that a short search finds with these settings."""
         if shape not in self._trees:
-            plan = replace(_shaped(self._plan, shape), effort=_TRIAL_EFFORT, sampled=False)
-            trials_left = max(_USUAL_TRIALS + 1 - len(self._trees), 3)
-            with no_notices(), policy.omissions():
-                self._trees[shape] = search(self._training, plan, self._deadline.share(1 / trials_left)).tree
+            self._trees[shape] = self.search(_shaped(self._plan, shape))
         return self._trees[shape]
+
+    def search(self, plan: Plan) -> JunctionForest:
+        """The same for any plan."""
+        short = replace(plan, effort=_TRIAL_EFFORT, sampled=False)
+        trials_left = max(_USUAL_TRIALS + 1 - len(self._trees), 3)
+        with no_notices(), policy.omissions():
+            return search(self._training, short, self._deadline.share(1 / trials_left)).tree
 
     def likelihood(self, tree: JunctionForest, estimator: Estimator) -> float:
         """The mean log-likelihood of a held-out row."""
@@ -140,6 +145,14 @@ def _described(estimator: Estimator) -> Choices:
     return {}
 
 
+def _with_trends(trials: _Trials, dataset: Dataset, settings: Settings) -> tuple[Plan, float] | None:
+    """The plan of the usual score, which spends little on a trend, and its likelihood. None if it has none to use."""
+    if settings.score is not None or not any(map(has_trend, dataset.variables)):
+        return None
+    plan = make_plan(dataset, replace(settings, validation=None, score=EBIC.name))
+    return plan, trials.likelihood(trials.search(plan), plan.estimator)
+
+
 def validate(
     dataset: Dataset, plan: Plan, settings: Settings, options: TableOptions, deadline: Deadline
 ) -> tuple[Dataset, Plan]:
@@ -147,19 +160,23 @@ def validate(
     split = _split(dataset, settings, options, plan.seed)
     searching = deadline.share(policy.SHARE_TO_VALIDATE)
     trials = _Trials(split, plan, searching)
+    rival = _with_trends(trials, dataset, settings)
     shape = _choose_shape(trials, plan, len(dataset.cards), searching)
     tree = trials.tree(shape)
     estimator = plan.estimator if settings.smoothing is not None else _choose_estimator(trials, tree, deadline)
+    likelihood = trials.likelihood(tree, estimator)
     choices: Choices = {
         "penalty": shape.penalty,
         "width": "any" if shape.width is None else shape.width,
         **_described(estimator),
-        "log_likelihood": trials.likelihood(tree, estimator),
+        "log_likelihood": likelihood,
     }
     if split.table is not dataset.table:
         if isinstance(dataset, DrawnDataset):
             dataset = DrawnDataset.of(split.table, dataset.origin)
         else:
             dataset = table_dataset(split.table)
+    if rival is not None and rival[1] > likelihood:
+        return dataset, replace(rival[0], choices={"score": EBIC.name, "log_likelihood": rival[1]})
     start = tree.edges() if plan.learner.refines else plan.start
     return dataset, replace(_shaped(plan, shape), start=start, estimator=estimator, choices=choices)

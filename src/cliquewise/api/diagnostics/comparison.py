@@ -23,7 +23,7 @@ from cliquewise.tables.options import SurveyOptions
 
 def _only_in(model: CompiledModel, other: CompiledModel) -> dict[Link, float]:
     theirs = {frozenset(other.names.link(edge)) for edge in other.edges}
-    strengths = known_strengths(model) or dict.fromkeys(model.edges, math.nan)
+    strengths = dict.fromkeys(model.edges, math.nan) | (known_strengths(model) or {})
     return {
         model.names.link(edge): nats for edge, nats in strengths.items() if set(model.names.link(edge)) not in theirs
     }

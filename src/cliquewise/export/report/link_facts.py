@@ -7,6 +7,7 @@ from cliquewise.export.report.effects import is_no_trend, link_effects, link_siz
 from cliquewise.export.report.markup import LINK_MARK, isolated, legible
 from cliquewise.export.report.stability import STABLE
 from cliquewise.inference.compiled import CompiledModel
+from cliquewise.runtime import policy
 from cliquewise.runtime.text import shortened
 
 SURE = 0.9  # the least probability of a link that is drawn in full colour
@@ -16,13 +17,18 @@ _MARKS = {"->": " → ", "<-": " ← ", None: LINK_MARK}
 
 
 def known_strengths(model: CompiledModel) -> dict[Edge, float] | None:
-    """None for a model too wide for inference, which can still be drawn."""
-    return None if model.network.refusal else model.strengths
+    """None for a model too wide for inference, which can still be drawn. A large one lacks its unheld links."""
+    if model.network.refusal:
+        return None
+    unheld = set(model.record.graph.unheld if model.record.graph else ())
+    if len(unheld) * model.cells <= policy.MOST_CELLS_FOR_UNHELD_LINKS:
+        return model.strengths
+    return model.strengths_of([edge for edge in model.edges if edge not in unheld])
 
 
 def line_sizes(model: CompiledModel) -> dict[Edge, float] | None:
     """What lines are ranked and drawn by, largest first: the effects, or else the information. None without either."""
-    return link_sizes(model) or known_strengths(model)
+    return link_sizes(model) or (None if model.network.refusal else model.strengths)
 
 
 def short_names(model: CompiledModel) -> list[str]:

@@ -84,7 +84,7 @@ def _links(model: CompiledModel) -> list[dict[str, Any]]:
         link = {"ends": edge, **_effect_data(effects.get(edge))}
         link |= {name: values[edge] for name, values in facts.items() if edge in values}
         cells = cells_of(model.cards, edge)
-        if strengths and cells <= min(_MOST_CELLS_A_PAIR, room):
+        if strengths and edge in strengths and cells <= min(_MOST_CELLS_A_PAIR, room):
             link["table"] = _pair_table(model, edge)
             room -= cells
         links.append(link)
