@@ -87,7 +87,7 @@ def holds(later, earlier):
 
 FIRST_VERSIONS = dict.fromkeys(["learned", "windmill", "kutato", "factors", "network"], 1)
 FIRST_VERSIONS |= dict.fromkeys(["survey", "mixture", "segments", "sections"], 2)
-FIRST_VERSIONS |= {"terms": 3}
+FIRST_VERSIONS |= dict.fromkeys(["terms", "arrows", "private", "skips", "covariates"], 3)
 
 
 @pytest.mark.parametrize(
