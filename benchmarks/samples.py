@@ -9,7 +9,7 @@ import polars as pl
 import cliquewise as cw
 from benchmarks.measuring import sized
 
-DATA = Path(os.environ["CLIQUEWISE_DATA"])
+DATA = Path(os.environ.get("CLIQUEWISE_DATA", ""))  # tests import the simulations without it
 DENSITY_SETS = sized(("nltcs", "plants", "baudio", "jester", "dna", "bbc"), ("nltcs",))
 GAP_SHARE = 0.3
 TINY_ROWS = 300
