@@ -55,3 +55,10 @@ def test_without_rows_only_the_links_compare():
         cw.compare(first, second, {"a": [0]})
     with pytest.raises(cw.CliquewiseError, match="need data"):
         cw.compare(first, second, weights="n")
+
+
+def test_the_links_that_differ_come_strongest_first():
+    chain = cw.from_factors([(("a", "b"), [[2, 1], [1, 2]]), (("b", "c"), [[9, 1], [1, 9]])])
+    apart = cw.from_factors({name: [1, 1] for name in "abc"})
+    assert list(cw.compare(apart, chain).gained) == [("b", "c"), ("a", "b")]
+    assert list(cw.compare(chain, apart).lost) == [("b", "c"), ("a", "b")]

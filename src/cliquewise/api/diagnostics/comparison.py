@@ -23,7 +23,8 @@ from cliquewise.tables.options import SurveyOptions
 
 def _only_in(model: CompiledModel, other: CompiledModel) -> dict[Link, float]:
     theirs = {frozenset(other.names.link(edge)) for edge in other.edges}
-    strengths = dict.fromkeys(model.edges, math.nan) | (known_strengths(model) or {})
+    known = known_strengths(model) or {}
+    strengths = known | {edge: math.nan for edge in model.edges if edge not in known}  # strongest first
     return {
         model.names.link(edge): nats for edge, nats in strengths.items() if set(model.names.link(edge)) not in theirs
     }
