@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cliquewise.export.report.arrows import arrow_sentences
 from cliquewise.export.report.effects import doubts, hidden_dependence
 from cliquewise.export.report.layout import aligned_rows, counted
+from cliquewise.export.report.link_facts import SURE
 from cliquewise.export.report.link_lists import strongest_link_lines
 from cliquewise.export.report.stability import doubtful_links
 from cliquewise.inference.compiled import CompiledModel
@@ -22,7 +23,7 @@ _TRIPLES = 3
 _TREATMENTS = 6
 _NAME_WIDTH = 28
 _LINE_WIDTH = 100
-_DOUBTFUL = 0.2, 0.9
+_DOUBTFUL = 0.2, SURE
 _METHOD_WORDS = {"exact": "exhaustive"}  # "exact" is read as a claim that the model is right
 
 
