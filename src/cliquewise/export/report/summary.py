@@ -12,7 +12,7 @@ from cliquewise.export.report.link_facts import SURE
 from cliquewise.export.report.link_lists import strongest_link_lines
 from cliquewise.export.report.stability import doubtful_links
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.model.record import ORDERS, SAMPLER, Search
+from cliquewise.model.record import ORDERS, SAMPLER, ModelRecord, Search
 from cliquewise.model.skips import clauses
 from cliquewise.runtime.text import printable, shortened
 from cliquewise.scoring.scores import SCORES
@@ -142,17 +142,22 @@ def data_lines(model: CompiledModel, keeps_numbers: bool = False) -> list[str]:
     return ["", "What was done to the data", *lines] if lines else []
 
 
+def rows_seen(record: ModelRecord, rows: float) -> str:
+    """What a network was learned from, in words."""
+    if record.privacy:
+        return f"about {counted(round(rows), 'row')}"
+    if record.assessment and record.assessment.degrees:
+        return f"a survey worth {counted(rows, 'independent row')}"
+    return counted(rows, "row")
+
+
 def _headline(model: CompiledModel) -> str:
     record = model.record
     kind = "Markov" if model.arrows is None else "Bayesian"
     size = f"{kind} network of {counted(len(model.cards), 'variable')} and {counted(len(model.edges), 'link')}"
     if record.rows is None:
         return size
-    if record.privacy:
-        return f"{size}, from about {counted(round(record.rows), 'row')}"
-    if record.assessment and record.assessment.degrees:
-        return f"{size}, from a survey worth {counted(record.rows, 'independent row')}"
-    return f"{size}, from {counted(record.rows, 'row')}"
+    return f"{size}, from {rows_seen(record, record.rows)}"
 
 
 def _method_lines(model: CompiledModel) -> list[str]:

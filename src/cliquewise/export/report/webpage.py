@@ -33,7 +33,7 @@ from cliquewise.export.report.plot import line_plot
 from cliquewise.export.report.scene import Scene
 from cliquewise.export.report.sections import Finding, Section
 from cliquewise.export.report.stability import stability_sections
-from cliquewise.export.report.summary import search_sentences
+from cliquewise.export.report.summary import rows_seen, search_sentences
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.independences import Independence, stated_independences
 from cliquewise.model.columns import ColumnReport
@@ -190,12 +190,6 @@ def results_page(title: str, kind: str, facts: Sequence[str], sections: Sequence
     return render("document.html.jinja", title=title, kind=kind, facts=facts, sections=sections, styles=styles)
 
 
-def _rows_seen(record: ModelRecord, rows: float) -> str:
-    if record.assessment and record.assessment.degrees:
-        return f"a survey worth {counted(rows, 'independent row')}"
-    return "about " * bool(record.privacy) + counted(rows, "row")
-
-
 def _sections(model: CompiledModel) -> list[Section]:
     record = model.record
     sections = []
@@ -218,7 +212,7 @@ def webpage(
     record = model.record
     facts = [counted(len(model.cards), "variable"), counted(len(model.edges), "link"), f"width {model.tree.width}"]
     if record.rows is not None:
-        facts.append(_rows_seen(record, record.rows))
+        facts.append(rows_seen(record, record.rows))
     return render(
         "report.html.jinja",
         title=title or "What depends on what",
