@@ -1,5 +1,6 @@
 """Tables drawn from a known truth. The benchmarks run them at length, and the tests in small."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -143,3 +144,15 @@ def like(items: np.ndarray, rows: int, seed: int) -> tuple[np.ndarray, Links]:
     partials[(np.abs(partials) < 0.06) | np.eye(len(partials), dtype=bool)] = 0
     links = {(f"x{a}", f"x{b}") for a, b in np.argwhere(np.triu(partials)).tolist()}
     return as_ratings(normal_rows(partials, rows, rng), 6, rng), links
+
+
+def districts(rng: np.random.Generator, rows: int) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
+    """Each house's district, and a function that draws a standardised trait from four factors which districts shift."""
+    district = rng.integers(25, size=rows)
+    factors = rng.normal(size=(rows, 4)) + 0.8 * rng.normal(size=(25, 4))[district]
+
+    def trait() -> np.ndarray:
+        values = factors @ (rng.normal(size=4) * (rng.random(4) < 0.6)) + rng.normal(size=rows)
+        return (values - values.mean()) / values.std()
+
+    return district, trait

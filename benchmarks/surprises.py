@@ -6,18 +6,13 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import cliquewise as cw
 from benchmarks.measuring import alone, best_seconds, ratios, report, sized
+from benchmarks.simulations import districts
 
 
 def houses(rows: int, columns: int) -> pl.DataFrame:
     """Areas, of which some are zero for many rows, grades and labels, all driven by a district and four factors."""
     rng = np.random.default_rng(0)
-    district = rng.integers(25, size=rows)
-    factors = rng.normal(size=(rows, 4)) + 0.8 * rng.normal(size=(25, 4))[district]
-
-    def trait() -> np.ndarray:
-        values = factors @ (rng.normal(size=4) * (rng.random(4) < 0.6)) + rng.normal(size=rows)
-        return (values - values.mean()) / values.std()
-
+    district, trait = districts(rng, rows)
     cells = {"district": np.char.add("d", district.astype(str))}
     for at in range(1, columns):
         if at % 7 in (1, 2):

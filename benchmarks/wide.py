@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 import cliquewise as cw
 from benchmarks.measuring import row, sized, table
 from benchmarks.mixed import MANY_VALUES, geometric_mean, our_error, peer_error
+from benchmarks.simulations import districts
 
 SECONDS = sized(60, 0.2)
 MOST_ROWS = sized(6000, 150)
@@ -29,13 +30,7 @@ TABLES = sized(("planted houses", *PUBLIC), ("planted houses",))
 def planted_houses(rows: int) -> pd.DataFrame:
     """A price that depends on a district, on many grades and labels, on areas that are mostly zero and on a sum."""
     rng = np.random.default_rng(1)
-    district = rng.integers(25, size=rows)
-    factors = rng.normal(size=(rows, 4)) + 0.8 * rng.normal(size=(25, 4))[district]
-
-    def trait() -> np.ndarray:
-        values = factors @ (rng.normal(size=4) * (rng.random(4) < 0.6)) + rng.normal(size=rows)
-        return (values - values.mean()) / values.std()
-
+    district, trait = districts(rng, rows)
     cells = {"district": np.char.add("d", district.astype(str))}
     log_price = 0.12 * rng.normal(size=25)[district] + 0.08 * rng.normal(size=rows)
     for at in range(30):
