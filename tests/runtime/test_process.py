@@ -8,7 +8,7 @@ import pytest
 
 from cliquewise.data.products import gram
 from cliquewise.runtime.process import blas
-from cliquewise.runtime.threads import parallel_map, thread_limit
+from cliquewise.runtime.threads import thread_limit
 
 
 def blas_threads(_=None):
@@ -17,14 +17,21 @@ def blas_threads(_=None):
 
 @pytest.mark.skipif(not blas_threads(), reason="this BLAS cannot be limited")
 def test_blas_has_one_thread_until_the_last_call_leaves():
-    with blas().limit(limits=2):
-        first, second = thread_limit(None), thread_limit(2)
-        first.__enter__()
-        with second:
-            assert parallel_map(blas_threads, range(2)) == [{1}, {1}]
-        assert blas_threads() == {1}
-        first.__exit__(None, None, None)
-        assert blas_threads() == {2}
+    """In a process of its own, where no other test's call can still be open."""
+    code = """
+from cliquewise.runtime.process import blas
+from cliquewise.runtime.threads import parallel_map, thread_limit
+blas_threads = lambda _=None: {pool["num_threads"] for pool in blas().info()}
+with blas().limit(limits=2):
+    first, second = thread_limit(None), thread_limit(2)
+    first.__enter__()
+    with second:
+        assert parallel_map(blas_threads, range(2)) == [{1}, {1}]
+    assert blas_threads() == {1}
+    first.__exit__(None, None, None)
+    assert blas_threads() == {2}
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_scipys_blas_is_held_too_when_a_logit_first_loads_it():
