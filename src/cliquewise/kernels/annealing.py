@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquewise.kernels.counting import Rows, Scratch, cells_of, count_set, score_of
-from cliquewise.kernels.jit import helper, inlined, kernel
+from cliquewise.kernels.jit import helper, inlined, kernel, unrolled_kernel
 from cliquewise.kernels.proposals import ChainGraph, add, exchange, randint, regraft, relocate, remove, swap, undo
 from cliquewise.kernels.rules import Rule
 from cliquewise.kernels.trends import Trends, TrendScratch, table_may_win, trend_gain
@@ -136,12 +136,16 @@ def _score_set(scoring: SetScoring, members: np.ndarray, cells: float) -> tuple[
     return score, cycles
 
 
-@kernel
+@unrolled_kernel
 def anneal_chain(
     graph: ChainGraph, proposer: Proposer, cache: ScoreCache, scoring: SetScoring, temperature: float, effort: int
 ) -> tuple[float, int, int]:
     """Propose until about `effort` cycles are spent. Return the change in score, the cycles, and the sets wanted."""
-    (candidates, mix, rng), rows, max_cells = proposer, scoring.rows, scoring.max_cells
+    candidates = proposer.candidates
+    mix = proposer.mix
+    rng = proposer.rng
+    rows = scoring.rows
+    max_cells = scoring.max_cells
     change, spent, wanted = 0.0, 0, 0
     while spent < effort:
         a, kind = randint(rng, graph.matrix.shape[0]), mix[randint(rng, mix.size)]

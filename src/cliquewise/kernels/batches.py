@@ -59,29 +59,33 @@ def _enter_rows(plan: Plan, codes: np.ndarray, rows: np.ndarray, workspace: Work
 @kernel
 def complete_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Workspace, task: Completing) -> None:
     """Write each possible row's best or drawn completion to every copy."""
-    codes, rows, totals = batch
-    maximise, seed, chosen, out = task
+    codes = batch.codes
+    rows = batch.rows
+    totals = batch.totals
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
         _enter_rows(plan, codes, group, workspace, -np.inf)
-        collect(plan, log_table, maximise, workspace)
+        collect(plan, log_table, task.maximise, workspace)
         for lane, row in enumerate(group):
             totals[row] = workspace.totals[lane]
-            for copy in range(out.shape[1] if totals[row] > -np.inf else 0):
-                stream = scramble(seed + np.uint64(copy * codes.shape[1] + row) * STEP)
-                choose(plan, log_table, workspace, lane, maximise, stream, chosen)
+            for copy in range(task.out.shape[1] if totals[row] > -np.inf else 0):
+                stream = scramble(task.seed + np.uint64(copy * codes.shape[1] + row) * STEP)
+                choose(plan, log_table, workspace, lane, task.maximise, stream, task.chosen)
                 for variable in range(codes.shape[0]):
-                    out[variable, copy, row] = chosen[variable]
+                    task.out[variable, copy, row] = task.chosen[variable]
 
 
 @kernel
 def weigh_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Workspace, wanted: Wanted) -> None:
     """Each row's log-likelihood and, if they are wanted, its posteriors and expected counts."""
-    codes, rows, totals = batch
-    beliefs, slots, posteriors, weights, counts, doubt = wanted
+    codes = batch.codes
+    rows = batch.rows
+    totals = batch.totals
+    beliefs = wanted.beliefs
+    weights = wanted.weights
     for start in range(0, rows.size, LANES):
         group = rows[start : start + LANES]
-        _enter_rows(plan, codes, group, workspace, doubt)
+        _enter_rows(plan, codes, group, workspace, wanted.doubt)
         collect(plan, log_table, np.bool_(False), workspace)
         for lane, row in enumerate(group):
             totals[row] = workspace.totals[lane]
@@ -89,10 +93,10 @@ def weigh_rows(plan: Plan, log_table: np.ndarray, batch: Batch, workspace: Works
             for lane in range(LANES):
                 counted = lane < group.size and workspace.totals[lane] > -np.inf
                 workspace.totals[lane] = (weights[group[lane]] if weights.size else 1.0) if counted else 0.0
-            distribute(plan, log_table, workspace, workspace.totals, beliefs, counts)
+            distribute(plan, log_table, workspace, workspace.totals, beliefs, wanted.counts)
             for lane, row in enumerate(group):
-                for index, slot in enumerate(slots):
-                    posteriors[row, index] = beliefs[LANES * slot + lane]
+                for index, slot in enumerate(wanted.slots):
+                    wanted.posteriors[row, index] = beliefs[LANES * slot + lane]
 
 
 @inlined
@@ -130,7 +134,9 @@ def draw_rows(
 
     All the rows take each step of their bisections together, so that none waits for its own last read.
     """
-    origins, cells, targets = scratch
+    origins = scratch.origins
+    cells = scratch.cells
+    targets = scratch.targets
     for clique in range(plan.first_cell.size - 1):
         _, _, columns, inputs = clique_shape(plan, clique)
         _locate(plan, plan.first_axis[clique], plan.first_new_axis[clique], codes, first_row, origins)

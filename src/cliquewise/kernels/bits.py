@@ -48,6 +48,21 @@ def without_lowest(word: np.uint64) -> np.uint64:
     return word & (word - np.uint64(1))
 
 
+@intrinsic
+def matches(typing: Any, codes: Any, start: Any, state: Any) -> Any:
+    """A word with a bit for each of the 64 codes from `start` on, which is set if that code is `state`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.gep(context.make_array(codes)(context, builder, args[0]).data, [args[1]])
+        vector = ir.VectorType(first.type.pointee, 64)
+        found = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+        wanted = builder.insert_element(vector(None), builder.trunc(args[2], vector.element), WORD(0))
+        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), WORD)
+
+    return (types.uint64(codes, types.int64, types.int64), emit) if codes.layout == "C" else None
+
+
 def _block(builder: Any, address: Any, index: Any) -> Any:
     return builder.gep(builder.inttoptr(address, BLOCK.as_pointer()), [index])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquewise.kernels.gaussians import Gaussians, GaussianScratch, condition, moments
-from cliquewise.kernels.jit import helper, kernel
+from cliquewise.kernels.jit import helper, kernel, unrolled_kernel
 
 _REACH = 10.0  # nats behind a row's likeliest class, past which a class gets none of it
 
@@ -56,7 +56,7 @@ def _add_numbers(rows: Listed, index: int, unknown: int, scratch: GaussianScratc
             own[before] += weighted * filled[before]
 
 
-@kernel
+@unrolled_kernel
 def expect(
     rows: Listed, usual: np.ndarray, changes: np.ndarray, law: Gaussians, scratch: GaussianScratch, sums: Sums
 ) -> float:

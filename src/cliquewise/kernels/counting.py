@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquewise.kernels.bits import BLOCK_WORDS, count_both, keep_both
-from cliquewise.kernels.jit import aligned, helper, inlined, kernel
+from cliquewise.kernels.jit import aligned, helper, inlined, kernel, unrolled_kernel
 from cliquewise.kernels.rules import Rule, table_score
 
 MOST_PACKED_STATES, MOST_WEIGHTED_STATES = 32, 5
@@ -197,14 +197,14 @@ def largest_table(cards: np.ndarray, sets: np.ndarray) -> int:
     return largest
 
 
-@kernel
+@unrolled_kernel
 def count_sets(rows: Rows, sets: np.ndarray, ends: np.ndarray, scratch: Scratch, out: np.ndarray) -> None:
     for index in range(len(sets)):
         padded = sets[index]
         count_set(rows, padded[: set_size(padded)], out[ends[index] : ends[index + 1]], scratch)
 
 
-@kernel
+@unrolled_kernel
 def score_sets(rows: Rows, sets: np.ndarray, rule: Rule, scratch: Scratch, out: np.ndarray) -> None:
     for index in range(len(sets)):
         padded = sets[index]
@@ -234,7 +234,7 @@ def link_gain(rows: Rows, table: np.ndarray, shape: tuple[int, int, int], rule: 
     )
 
 
-@kernel
+@unrolled_kernel
 def score_links(rows: Rows, links: np.ndarray, rule: Rule, scratch: Scratch, out: np.ndarray) -> None:
     """s(S+a+b) - s(S+a) - s(S+b) + s(S) for each link, from one count."""
     for index in range(len(links)):
@@ -246,7 +246,7 @@ def score_links(rows: Rows, links: np.ndarray, rule: Rule, scratch: Scratch, out
         out[index] = link_gain(rows, table, shape, rule, scratch.margins)
 
 
-@kernel
+@unrolled_kernel
 def score_observed_links(
     rows: Rows, cards: np.ndarray, links: np.ndarray, rule: Rule, slope: float, scratch: Scratch, out: np.ndarray
 ) -> None:

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from cliquewise.runtime.compiler import compiled
+from cliquewise.runtime.linking import UnrollingCompiler
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _KERNEL_IMPORT = re.compile(r"^from cliquewise\.kernels\.(\w+) import", re.MULTILINE)
 CACHE_LINE = 64
 
@@ -32,6 +33,12 @@ def _fingerprint(file: Path) -> str:
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk."""
     return compiled(function, _OPTIONS, _fingerprint(Path(inspect.getfile(function))))
+
+
+def unrolled_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose hottest loop does so little that unrolling it is worth the longer wait to compile."""
+    options = _OPTIONS | {"pipeline_class": UnrollingCompiler}
+    return compiled(function, options, _fingerprint(Path(inspect.getfile(function))))
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -67,7 +67,8 @@ def separates(matrix: np.ndarray, a: int, b: int, separator: np.ndarray, buffers
     Only vertices next to the whole separator can be on a shortest path. The ends take turns, so the search costs
     about as much as the smaller side.
     """
-    marks, queues = buffers
+    marks = buffers.marks
+    queues = buffers.queues
     allowed = marks[2]
     for index in range(allowed.size):
         marks[0, index], marks[1, index], allowed[index] = NO_BITS, NO_BITS, ALL_BITS

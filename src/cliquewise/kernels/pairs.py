@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, call_llvm, count_both, count_tile
+from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, call_llvm, count_both, count_tile, matches
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
 from cliquewise.kernels.jit import CACHE_LINE, kernel
 from cliquewise.kernels.rules import Rule, costs
@@ -45,10 +45,7 @@ def pack_columns(codes: np.ndarray, first_plane: np.ndarray, start: int, stop: i
         for state in range(first_plane[variable + 1] - first_plane[variable]):
             plane = planes[first_plane[variable] + state]
             for index in range(whole_words):
-                word = np.uint64(0)
-                for offset in range(64):
-                    word |= np.uint64(column[np.uint64(64 * index + offset)] == state) << np.uint64(offset)
-                plane[index] = word
+                plane[index] = matches(column, 64 * index, state)
             for row in range(64 * whole_words, column.size):
                 plane[whole_words] |= np.uint64(column[row] == state) << np.uint64(row & 63)
 
@@ -92,13 +89,16 @@ def score_binary_pairs(rows: Rows, scan: PairScan, start: int, out: np.ndarray) 
 @kernel
 def score_pairs(rows: Rows, scan: PairScan, start: int, scratch: Scratch, out: np.ndarray) -> None:
     """out[a - start, b] = s(a, b) - s(a) - s(b) for each b > a whose table has at most `max_cells` cells."""
-    rule, max_cells, singles, plane_counts, products, pair = scan
+    singles = scan.singles
+    plane_counts = scan.plane_counts
+    products = scan.products
+    pair = scan.pair
     cards, first_plane, first = rows.cards, rows.first_plane, rows.first_plane[start]
     for a in range(start, start + out.shape[0]):
         gains, plane_a = out[a - start], first_plane[a]
         for b in range(a + 1, cards.size):
             plane_b = first_plane[b]
-            if cards[a] * cards[b] > max_cells:
+            if cards[a] * cards[b] > scan.max_cells:
                 continue
             pair[0], pair[1] = a, b
             table = scratch.table[: cards[a] * cards[b]]
@@ -114,4 +114,4 @@ def score_pairs(rows: Rows, scan: PairScan, start: int, scratch: Scratch, out: n
                 subtract_for_last_states(cards, pair, table)
             else:
                 count_set(rows, pair, table, scratch)
-            gains[b] = score_of(rows, table, pair.size, rule) - (singles[a] + singles[b])
+            gains[b] = score_of(rows, table, pair.size, scan.rule) - (singles[a] + singles[b])

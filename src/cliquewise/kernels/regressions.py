@@ -273,7 +273,7 @@ def regression_gain(
                 inferred = -math.log1p(-_square(latent, row, column)) / noise if agree else 0.0
                 # A bias is taken off as far as it stands out from the noise, which taking it off adds to.
                 bias = max(math.sqrt(nats) - math.sqrt(inferred), 0.0)
-                nats = (math.sqrt(nats) - bias**3 / (bias**2 + _BIAS_NOISE / rows)) ** 2
+                nats = (math.sqrt(nats) - bias * bias**2 / (bias**2 + _BIAS_NOISE / rows)) ** 2
             nats -= min(_MISFIT**2 * misfit, _MOST_MISFIT**2)
             if nats > 0:
                 square = -math.expm1(-nats)

@@ -24,6 +24,7 @@ from cliquewise.runtime.clock import pause, resume
 from cliquewise.runtime.files import replacing
 from cliquewise.runtime.linking import OnceCompiler
 from cliquewise.runtime.progress import announce
+from cliquewise.runtime.structs import by_reference
 
 _announce_once = cache(announce)
 _waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting for a compilation", default=None)
@@ -31,14 +32,23 @@ _waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting for 
 
 def compiled(function: Callable[..., Any], options: dict[str, Any], fingerprint: str | None = None) -> Any:
     """`function`, compiled at its first call. With a fingerprint of all its source, the machine code is kept."""
-    dispatcher = numba.njit(pipeline_class=OnceCompiler, **options)(function)
+    dispatcher = numba.njit(**{"pipeline_class": OnceCompiler, **options})(function)
     by_types = dispatcher.get_call_template
     # Or it would be compiled again for each constant that a caller passes.
     dispatcher.get_call_template = lambda types, named: by_types(tuple(map(numba.types.unliteral, types)), named)
+    type_of = dispatcher.typeof_pyval
+    dispatcher.typeof_pyval = lambda value: by_reference(type_of(value))
     if fingerprint:
         home = Path(os.environ.get("CLIQUEWISE_CACHE") or platformdirs.user_cache_dir("cliquewise"))
         dispatcher._cache = _Cache(home / fingerprint, function.__name__)
     return dispatcher
+
+
+@cache
+def _own_version() -> str:
+    """A hash of our parts of the compiler."""
+    sources = [Path(__file__).with_name(name).read_bytes() for name in ("linking.py", "lowering.py", "structs.py")]
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 class _Cache:
@@ -53,7 +63,7 @@ class _Cache:
         self.name = name
 
     def _file(self, signature: Any, codegen: Any) -> Path:
-        versions = sys.implementation.cache_tag, numba.__version__
+        versions = sys.implementation.cache_tag, numba.__version__, _own_version()
         key = signature, codegen.magic_tuple(), versions, numba.config.OPT, numba.config.BOUNDSCHECK
         return self.folder / f"{self.name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
 
