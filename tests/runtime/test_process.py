@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 
+import cliquewise as cw
 from cliquewise.data.products import gram
 from cliquewise.runtime.process import blas
-from cliquewise.runtime.threads import thread_limit
+from cliquewise.runtime.threads import thread_count, thread_limit
 
 
 def blas_threads(_=None):
@@ -55,6 +56,20 @@ def test_the_collectors_thresholds_are_put_back_after_an_error():
     with pytest.raises(ZeroDivisionError), thread_limit(None):
         _ = 1 / 0
     assert gc.get_threshold() == before
+
+
+def test_nothing_stays_changed_when_synthetic_rows_cannot_be_written(tmp_path, monkeypatch):
+    def give_up_after_one(blocks, _):
+        next(blocks)
+        raise OSError
+
+    monkeypatch.setattr("cliquewise.api.synthesize.write_blocks", give_up_after_one)
+    before = gc.get_threshold(), blas_threads(), thread_count()
+    table = {"a": ["x", "y"] * 100, "b": ["p", "q", "r", "s"] * 50}
+    with pytest.raises(OSError) as raised:  # noqa: PT011 - its traceback keeps the blocks alive, as a notebook does
+        cw.synthesize(table, output=tmp_path / "rows.csv", threads=3)
+    assert (gc.get_threshold(), blas_threads(), thread_count()) == before
+    del raised
 
 
 @pytest.mark.parametrize("rows", [0, 1, 384, 900])

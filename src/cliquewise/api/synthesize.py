@@ -102,7 +102,10 @@ def _private_blocks(
 def synthetic_blocks(
     data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
 ) -> Iterator[Any]:
-    """The synthetic table in parts. With `whole`, they must fit in memory together; otherwise a file takes them."""
+    """The synthetic table in parts. With `whole`, they must fit in memory together; otherwise a file takes them.
+
+    The caller limits the threads: a limit in here would outlive a caller that stopped reading.
+    """
     subject = request.subject if request.privacy.get("epsilon") is not None else None
     privacy, _ = privacy_settings({**request.privacy, "subject": subject})
     if privacy is None:
@@ -114,7 +117,7 @@ def _ordinary_blocks(
     data: Any, request: Request, settings: MixtureSettings, options: TableOptions, whole: bool
 ) -> Iterator[Any]:
     rng = generator(settings.seed)
-    with supervised(settings.time_limit) as deadline, thread_limit(settings.threads):
+    with supervised(settings.time_limit) as deadline:
         loaded = load_table(data, options, settings.memory_limit, bytes_a_cell=_BYTES_A_CELL, seed=settings.seed)
         given_names = _given_names(request.given, loaded.table.names)
         real = read_real(loaded, request.subject, given_names)
@@ -134,7 +137,7 @@ def _ordinary_blocks(
     given = request.given
     if isinstance(given, list):
         given = parse_given(Mixture(synthesiser.model), given)
-    with thread_limit(settings.threads), evidence_from(synthesiser.model, given) as evidence:
+    with evidence_from(synthesiser.model, given) as evidence:
         yield from map(frames.frame, synthesiser.blocks(count, evidence))
 
 
@@ -192,10 +195,11 @@ def synthesize(
     blocks = synthetic_blocks(
         data, Request(n, subject, rules, given, privacy), settings, table_options, whole=output is None
     )
-    if output is None:
-        return joined(list(blocks), renumber=True)
-    table_format(output)
-    check_folder(output)
-    refuse_overwriting(output, [data])
-    write_blocks(blocks, output)
+    with thread_limit(threads):
+        if output is None:
+            return joined(list(blocks), renumber=True)
+        table_format(output)
+        check_folder(output)
+        refuse_overwriting(output, [data])
+        write_blocks(blocks, output)
     return None

@@ -7,6 +7,7 @@ from cliquewise.cli.common import GivenTexts, Memory, Raw, TableOutput, TablePat
 from cliquewise.cli.privacy_flags import PrivacyFlags
 from cliquewise.cli.source_flags import SourceFlags
 from cliquewise.cli.table_flags import TableFlags
+from cliquewise.runtime.threads import thread_limit
 
 
 def synthesize(
@@ -50,4 +51,5 @@ def synthesize(
     settings = MixtureSettings(None, None, time_limit, seed, memory_limit, threads)
     options = (table_flags or TableFlags()).options()
     source = (source_flags or SourceFlags()).resolve(str(data))
-    write_blocks(synthetic_blocks(source, request, settings, options, whole=False), output, raw)
+    with thread_limit(threads):
+        write_blocks(synthetic_blocks(source, request, settings, options, whole=False), output, raw)
