@@ -10,6 +10,7 @@ from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Evidence, Part, Rows
 from cliquewise.inference.skipped_rows import blanked, with_filter_points
+from cliquewise.model.bins import Bins
 from cliquewise.model.variable import Variable
 from cliquewise.runtime.memory import require_memory
 from cliquewise.runtime.options import choice, generator, whole_number
@@ -18,13 +19,27 @@ from cliquewise.tables.frames.decode import decode
 _BYTES_A_CELL = 9  # its code, and its label or number
 
 
+def _drawn_within(
+    bins: Bins, codes: np.ndarray, stretches: list[tuple[float, float]], rng: np.random.Generator
+) -> np.ndarray:
+    """A value of each code's bin that lies in one of the stretches."""
+    points = bins.draw(codes, rng, stretches[0])
+    passed = bins.shares_between(*stretches[0]).clip(0)
+    for stretch in stretches[1:]:
+        shares = bins.shares_between(*stretch).clip(0)
+        passed = passed + shares
+        moved = rng.random(codes.size) * passed.take(codes, mode="clip") < shares.take(codes, mode="clip")
+        points[moved] = bins.draw(codes[moved], rng, stretch)
+    return points
+
+
 def _points(model: CompiledModel, rows: Rows, evidence: Evidence, rng: np.random.Generator) -> dict[int, np.ndarray]:
     """The numbers that were drawn, and one within its range for each other that the evidence bounds."""
     points = dict(rows.points)
-    for member, ends in evidence.ranges.items():
+    for member in evidence.ranges:
         bins = model.variables[member].bins
         if bins and member not in points:
-            points[member] = bins.draw(rows.codes[member], rng, ends)
+            points[member] = _drawn_within(bins, rows.codes[member], evidence.stretches(member, bins), rng)
     return points
 
 

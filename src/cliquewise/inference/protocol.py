@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cliquewise.data.encoded import EncodedTable, gap_code
+from cliquewise.model.bins import Bins
 from cliquewise.model.skips import Skip
 from cliquewise.model.variable import Label, Variable
 
@@ -45,6 +46,22 @@ class Evidence:
         """With this in place of whatever was known of one variable."""
         ranges = {other: ends for other, ends in self.ranges.items() if other != member}
         return replace(self, likelihoods={**self.likelihoods, member: logs}, ranges=ranges)
+
+    def stretches(self, member: int, bins: Bins) -> list[tuple[float, float]]:
+        """In order, the parts of a number's range that lie outside the spans of the rules which do not hold."""
+        low, high = self.ranges[member]
+        stretches = []
+        for start, stop in sorted(skip.span for at, skip in self.asked if at == member and skip.span):
+            if stop < low or high < start:
+                continue
+            if low < start:
+                stretches.append((low, bins.beyond(start, -1)))
+            if high <= stop:
+                break
+            low = bins.beyond(stop, 1)
+        else:
+            stretches.append((low, high))
+        return [(first, last) for first, last in stretches if first <= last]
 
     def unobserved(self, count: int) -> list[int]:
         """Those of `count` variables whose state is left open."""

@@ -16,63 +16,37 @@ from cliquewise.model.mixture import Classes
 from cliquewise.model.skips import Skip
 from cliquewise.model.variable import Variable
 
-Range = tuple[float, float]
-_ROUNDING = 1e-7  # of a step, by which a point may miss the grid and still be on it
-
-
-def _beyond(point: float, direction: int, bins: Bins) -> float:
-    """The next value that the column could have, upward for 1 and downward for -1."""
-    step = bins.grain or bins.step
-    if not step:
-        return math.nextafter(point, direction * math.inf)
-    steps = math.floor(direction * point / step + _ROUNDING) + 1
-    return float(bins.rounded(np.array(direction * steps * step)))
-
-
-def _range_left(ends: Range, span: Range, bins: Bins) -> Range | None:
-    """What a span leaves of a range; None for nothing. A range with the span in its middle stays whole."""
-    low, high = ends
-    if span[0] <= low and high <= span[1]:
-        return None
-    if span[0] <= low <= span[1]:
-        low = min(_beyond(span[1], 1, bins), high)
-    elif span[0] <= high <= span[1]:
-        high = max(_beyond(span[0], -1, bins), low)
-    return low, high
-
-
-def _skipped_inside(evidence: Evidence, at: int, ends: Range) -> list[Skip]:
-    """The rules on a filter that are known not to hold, and that a range cannot show since they lie in its middle."""
-    rules = (skip for filter_, skip in evidence.asked if filter_ == at)
-    return [skip for skip in rules if skip.span and skip.span[0] <= ends[1] and ends[0] <= skip.span[1]]
-
 
 def _not_skipping(evidence: Evidence, at: int, skip: Skip, variable: Variable) -> Evidence | None:
     """With the filter known to lie outside the rule; None if the evidence has it inside."""
-    logs = evidence.likelihoods.get(at, np.zeros(len(variable.states)))
-    shares = 1 - skip.shares(variable)
-    ranges = dict(evidence.ranges)
+    evidence = replace(evidence, asked=evidence.asked | {(at, skip)})
     bins = variable.bins
-    is_a_range = at in ranges or (at not in evidence.likelihoods and variable.missing_state is None)
+    is_a_range = at in evidence.ranges or (at not in evidence.likelihoods and variable.missing_state is None)
     if bins is not None and skip.span is not None and is_a_range:
-        ends = ranges.get(at, (-math.inf, math.inf))
-        left = _range_left(ends, skip.span, bins)
-        if left is None:
-            return None
-        if left != ends:
-            ranges[at] = left
-            logs = np.zeros(shares.size)
-            shares = np.append(bins.shares_between(*left).clip(0), np.zeros(shares.size - len(bins)))
-            if not shares.any():  # no training value lies there
-                shares[np.searchsorted(bins.cuts, np.clip(bins.lows[0], *left), "right")] = 1
-            for middle in _skipped_inside(evidence, at, left):
-                shares = shares * (1 - middle.shares(variable))
-        elif ends[1] < skip.span[0] or skip.span[1] < ends[0]:
-            return evidence
-    logs = logs + logarithm(shares)
+        return _outside_spans(evidence, at, skip.span, variable, bins)
+    logs = evidence.likelihoods.get(at, 0) + logarithm(1 - skip.shares(variable))
     if np.isneginf(logs).all():
         return None
-    return replace(evidence, likelihoods={**evidence.likelihoods, at: logs}, ranges=ranges)
+    return replace(evidence, likelihoods={**evidence.likelihoods, at: logs})
+
+
+def _outside_spans(
+    evidence: Evidence, at: int, span: tuple[float, float], variable: Variable, bins: Bins
+) -> Evidence | None:
+    """The same for a number that is known to lie in a range, or not known at all."""
+    low, high = evidence.ranges.get(at, (-math.inf, math.inf))
+    if high < span[0] or span[1] < low:
+        return evidence
+    stretches = replace(evidence, ranges={at: (low, high)}).stretches(at, bins)
+    if not stretches:
+        return None
+    shares = np.zeros(len(variable.states))
+    for stretch in stretches:
+        shares[: len(bins)] += bins.shares_between(*stretch).clip(0)
+    if not shares.any():  # no training value lies there
+        shares[np.searchsorted(bins.cuts, np.clip(bins.lows[0], *stretches[0]), "right")] = 1
+    ranges = {**evidence.ranges, at: (stretches[0][0], stretches[-1][1])}
+    return replace(evidence, likelihoods={**evidence.likelihoods, at: logarithm(shares)}, ranges=ranges)
 
 
 def among_asked(model: CompiledModel, evidence: Evidence, questions: Iterable[int]) -> Evidence | None:
@@ -84,7 +58,7 @@ def among_asked(model: CompiledModel, evidence: Evidence, questions: Iterable[in
         narrowed = _not_skipping(evidence, at, skip, model.variables[at])
         if narrowed is None:
             return None
-        evidence = replace(narrowed, asked=narrowed.asked | {(at, skip)})
+        evidence = narrowed
     return evidence
 
 

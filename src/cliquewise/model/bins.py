@@ -21,6 +21,7 @@ KINDS = ("number", "date", "datetime", "time", "duration")
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
 _EPOCH = datetime(1970, 1, 1)
+_ROUNDING = 1e-7  # of a step, by which a point may miss the grid and still be on it
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,14 @@ class Bins:
     def rounded(self, points: np.ndarray) -> np.ndarray:
         """To the column's own step."""
         return on_grid(points, self.grain or self.step)
+
+    def beyond(self, point: float, direction: int) -> float:
+        """The next value that the column could have, upward for 1 and downward for -1."""
+        step = self.grain or self.step
+        if not step:
+            return math.nextafter(point, direction * math.inf)
+        steps = math.floor(direction * point / step + _ROUNDING) + 1
+        return float(self.rounded(np.array(direction * steps * step)))
 
     def quantiles(self, state: int, shares: np.ndarray) -> np.ndarray:
         profile = self.outlines[state]

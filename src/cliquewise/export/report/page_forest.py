@@ -43,11 +43,15 @@ def forest_data(model: CompiledModel) -> dict[str, Any]:
 
 
 def _rule_data(model: CompiledModel, at: int, skip: Skip) -> dict[str, Any]:
-    """`kept` is the share of each of the filter's states that is asked. `end` is that of its range which is cut off."""
+    """`kept` is the share of each state that is asked. `cuts` has the two ends of each bin's skipped part."""
     variable = model.variables[at]
     rule = {"filter": at, "where": legible(skip.describe(variable)), "kept": (1 - skip.shares(variable)).tolist()}
-    if skip.span is not None and variable.missing_state is None and np.isinf(skip.span).any():
-        rule["end"] = "low" if np.isinf(skip.span[0]) else "high"
+    if skip.span is not None and variable.bins is not None and variable.missing_state is None:
+        low, high = skip.span
+        below = variable.bins.below
+        rule["cuts"] = [
+            (float(below(state, low, False)), float(below(state, high, True))) for state in range(len(variable.bins))
+        ]
     return rule
 
 

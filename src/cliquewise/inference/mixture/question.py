@@ -85,7 +85,13 @@ class Question:
             elif member in classes.scales and member not in asked and _is_blank(classes.scales[member], logs):
                 codes[member] = logs.argmax()
             elif member in classes.scales:
-                self._pieces[member] = _pieces(classes.scales[member], np.exp(logs - logs.max()), ends, member in asked)
+                scale = classes.scales[member]
+                parts = [None] if ends is None else evidence.stretches(member, scale.bins)
+                self._pieces[member] = [
+                    piece
+                    for part in parts
+                    for piece in _pieces(scale, np.exp(logs - logs.max()), part, member in asked)
+                ]
             elif np.isfinite(logs).sum() == 1:
                 codes[member] = logs.argmax()
             elif member in evidence.likelihoods:

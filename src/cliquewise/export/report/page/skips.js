@@ -1,14 +1,23 @@
 // Skip rules, as the library keeps them: that a question applies is evidence on its filters.
 
+// The share of a bin that none of the cuts covers.
+function uncovered(cuts) {
+  let reached = 0;
+  let share = 0;
+  for (const [from, to] of cuts.sort(([a], [b]) => a - b)) {
+    share += Math.max(from - reached, 0);
+    reached = Math.max(reached, to);
+  }
+  return share + 1 - reached;
+}
+
 // The likelihood of each state of a filter, for those whom none of its rules skips. `stated` is what is known of it.
 function unskipped(rules, stated) {
-  // Rules that cut the ends off a number's range leave what lies between the innermost cuts.
-  const cuts = stated ? [] : rules.filter((rule) => rule.end);
-  return rules[0].kept.map((_, state) => {
-    const left = (end) => Math.min(1, ...cuts.filter((rule) => rule.end === end).map((rule) => rule.kept[state]));
-    const between = stated ? stated[state] : Math.max(left("low") + left("high") - 1, 0);
-    return rules.filter((rule) => !cuts.includes(rule)).reduce((share, rule) => share * rule.kept[state], between);
-  });
+  return rules[0].kept.map((_, state) =>
+    !stated && rules[0].cuts
+      ? uncovered(rules.map((rule) => rule.cuts[state]))
+      : rules.reduce((share, rule) => share * rule.kept[state], stated ? stated[state] : 1),
+  );
 }
 
 // Returns a function like `propagate`, in which a question's posterior is among those asked, and all zeros if it
