@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.links import link_frame
 from cliquewise.api.network import MarkovNetwork
@@ -82,6 +84,6 @@ def print_pairs(pairs: dict[str, Any]) -> None:
     print(*aligned_rows([[printable(key), printable(value)] for key, value in pairs.items()], indent=""), sep="\n")
 
 
-def posterior_chart(posterior: Distribution, prior: Distribution | None) -> str:
+def posterior_chart(posterior: Distribution, prior: np.ndarray | None) -> str:
     """A bar chart in text, beside the prior if there is one."""
-    return bar_chart(posterior._variables, posterior.table, None if prior is None else prior.table, posterior._ends)
+    return bar_chart(posterior._variables, posterior.table, prior, posterior._ends)

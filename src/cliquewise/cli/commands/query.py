@@ -17,6 +17,8 @@ from cliquewise.cli.common import (
 )
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from cliquewise.api.network import MarkovNetwork
 
 
@@ -50,7 +52,7 @@ def query(
     informative
         Rank the unobserved variables by what each would tell about the one variable named.
     interval
-        Also print an interval for each probability, such as 0.95, for the uncertainty of the tables.
+        Also print an interval for each probability, such as 0.95. It holds the errors of sampling and of the model.
     by
         Print the conditional table, with a row for each state of these variables.
     """
@@ -102,6 +104,13 @@ def _print_pairs(values: dict[str, Any], title: str, output: Path | None, as_jso
         print_pairs(shown)
 
 
+def _over_states_of(posterior: "cw.Distribution", prior: "cw.Distribution") -> "np.ndarray":
+    """The prior's table. It is among those asked, so it has 0 for the last state that a skipped question gains."""
+    import numpy as np
+
+    return np.pad(prior.table, [(0, ours - its) for ours, its in zip(posterior.table.shape, prior.table.shape)])
+
+
 def _print_posteriors(
     network: "MarkovNetwork",
     names: list[str],
@@ -117,7 +126,8 @@ def _print_posteriors(
             return [network.query(names, given, **more)]
         return [answer for name, answer in network.marginals(given).items() if name not in evidence]
 
-    pairs = list(zip(ask(evidence, **({"interval": interval} if interval else {})), ask({})))
+    posteriors = ask(evidence, **({"interval": interval} if interval else {}))
+    pairs = [(posterior, _over_states_of(posterior, prior)) for posterior, prior in zip(posteriors, ask({}))]
     if output and names:
         write_frame(pairs[0][0].to_frame(), output, raw=False)
     elif output:
@@ -129,7 +139,7 @@ def _print_posteriors(
                 "variables": posterior.variables,
                 "states": list(posterior),
                 "posterior": posterior.table.ravel().tolist(),
-                "prior": prior.table.ravel().tolist(),
+                "prior": prior.ravel().tolist(),
                 **{end: list(values.values()) for end in ("low", "high") if (values := getattr(posterior, end))},
             }
             for posterior, prior in pairs
