@@ -86,6 +86,16 @@ def notify_impossible(cases: Cases, impossible: np.ndarray, outcome: str) -> Non
         notify(f"{impossible.sum():,} of the rows are impossible in this model and {outcome}: row {where}.")
 
 
+def _notify_loose(model: CompiledModel, cases: Cases, target: int | None = None) -> None:
+    """Say so if some rows' answers overlook what their questions tell of a filter."""
+    if loose := skipped_rows.loosely_known(model, Rows.of(cases.encoded), target):
+        count = np.unique(np.concatenate(list(loose.values()))).size
+        notify(
+            f"{count:,} of the rows lack {listing(model.names.of(sorted(loose)), 4)}, which decides who is asked. "
+            "Their answers do not allow for having been asked, and so are approximate. query allows for it."
+        )
+
+
 def log_shares(model: CompiledModel, cases: Cases) -> np.ndarray:
     """For each row, what its pooled labels and its unseen values add to the log-likelihood of its states."""
     by_variable = cell_log_shares(model, cases.codes, cases.unseen, cases.log_pool_shares)
@@ -96,6 +106,7 @@ def log_likelihood(model: CompiledModel, cases: Cases) -> np.ndarray:
     """ln P(row) for each row."""
     rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
     totals = model.engine.log_likelihoods(rows) + log_shares(model, cases)
+    _notify_loose(model, cases)
     notify_impossible(cases, totals == -np.inf, "score -inf")
     return np.asarray(totals)
 
@@ -112,6 +123,7 @@ def _blocks(model: CompiledModel, cases: Cases, target: int) -> Iterator[tuple[s
 def unanswered(model: CompiledModel, cases: Cases, target: int, impossible: np.ndarray, outcome: str) -> np.ndarray:
     """A mask of the rows that get no answer: those in which the target does not apply, and the impossible ones."""
     skipped = skipped_rows.skipped(model, Rows.of(cases.encoded), target)
+    _notify_loose(model, cases, target)
     notify_impossible(cases, impossible & ~skipped, outcome)
     return np.asarray(impossible | skipped)
 
@@ -170,6 +182,7 @@ def surprise(model: CompiledModel, cases: Cases) -> Any:
     """A frame shaped as the table, with each cell's surprise."""
     rows = Rows.of(cases.encoded)
     nats = surprises(model, skipped_rows.with_implied(model, rows), cases.unseen, cases.log_pool_shares)
+    _notify_loose(model, cases)
     for question in model.rules:  # an answer where none applies is as odd as a value that no row had
         strays = skipped_rows.skipped(model, rows, question)
         nats[question, strays] = np.maximum(nats[question, strays], np.log1p(model.record.rows or 0))

@@ -70,6 +70,13 @@ def with_implied(model: CompiledModel, rows: Rows, target: int | None = None) ->
     return Rows(codes, rows.points)
 
 
+def loosely_known(model: CompiledModel, rows: Rows, target: int | None = None) -> dict[int, np.ndarray]:
+    """For each filter but the `target`, the rows whose answers narrow it to several values, which engines overlook."""
+    passed = rules_passed(model, rows, target)
+    filters = _open_filters(with_implied(model, rows, target), passed)
+    return {at: chosen for at, chosen in filters.items() if at != target}
+
+
 def posteriors(model: CompiledModel, rows: Rows, target: int) -> np.ndarray:
     """(rows, states) of a hidden target, among those asked and as the answers allow. NaN for an impossible row."""
     table = model.engine.posteriors(with_implied(model, rows, target), [target])[0]

@@ -29,6 +29,11 @@ def network_name(model: CompiledModel) -> str:
 
 def conditional_tables(model: CompiledModel) -> list[Factor]:
     """One for each variable, in order. A Bayesian network keeps its arcs; other factors must first be calibrated."""
+    if model.rules:
+        notify(
+            "Only our own format keeps the rules of who is asked, so this export answers about "
+            f"{listing(model.names.of(sorted(model.rules)))} as if everyone had been."
+        )
     directed = model.network.bayesian_network
     tables = directed.factors if directed else _forest_tables(model.network.forest)
     return sorted(tables, key=lambda table: table.scope[-1])
