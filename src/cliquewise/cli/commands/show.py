@@ -21,7 +21,7 @@ def show(
     steps
         Print the trace of the search: each link, the independence that it removed, and the entropy afterwards.
     links
-        Print every link with its strength, effect and p-value and, after --bootstrap, how often it was found.
+        Print every link with its probability, effect and p-value and, after --bootstrap, how often it was found.
     columns
         Print what was done to each column.
     """

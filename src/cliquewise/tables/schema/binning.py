@@ -57,7 +57,7 @@ def make_bins(
         if 0 < first < points.size and not any(points[first - 1] < cut <= points[first] for cut in cuts):
             cuts = sorted([*cuts, _cut_below(points, first, bool(is_rare(rows[first])), step, kind)])
     if len(starts):
-        how += ", and cut where the rows change"
+        how = f"({how} at first, then cut where the rows change)"
     if step:  # on a grid, a cut between two lines of it is the same cut as the line above
         cuts = sorted({math.ceil(cut / step) * step for cut in cuts})
     bins = replace(measured_bins(kind, cuts, points, counts, step, rows), limits=limits, zone=zone)
