@@ -105,7 +105,7 @@ def _settle_na(drafts: Sequence[Draft], readings: Sequence[Reading]) -> None:
     if texts[0].tally.origin.bare_na or any(reading.kind not in ("text", "empty") for _, reading in holders):
         notify(f"'NA' marks gaps in this table, in {names} too. If it is a label, pass --na= (na=[] in Python).")
         return
-    notify(f"In {names}, 'NA' is a label. If it marks a gap, pass --na NA (na=['NA'] in Python).")
+    notify(f"In {names}, 'NA' is a label. If it marks a gap, pass --na NAME=NA (na={{NAME: ['NA']}} in Python).")
     for draft in texts:
         draft.set_gap_marks(tuple(mark for mark in draft.na or GAP_SPELLINGS if mark != "NA"))
 
