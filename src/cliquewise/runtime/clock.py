@@ -77,6 +77,6 @@ def supervised(time_limit: float | None) -> Iterator[Deadline]:
             notify("Interrupted: this is the best result so far.")
         elif time_limit is not None and (taken := now() - began) > _TOLERATED_OVERRUN * time_limit:
             notify(
-                f"This took {taken:.3g} s, and time_limit is {time_limit:g} s: reading the table, one greedy search "
+                f"This took {taken:.3g} s, and time_limit is {time_limit:g} s: reading the table, a first search "
                 "and one fit always finish."
             )
