@@ -225,3 +225,19 @@ def test_lines_are_as_thick_as_their_effects(tmp_path):
     lines = [line.split() for line in (tmp_path / "m.dot").read_text().splitlines() if "penwidth" in line]
     widths = {(line[0], line[2]): float(line[3].split("=")[1].rstrip(",")) for line in lines}
     assert widths["n3", "n4"] > 1.5 * widths["n1", "n2"]
+
+
+@pytest.mark.parametrize(("members", "combinations"), [((0, 1, 2, 3), 3), ((3, 1, 0, 2), 17), ((2, 3), 8), ((1,), 1)])
+def test_features_combined_level_by_level_are_their_matrix_product(members, combinations):
+    rng = np.random.default_rng(0)
+    columns = {
+        "label": rng.choice(list("abcdefghijkl"), 700),
+        "rating": rng.integers(6, size=700),
+        "number": rng.normal(size=700),
+        "gapped": np.where(rng.random(700) < 0.3, np.nan, rng.normal(size=700)),
+    }
+    sample = Samples(encode_table(columns, {})).of(members, ends=0)
+    wanted = [max(len(column.features) - at, 0) for at, column in enumerate(sample.columns)]
+    mix = rng.normal(size=(combinations, sum(wanted)))
+    means = rng.normal(size=combinations)
+    assert sample.combined(mix, wanted, means) == pytest.approx(mix @ sample.values(wanted) - means[:, None])

@@ -84,12 +84,14 @@ def _others(_: dict[str, Any]) -> None:
     learn(network, method="exact")
 
 
-def _privacy(_: dict[str, Any]) -> None:
-    """Its kernels by themselves, since a whole job needs OpenDP."""
+def _lone_kernels(_: dict[str, Any]) -> None:
+    """Those whose jobs need OpenDP, or a long table."""
+    from cliquewise.kernels.lookups import add_lookups
     from cliquewise.kernels.margins import spread_axes, sum_axes
 
     for margins in (sum_axes, spread_axes):
         margins(np.empty((0, 5), np.int64), np.empty(0))
+    add_lookups(np.empty((0, 0)), np.empty(0, np.int64), np.empty((0, 0), np.uint8), np.empty((0, 0)))
 
 
 def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
@@ -104,7 +106,7 @@ _JOBS = (
     (_others, 3),
     (_searches, 300),
     (_questions, 300),
-    (_privacy, 3),
+    (_lone_kernels, 3),
 )
 
 

@@ -52,7 +52,7 @@ def _show_warning(message: Any, *details: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours, and what its imports make is never garbage
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # it would start threads that we never let it use
     if isinstance(sys.stdout, io.TextIOWrapper):

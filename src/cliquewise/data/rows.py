@@ -20,9 +20,10 @@ CYCLES_WORTH_THREADS = 3_000_000
 _CELLS_A_PRODUCT = 50_000
 
 
-def pack(codes: np.ndarray, cards: np.ndarray, weights: np.ndarray | None, unit: float) -> Rows:
+def pack(codes: np.ndarray, cards: np.ndarray, weights: np.ndarray | None, unit: float, every: bool = False) -> Rows:
+    """With planes for the columns that are quicker to count so, or for `every` one."""
     count = codes.shape[1]
-    packed = cards <= (MOST_PACKED_STATES if weights is None else MOST_WEIGHTED_STATES)
+    packed = every | (cards <= (MOST_PACKED_STATES if weights is None else MOST_WEIGHTED_STATES))
     first_plane = np.concatenate([[0], np.cumsum(np.where(packed, cards - 1, 0))])
     words = BLOCK_WORDS * -(-count // (64 * BLOCK_WORDS))
     # Spare planes let the last tile of a matrix product run past the end.
@@ -41,9 +42,14 @@ class RowSource(Source):
     """`codes` is (variables, rows) and has no gaps. Each row counts `unit` times its weight."""
 
     def __init__(
-        self, codes: np.ndarray, cards: Sequence[int], weights: np.ndarray | None = None, unit: float = 1.0
+        self,
+        codes: np.ndarray,
+        cards: Sequence[int],
+        weights: np.ndarray | None = None,
+        unit: float = 1.0,
+        pack_all: bool = False,
     ) -> None:
-        self.rows = pack(np.ascontiguousarray(codes), np.array(cards, np.int64), weights, float(unit))
+        self.rows = pack(np.ascontiguousarray(codes), np.array(cards, np.int64), weights, float(unit), pack_all)
         super().__init__(cards, self.rows.total * unit)
         self._own = threading.local()
 

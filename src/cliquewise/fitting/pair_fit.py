@@ -57,11 +57,11 @@ class PairStates:
     def of_rows(self, codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """For every two states, the rows that have both. A gap matches no state. Only the upper triangle is sure."""
         together = np.zeros((self.size, self.size))
-        states = self.states.astype(codes.dtype)[:, None]
+        cards = (self.cards + 1).tolist()  # the last state has no plane, so gaps take its place
         for start, stop in spans(codes.shape[1], max(_CELLS_A_BLOCK // self.size, 4096)):
-            absent = (codes[self.owners, start:stop] != states).view(np.uint8)
-            marks = RowSource(absent, [2] * self.size, None if weights is None else weights[start:stop])
-            together += np.triu(marks.plane_products(0, self.size)[: self.size, : self.size])
+            block_weights = None if weights is None else weights[start:stop]
+            marks = RowSource(codes[self.members, start:stop], cards, block_weights, pack_all=True)
+            together += np.triu(marks.plane_products(0, len(cards))[: self.size, : self.size])
         return together
 
     def of_source(self, source: Source) -> np.ndarray:

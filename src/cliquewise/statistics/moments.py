@@ -43,12 +43,7 @@ class Moments:
 
     def combined(self, mix: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`mix @ centred(features)`, without ever holding the latter."""
-        wanted = self._counts(features)
-        means = (mix @ self._means_and_covariance[0][features])[:, None]
-        values = np.empty((len(mix), self.sample.weights.size))
-        for rows, block in self.sample.blocks(sum(wanted)):
-            np.subtract(mix @ block.values(wanted), means, out=values[:, rows])
-        return values
+        return self.sample.combined(mix, self._counts(features), mix @ self._means_and_covariance[0][features])
 
     def _counts(self, features: np.ndarray) -> list[int]:
         return list(np.bincount(self.owners[features], minlength=len(self.columns)).tolist())

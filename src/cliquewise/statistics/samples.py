@@ -11,6 +11,8 @@ import numpy as np
 from cliquewise.data.design import Design, kish_size
 from cliquewise.data.encoded import EncodedTable, gap_code
 from cliquewise.data.products import gram
+from cliquewise.kernels.lanes import LANES
+from cliquewise.kernels.lookups import add_lookups
 from cliquewise.runtime.threads import spans
 from cliquewise.statistics.levels import Levels, levels_of
 
@@ -18,6 +20,7 @@ NEARLY_ALL = 0.8  # with this share of the rows complete, the others add too lit
 _MOST_FEATURES_AT_ONCE = 6000  # their products take 300 MB
 CELLS_IN_CACHE = 300_000
 _FEWEST_ROWS_A_BLOCK = 1024
+_MOST_LEVELS_TO_LOOK_UP = 255  # so that codes are bytes
 _MOST_LEVERAGE = 0.75  # bounds the jackknife, where one cluster holds nearly everything
 
 
@@ -74,6 +77,27 @@ class Sample:
             column.features[:count].take(codes, axis=1, out=values[start : start + count], mode="clip")
             start += count
         return values
+
+    def combined(self, mix: np.ndarray, wanted: Sequence[int], means: np.ndarray) -> np.ndarray:
+        """`mix @ values(wanted)`, less their means. A column of few levels is combined level by level."""
+        counts = np.array(wanted)
+        is_long = np.array([column.counts.size > _MOST_LEVELS_TO_LOOK_UP for column in self.columns])
+        weights = np.zeros((mix.shape[1], -(-len(mix) // LANES) * LANES))
+        weights[:, : len(mix)] = mix.T
+        values = np.empty((self.weights.size, weights.shape[1]))
+        for rows, block in self.blocks(sum(counts[is_long]) + 1):
+            np.matmul(block.values((counts * is_long).tolist()).T, weights[is_long.repeat(counts)], out=values[rows])
+
+        short = np.flatnonzero(~is_long & (counts > 0))
+        parts = np.split(weights, counts.cumsum()[:-1])
+        tables = [self.columns[at].features[: counts[at]].T @ parts[at] for at in short]
+        constant = -np.pad(means, (0, weights.shape[1] - len(mix)))
+        if not tables:
+            return np.asarray(values + constant).T[: len(mix)]
+        tables[0] += constant
+        starts = np.cumsum([0, *map(len, tables[:-1])])
+        add_lookups(np.vstack(tables), starts, self.codes[short].astype(np.uint8), values)
+        return values.T[: len(mix)]
 
     def blocks(self, features: int) -> Iterator[tuple[slice, Sample]]:
         """Runs of the rows, without their design, in which so many features fit the processor's cache."""
