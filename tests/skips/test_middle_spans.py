@@ -56,18 +56,6 @@ def test_both_sides_of_a_span_inside_one_bin_are_drawn_in_their_shares(rows):
     assert (drawn["age"] < 20).mean() == pytest.approx(2 / 3, abs=0.05)
 
 
-def test_rows_that_lack_the_filter_are_called_approximate(network, rows):
-    lacking = pl.DataFrame({"helped": [True, None]})
-    for ask in (network.log_likelihood, network.surprise):
-        with pytest.warns(cw.Notice, match="1 of the rows lack 'age'"):
-            ask(lacking)
-    with pytest.warns(cw.Notice, match="1 of the rows lack 'age'"):
-        network.estimate(lacking, "size")
-    with warnings.catch_warnings(action="error", category=cw.Notice):
-        network.estimate(lacking, "age")
-        network.predict(rows, "helped")
-
-
 @pytest.mark.parametrize("extension", ["bif", "xmlbif", "net", "uai"])
 def test_an_export_says_that_it_loses_the_rule(network, tmp_path, extension):
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -91,7 +91,7 @@ def test_a_rule_for_the_middle_of_a_range_outlasts_one_for_its_end():
 
 
 def test_rows_are_answered_as_single_cases_are(network, people):
-    rows = people.select("sex", "work", "births", "hours", "smoked").drop_nulls("work").head(40)
+    rows = people.select("sex", "work", "births", "hours", "smoked").head(40)
     for target in ("sex", "work", "births", "smoked"):
         for row, chances in zip(rows.iter_rows(named=True), network.predict_proba(rows, target).to_numpy()):
             answer = network.query(target, {name: value for name, value in row.items() if name != target})
@@ -142,7 +142,9 @@ def test_the_check_of_fit_sees_a_question_only_where_it_applies():
 
 @pytest.mark.parametrize("connect", [lambda: sqlite3.connect(":memory:"), duckdb.connect], ids=["sqlite", "duckdb"])
 def test_sql_agrees(network, people, connect):
-    rows = people.head(150).with_columns(pl.when(pl.int_range(150) % 4 > 0).then(pl.col("sex", "smoked")))
+    rows = people.head(150).with_columns(
+        pl.when(pl.int_range(150) % 4 > 0).then(pl.col("sex", "smoked", "age", "work"))
+    )
     kinds = "sex TEXT, age INT, work TEXT, smoked BOOL, births INT, smokes BOOL, packs TEXT, wage DOUBLE, hours TEXT"
     with closing(connect()) as connection:
         connection.execute(f"CREATE TABLE people ({kinds})")

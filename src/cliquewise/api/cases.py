@@ -10,7 +10,7 @@ import polars as pl
 
 from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, listing, notices_once, notify
-from cliquewise.inference import skipped_rows
+from cliquewise.inference import open_filters, skipped_rows
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.inference.surprise import surprises
@@ -86,16 +86,6 @@ def notify_impossible(cases: Cases, impossible: np.ndarray, outcome: str) -> Non
         notify(f"{impossible.sum():,} of the rows are impossible in this model and {outcome}: row {where}.")
 
 
-def _notify_loose(model: CompiledModel, cases: Cases, target: int | None = None) -> None:
-    """Say so if some rows' answers overlook what their questions tell of a filter."""
-    if loose := skipped_rows.loosely_known(model, Rows.of(cases.encoded), target):
-        count = np.unique(np.concatenate(list(loose.values()))).size
-        notify(
-            f"{count:,} of the rows lack {listing(model.names.of(sorted(loose)), 4)}, which decides who is asked. "
-            "Their answers do not allow for having been asked, and so are approximate. query allows for it."
-        )
-
-
 def log_shares(model: CompiledModel, cases: Cases) -> np.ndarray:
     """For each row, what its pooled labels and its unseen values add to the log-likelihood of its states."""
     by_variable = cell_log_shares(model, cases.codes, cases.unseen, cases.log_pool_shares)
@@ -104,9 +94,7 @@ def log_shares(model: CompiledModel, cases: Cases) -> np.ndarray:
 
 def log_likelihood(model: CompiledModel, cases: Cases) -> np.ndarray:
     """ln P(row) for each row."""
-    rows = skipped_rows.with_implied(model, Rows.of(cases.encoded))
-    totals = model.engine.log_likelihoods(rows) + log_shares(model, cases)
-    _notify_loose(model, cases)
+    totals = open_filters.log_likelihoods(model, Rows.of(cases.encoded)) + log_shares(model, cases)
     notify_impossible(cases, totals == -np.inf, "score -inf")
     return np.asarray(totals)
 
@@ -122,8 +110,12 @@ def _blocks(model: CompiledModel, cases: Cases, target: int) -> Iterator[tuple[s
 
 def unanswered(model: CompiledModel, cases: Cases, target: int, impossible: np.ndarray, outcome: str) -> np.ndarray:
     """A mask of the rows that get no answer: those in which the target does not apply, and the impossible ones."""
-    skipped = skipped_rows.skipped(model, Rows.of(cases.encoded), target)
-    _notify_loose(model, cases, target)
+    rows = Rows.of(cases.encoded)
+    skipped = skipped_rows.skipped(model, rows, target)
+    if target in model.rules and impossible.any():  # other answers may show that a missing filter skips it
+        others = rows.take(impossible).hiding(target)
+        ruled_out = open_filters.contradictory(model, others, target)
+        skipped[impossible] |= ruled_out & ~open_filters.contradictory(model, others)
     notify_impossible(cases, impossible & ~skipped, outcome)
     return np.asarray(impossible | skipped)
 
@@ -132,7 +124,7 @@ def probabilities(model: CompiledModel, cases: Cases, target: int) -> np.ndarray
     """(rows, states): the target's posterior given each row's other cells."""
     subject = f"A table of {cases.rows:,} rows by {model.cards[target]:,} states"
     require_memory(16 * cases.rows * model.cards[target], model.budget, subject)
-    table = skipped_rows.posteriors(model, Rows.of(cases.encoded).hiding(target), target)
+    table = open_filters.posteriors(model, Rows.of(cases.encoded).hiding(target), target)
     table[unanswered(model, cases, target, np.isnan(table[:, 0]), "have no prediction")] = np.nan
     return table
 
@@ -142,7 +134,7 @@ def predictions(model: CompiledModel, cases: Cases, target: int) -> tuple[np.nda
     best = np.empty(cases.rows, cases.codes.dtype)
     chances = np.empty(cases.rows)
     for span, rows in _blocks(model, cases, target):
-        table = skipped_rows.posteriors(model, rows, target)
+        table = open_filters.posteriors(model, rows, target)
         best[span] = table.argmax(axis=1)
         chances[span] = table.max(axis=1)
     chances[unanswered(model, cases, target, np.isnan(chances), "have no prediction")] = np.nan
@@ -163,7 +155,7 @@ def estimates(model: CompiledModel, cases: Cases, target: int, interval: float |
         shares = [tail, 1 - tail]
     table = np.empty((len(names), cases.rows))
     for span, rows in _blocks(model, cases, target):
-        table[:, span] = skipped_rows.estimates(model, rows, target, shares).T
+        table[:, span] = open_filters.estimates(model, rows, target, shares).T
     if shares:  # where nearly all the chance lies on one value, the mean can lie past both quantiles
         table[1] = np.minimum(table[1], table[0])
         table[2] = np.maximum(table[2], table[0])
@@ -181,11 +173,8 @@ def typed_points(variable: Variable, points: np.ndarray) -> pl.Series:
 def surprise(model: CompiledModel, cases: Cases) -> Any:
     """A frame shaped as the table, with each cell's surprise."""
     rows = Rows.of(cases.encoded)
-    nats = surprises(model, skipped_rows.with_implied(model, rows), cases.unseen, cases.log_pool_shares)
-    _notify_loose(model, cases)
+    nats = surprises(model, rows, cases.unseen, cases.log_pool_shares)
     for question in model.rules:  # an answer where none applies is as odd as a value that no row had
         strays = skipped_rows.skipped(model, rows, question)
         nats[question, strays] = np.maximum(nats[question, strays], np.log1p(model.record.rows or 0))
-    if model.rules:
-        nats[(cases.codes == gap_code(cases.codes)) & ~cases.unseen] = np.nan
     return cases.like_the_table(nats)

@@ -12,7 +12,7 @@ import numpy as np
 from cliquewise.api import cases
 from cliquewise.data.encoded import EncodedTable
 from cliquewise.errors import listing, no_notices, notify
-from cliquewise.inference import skipped_rows
+from cliquewise.inference import open_filters, skipped_rows
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Completions, Rows
 from cliquewise.model.mixture import Classes
@@ -33,7 +33,8 @@ _MOST_ROWS_TO_REFIT = 100_000  # of a table that is never whole
 
 
 def _with_implied(model: CompiledModel, table: Cases) -> Rows:
-    return skipped_rows.with_implied(model, Rows.of(table.encoded))
+    rows = Rows.of(table.encoded)
+    return open_filters.with_implied(model, rows, open_filters.rules_passed(model, rows))
 
 
 def _refits(model: CompiledModel, table: Cases, copies: int, rng: np.random.Generator) -> list[Refit] | None:
@@ -76,8 +77,8 @@ def _tables(
 
 def likeliest(model: CompiledModel, table: Cases, exact_text: bool = False) -> Any:
     """The table with each row's gaps filled by their likeliest values."""
-    rows = skipped_rows.with_filters_chosen(model, _with_implied(model, table), None)
     absent = set(model.names.positions(table.absent)) - filters_of(model.rules)  # they decide what is filled
+    rows = skipped_rows.with_filters_chosen(model, Rows.of(table.encoded), None, absent)
     done = model.engine.likeliest_completions(rows, absent)
     if not done.summed_out:
         notify(

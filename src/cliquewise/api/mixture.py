@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from cliquewise.api.distribution import Distribution
 from cliquewise.api.evidence import Given
 from cliquewise.api.model import Model
 from cliquewise.errors import CliquewiseError
+from cliquewise.inference import open_filters
 from cliquewise.inference.compiled import NEEDS_A_GRAPH, CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.names import OneOrMany
@@ -76,9 +79,10 @@ class Mixture(Model):
         self._require_segments("membership")
         engine = self._model.engine
         assert isinstance(engine, MixtureEngine)
+        blank = np.full(sum(run.classes for run in engine.classes.runs), np.nan)
 
         def ask(table: Any) -> Any:
-            chances = engine.memberships(Rows.of(table.encoded))
+            chances = open_filters.answers(self._model, Rows.of(table.encoded), engine.memberships, blank)
             classes = Variable("class", tuple(f"class {at + 1}" for at in range(chances.shape[1])))
             return table.probabilities(classes, chances)
 

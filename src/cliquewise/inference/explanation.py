@@ -11,7 +11,7 @@ import numpy as np
 from cliquewise.chordal.junction import neighbours_of
 from cliquewise.data.encoded import gap_code
 from cliquewise.errors import CliquewiseError, TooLargeError
-from cliquewise.inference import skipped_rows
+from cliquewise.inference import open_filters, skipped_rows
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.planner import Planner
 from cliquewise.inference.protocol import Rows
@@ -108,8 +108,8 @@ class Explainer:
 
     def _answers(self, model: CompiledModel, rows: Rows, states: np.ndarray) -> np.ndarray:
         if self.is_mean:
-            return skipped_rows.estimates(model, rows, self.target, [])[:, 0]
-        return log_odds(skipped_rows.posteriors(model, rows, self.target), states)
+            return open_filters.estimates(model, rows, self.target, [])[:, 0]
+        return log_odds(open_filters.posteriors(model, rows, self.target), states)
 
     def _payoffs(self, rows: Rows, states: np.ndarray, games: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         """(games, coalitions): the answers for these rows with only a coalition of their players shown."""
@@ -128,7 +128,7 @@ class Explainer:
     def _states(self, rows: Rows) -> np.ndarray:
         if self.is_mean or self.state is not None:
             return np.full(len(rows), self.state or 0)
-        return np.asarray(skipped_rows.posteriors(self.model, rows, self.target).argmax(axis=1))
+        return np.asarray(open_filters.posteriors(self.model, rows, self.target).argmax(axis=1))
 
     def _baselines(self, rows: Rows, states: np.ndarray) -> np.ndarray:
         distinct, first, index = np.unique(states, return_index=True, return_inverse=True)

@@ -169,12 +169,17 @@ class Planner:
 
         return Rows(draw(self._given(evidence), count, rng))
 
+    def _for_rows(self, rows: Rows) -> tuple["ForestEngine", float]:
+        """The forest given the evidence that the rows share, and the log of that evidence's probability."""
+        return self.whole.normalised(rows.given.likelihoods) if rows.given.likelihoods else (self.whole, 0.0)
+
     def log_likelihoods(self, rows: Rows) -> np.ndarray:
         if self.bayesian_network and self.is_wide and gap_code(rows.codes) not in rows.codes:
             return log_probabilities(self.bayesian_network, rows.codes)
         from cliquewise.inference.rows import log_likelihoods
 
-        return log_likelihoods(self.whole, rows.codes)
+        engine, mass = self._for_rows(rows)
+        return log_likelihoods(engine, rows.codes) + mass
 
     def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
         return self.log_likelihoods(rows)
@@ -182,7 +187,9 @@ class Planner:
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         from cliquewise.inference.rows import posteriors
 
-        return posteriors(self.whole, rows.codes, members)
+        engine, mass = self._for_rows(rows)
+        table, logs = posteriors(engine, rows.codes, members)
+        return table, logs + mass
 
     def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
         posteriors = self.posteriors(rows, [member])[0]
@@ -192,7 +199,7 @@ class Planner:
         from cliquewise.inference.rows import left_out_posteriors
 
         found = LeftOut({}, {})
-        for member, table in enumerate(left_out_posteriors(self.whole, rows.codes)):
+        for member, table in enumerate(left_out_posteriors(self._for_rows(rows)[0], rows.codes)):
             if bins := variables[member].bins:
                 found.tails[member] = binned_tails(bins, table, rows.points[member])
             else:
@@ -203,18 +210,19 @@ class Planner:
         from cliquewise.inference.joints import SummingOut
         from cliquewise.inference.rows import completions
 
+        engine = self._for_rows(rows)[0]
         present = [member for member in range(len(self.cards)) if member not in absent]
         # Every row pays for the tables that summing out makes, so they may not grow far.
         room = min(self.budget, 2**23 + 256 * self.whole.forest.log_table.size)
-        if absent and (summing := SummingOut(self.whole, present, room)).fits():
+        if absent and (summing := SummingOut(engine, present, room)).fits():
             codes = rows.codes[:, None].copy()
             codes[present], impossible = completions(summing.engine(), rows.codes[present])
             return Completions([Rows(codes[:, 0])], impossible)
-        codes, impossible = completions(self.whole, rows.codes)
+        codes, impossible = completions(engine, rows.codes)
         return Completions([Rows(codes[:, 0])], impossible, summed_out=not absent)
 
     def drawn_completions(self, rows: Rows, copies: int, rng: np.random.Generator) -> Completions:
         from cliquewise.inference.rows import completions
 
-        codes, impossible = completions(self.whole, rows.codes, rng, copies)
+        codes, impossible = completions(self._for_rows(rows)[0], rows.codes, rng, copies)
         return Completions([Rows(codes[:, copy]) for copy in range(copies)], impossible)

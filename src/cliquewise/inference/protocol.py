@@ -101,6 +101,8 @@ class Rows:
 
     codes: np.ndarray  # (variables, rows); a gap is the type's largest value
     points: Mapping[int, np.ndarray] = field(default_factory=dict)  # the values of numbers and dates; NaN for a gap
+    # What skip rules say of filters that every row lacks. A mixture's completions and binned likelihoods take none.
+    given: Evidence = NO_EVIDENCE
 
     @classmethod
     def of(cls, table: EncodedTable) -> "Rows":
@@ -113,20 +115,20 @@ class Rows:
     def take(self, chosen: slice | np.ndarray) -> "Rows":
         """The chosen rows."""
         points = _LazyPoints(self.points, lambda member: self.points[member][chosen])
-        return Rows(np.ascontiguousarray(self.codes[:, chosen]), points)
+        return Rows(np.ascontiguousarray(self.codes[:, chosen]), points, self.given)
 
     def hiding(self, member: int) -> "Rows":
         """With a gap in every cell of one variable."""
         hidden = np.arange(len(self.codes)) == member
         codes = self.codes.copy()
         codes[member] = gap_code(codes)
-        return Rows(codes, self._points_without(hidden))
+        return Rows(codes, self._points_without(hidden), self.given)
 
     def hiding_cells(self, hidden: np.ndarray) -> "Rows":
         """With gaps where a mask of the codes' shape is true."""
         codes = self.codes.copy()
         codes[hidden] = gap_code(codes)
-        return Rows(codes, self._points_without(hidden))
+        return Rows(codes, self._points_without(hidden), self.given)
 
     def _points_without(self, hidden: np.ndarray) -> _LazyPoints:
         return _LazyPoints(self.points, lambda member: np.where(hidden[member], np.nan, self.points[member]))

@@ -1,101 +1,30 @@
-"""Skip rules in many rows: an answer narrows its filters, and a cell that does not apply is a gap."""
+"""Skip rules in rows that are filled or drawn: a filter lets its answers apply, and a skipped cell is a gap."""
 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.skipped import skipped_rows
+from cliquewise.errors import ImpossibleEvidenceError
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.estimates import binned_estimates
-from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.inference.open_filters import groups, lacking, posteriors, rules_passed, with_implied
+from cliquewise.inference.protocol import Rows
 from cliquewise.model.bins import Bins
+from cliquewise.model.mixture import Classes
 from cliquewise.model.skips import Skip, filters_of
 
 _TRIES = 50  # to draw a value of a bin that a rule cuts; a row that fails so often takes the bin's nearer end
-
-# For each rule, with its filter's position: a mask of the rows in which a question shows that it does not hold.
-Passed = dict[tuple[int, Skip], np.ndarray]
 
 
 def skipped(model: CompiledModel, rows: Rows, question: int) -> np.ndarray:
     """A mask of the rows whose filters show that the question does not apply."""
     return skipped_rows(model.variables, model.rules.get(question, ()), rows.codes, rows.points)
-
-
-def rules_passed(model: CompiledModel, rows: Rows, target: int | None = None) -> Passed:
-    """From the questions that each row answers. A `target` is taken to apply."""
-    passed: Passed = {}
-    for question, rules in model.rules.items():
-        answered = (rows.codes[question] != gap_code(rows.codes)) | (question == target)
-        for rule in rules:
-            passed[rule] = passed.get(rule, False) | answered
-    return passed
-
-
-def state_shares(model: CompiledModel, passed: Passed, at: int, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """(chosen rows, states): the share of each of a filter's states that the row's answers allow."""
-    shares = np.ones((1, model.cards[at]))
-    for (position, skip), mask in passed.items():
-        if position == at:
-            shares = shares - mask[chosen, None] * skip.shares(model.variables[at])
-    return shares.clip(0)
-
-
-def _open_filters(rows: Rows, passed: Passed) -> dict[int, np.ndarray]:
-    """For each filter, the positions of the rows that lack it and answer a question behind it."""
-    masks: dict[int, np.ndarray] = {}
-    for (at, _), mask in passed.items():
-        masks[at] = masks.get(at, False) | mask
-    places = {at: np.flatnonzero(mask & (rows.codes[at] == gap_code(rows.codes))) for at, mask in masks.items()}
-    return {at: chosen for at, chosen in places.items() if chosen.size}
-
-
-def with_implied(model: CompiledModel, rows: Rows, target: int | None = None) -> Rows:
-    """With each gap in a filter filled where the row's answers leave it one label. The `target` stays hidden."""
-    passed = rules_passed(model, rows, target)
-    filters = _open_filters(rows, passed)
-    if not filters:
-        return rows
-    codes = rows.codes.copy()
-    for at, chosen in filters.items():
-        if at != target and model.variables[at].bins is None:
-            allowed = state_shares(model, passed, at, chosen) > 0
-            is_sure = allowed.sum(axis=1) == 1
-            codes[at, chosen[is_sure]] = allowed[is_sure].argmax(axis=1)
-    return Rows(codes, rows.points)
-
-
-def loosely_known(model: CompiledModel, rows: Rows, target: int | None = None) -> dict[int, np.ndarray]:
-    """For each filter but the `target`, the rows whose answers narrow it to several values, which engines overlook."""
-    passed = rules_passed(model, rows, target)
-    filters = _open_filters(with_implied(model, rows, target), passed)
-    return {at: chosen for at, chosen in filters.items() if at != target}
-
-
-def posteriors(model: CompiledModel, rows: Rows, target: int) -> np.ndarray:
-    """(rows, states) of a hidden target, among those asked and as the answers allow. NaN for an impossible row."""
-    table = model.engine.posteriors(with_implied(model, rows, target), [target])[0]
-    if model.rules:
-        table *= state_shares(model, rules_passed(model, rows), target)
-    with np.errstate(invalid="ignore"):
-        table /= table.sum(axis=1, keepdims=True)
-    return table
-
-
-def estimates(model: CompiledModel, rows: Rows, target: int, shares: Sequence[float]) -> np.ndarray:
-    """For each row, the mean of a hidden number and then these quantiles, within what the row's answers allow."""
-    variable = model.variables[target]
-    table = model.engine.estimates(with_implied(model, rows, target), target, variable, shares)
-    passed = rules_passed(model, rows)
-    if (chosen := _open_filters(rows, passed).get(target)) is not None:
-        prior = model.engine.posterior([target], NO_EVIDENCE)
-        table[chosen] = binned_estimates(variable, posteriors(model, rows.take(chosen), target), prior, shares)
-    return table
 
 
 def _allowed_points(bins: Bins, states: np.ndarray, spans: Mapping[Skip, np.ndarray], seed: Any) -> np.ndarray:
@@ -114,18 +43,41 @@ def _allowed_points(bins: Bins, states: np.ndarray, spans: Mapping[Skip, np.ndar
     return points
 
 
-def with_filters_chosen(model: CompiledModel, rows: Rows, rng: np.random.Generator | None) -> Rows:
+def _likeliest_together(model: CompiledModel, rows: Rows, absent: Collection[int]) -> np.ndarray:
+    """The codes, with a network's likeliest completion of each possible row that lacks a filter."""
+    codes = rows.codes.copy()
+    for chosen, group in groups(model, rows):
+        if group.given.likelihoods:
+            with suppress(ImpossibleEvidenceError):
+                codes[:, chosen] = model.engine.likeliest_completions(group, absent).copies[0].codes
+    return codes
+
+
+def _chosen_states(model: CompiledModel, rows: Rows, at: int, rng: np.random.Generator | None) -> np.ndarray:
+    """Each row's likeliest state of a filter, or a draw. An impossible row keeps its gap."""
+    chances = posteriors(model, rows, at)
+    states = chances.argmax(axis=1)
+    if rng is not None:
+        running = chances.cumsum(axis=1)
+        states = (running[:, :-1] <= rng.random((len(rows), 1)) * running[:, -1:]).sum(axis=1)
+    return np.where(np.isnan(chances[:, 0]), gap_code(rows.codes), states)
+
+
+def with_filters_chosen(
+    model: CompiledModel, rows: Rows, rng: np.random.Generator | None, absent: Collection[int] = ()
+) -> Rows:
     """With every gap filled in a filter whose question is answered: by the likeliest value allowed, or by a draw."""
-    rows = with_implied(model, rows)
     passed = rules_passed(model, rows)
-    for at, chosen in _open_filters(rows, passed).items():
-        chances = posteriors(model, rows.take(chosen), at)
-        possible = ~np.isnan(chances[:, 0])
+    rows = with_implied(model, rows, passed)
+    filters = lacking(rows, passed)
+    together = None
+    if filters and rng is None and not isinstance(model.record.distribution, Classes):
+        together = _likeliest_together(model, rows, absent)
+    for at, chosen in filters.items():
+        states = _chosen_states(model, rows.take(chosen), at, rng) if together is None else together[at, chosen]
+        possible = states != gap_code(rows.codes)
         chosen = chosen[possible]
-        running = chances[possible].cumsum(axis=1)
-        states = chances[possible].argmax(axis=1)
-        if rng is not None:
-            states = (running[:, :-1] <= rng.random((chosen.size, 1)) * running[:, -1:]).sum(axis=1)
+        states = states[possible]
         codes = rows.codes.copy()
         codes[at, chosen] = states
         points: dict[int, np.ndarray] = {}

@@ -49,9 +49,8 @@ def _outside_spans(
     return replace(evidence, likelihoods={**evidence.likelihoods, at: logarithm(shares)}, ranges=ranges)
 
 
-def among_asked(model: CompiledModel, evidence: Evidence, questions: Iterable[int]) -> Evidence | None:
-    """The evidence, and that all these questions apply. None if they cannot."""
-    rules = dict.fromkeys(rule for question in questions for rule in model.rules.get(question, ()))
+def outside_rules(model: CompiledModel, evidence: Evidence, rules: Iterable[tuple[int, Skip]]) -> Evidence | None:
+    """The evidence, and that none of these rules holds. None if one must."""
     for at, skip in rules:
         if (at, skip) in evidence.asked:
             continue
@@ -60,6 +59,11 @@ def among_asked(model: CompiledModel, evidence: Evidence, questions: Iterable[in
             return None
         evidence = narrowed
     return evidence
+
+
+def among_asked(model: CompiledModel, evidence: Evidence, questions: Iterable[int]) -> Evidence | None:
+    """The evidence, and that all these questions apply. None if they cannot."""
+    return outside_rules(model, evidence, (rule for question in questions for rule in model.rules.get(question, ())))
 
 
 def skipped_given(model: CompiledModel, evidence: Evidence, members: Iterable[int]) -> list[int]:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from cliquewise.data.encoded import gap_code
 from cliquewise.data.points import state_points
+from cliquewise.errors import ImpossibleEvidenceError
+from cliquewise.inference import open_filters
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.inference.unseen import cell_log_shares
 from cliquewise.model.bins import Bins
+from cliquewise.model.skips import filters_of
 from cliquewise.runtime.threads import spans
 
 _SUSPECT = 7.0  # nats, or one in a thousand: such a cell is hidden when the others of its row are judged
@@ -62,17 +66,51 @@ def _label_tails(posteriors: np.ndarray, states: np.ndarray, log_shares: np.ndar
     return np.asarray(no_likelier + np.where(np.less(log_shares, 0), chances, 0))
 
 
-def _judged_once(
-    model: CompiledModel, rows: Rows, log_shares: Mapping[int, np.ndarray], edges: Mapping[int, tuple[_Edge, _Edge]]
-) -> np.ndarray:
-    """(variables, rows): each cell's surprise given all the others of its row. NaN for a gap."""
-    inside = {member: rows.points[member].clip(low.point, high.point) for member, (low, high) in edges.items()}
-    left_out = model.engine.left_out(Rows(rows.codes, inside), model.variables)
+def _as_answers_allow(posteriors: np.ndarray, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """A filter's posteriors over the labels that its questions allow. A row that breaks a rule keeps them all."""
+    breaks_a_rule = ~allowed[np.arange(len(states)), np.minimum(states, allowed.shape[1] - 1)]
+    kept = posteriors * (allowed | breaks_a_rule[:, None])
+    return np.asarray(kept / kept.sum(axis=1, keepdims=True).clip(_LEAST_CHANCE))
+
+
+def _chances(model: CompiledModel, rows: Rows, log_shares: Mapping[int, np.ndarray]) -> np.ndarray:
+    """(variables, rows): the chance of a value at least so odd as each cell's, given the others of its row."""
+    left_out = model.engine.left_out(rows, model.variables)
+    passed = open_filters.rules_passed(model, rows)
+    for at in filters_of(model.rules) & left_out.labels.keys():
+        allowed = open_filters.allowed_labels(model, passed, at, np.arange(len(rows)))
+        left_out.labels[at] = _as_answers_allow(left_out.labels[at], rows.codes[at], allowed)
     chances = np.empty(rows.codes.shape)
     for member, tails in left_out.tails.items():
         chances[member] = tails
     for member, posteriors in left_out.labels.items():
         chances[member] = _label_tails(posteriors, rows.codes[member], log_shares.get(member, 0.0))
+    return chances
+
+
+def _chances_by_group(model: CompiledModel, rows: Rows, log_shares: Mapping[int, np.ndarray]) -> np.ndarray:
+    """The same with what the rows' answers say of missing filters, unless that is impossible."""
+    chances = np.empty(rows.codes.shape)
+    waiting = np.ones(len(rows), bool)
+
+    def judge(chosen: slice | np.ndarray, group: Rows) -> None:
+        chances[:, chosen] = _chances(model, group, {member: logs[chosen] for member, logs in log_shares.items()})
+        waiting[chosen] = False
+
+    for chosen, group in open_filters.groups(model, rows):
+        with suppress(ImpossibleEvidenceError):
+            judge(chosen, group)
+    if (rest := np.flatnonzero(waiting)).size:
+        judge(rest, rows.take(rest))
+    return chances
+
+
+def _judged_once(
+    model: CompiledModel, rows: Rows, log_shares: Mapping[int, np.ndarray], edges: Mapping[int, tuple[_Edge, _Edge]]
+) -> np.ndarray:
+    """(variables, rows): each cell's surprise given all the others of its row. NaN for a gap."""
+    inside = {member: rows.points[member].clip(low.point, high.point) for member, (low, high) in edges.items()}
+    chances = _chances_by_group(model, Rows(rows.codes, inside), log_shares)
     nats = -np.log(chances.clip(_LEAST_CHANCE, 1))
     for member, ends in edges.items():
         nats[member] += _nats_past(rows.points[member], *ends)

@@ -23,6 +23,7 @@ from cliquewise.model.forest import Forest
 from cliquewise.runtime.threads import parallel_map, spans, thread_count
 
 _ROWS_A_BLOCK = 4096
+_ROWS_FOR_NEW_TABLES = 512
 _MOST_STATES = 32  # of the target: each is a copy of the tables
 _BYTES_A_CELL_A_THREAD = 48
 
@@ -48,6 +49,8 @@ class TargetEngine(Planner):
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         assert list(members) == [self._target]
+        if rows.given.likelihoods:
+            return self._posteriors_given(rows)
         levels = np.ascontiguousarray(signed_codes(rows.codes).T)
         levels[:, self._target] = 0
         logs = np.zeros((len(rows), self.cards[self._target]))
@@ -60,6 +63,15 @@ class TargetEngine(Planner):
         parallel_map(weigh, spans(len(rows), min(_ROWS_A_BLOCK, len(rows) // thread_count() + 1)))
         totals = log_sums(logs)
         return np.exp(logs - totals[:, None]), totals
+
+    def _posteriors_given(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Evidence that the rows share takes other tables, which only many rows repay."""
+        if len(rows) < _ROWS_FOR_NEW_TABLES:
+            return super().posteriors(rows, [self._target])
+        engine, mass = self._for_rows(rows)
+        aimed = TargetEngine(engine.forest, self.budget, self._target)
+        table, logs = aimed.posteriors(Rows(rows.codes), [self._target])
+        return table, logs + mass
 
 
 def aimed_at(model: CompiledModel, target: int) -> CompiledModel:

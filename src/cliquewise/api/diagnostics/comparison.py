@@ -12,6 +12,7 @@ from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.errors import CliquewiseError
 from cliquewise.export.report.findings import Comparison, Profile
 from cliquewise.export.report.link_facts import known_strengths
+from cliquewise.inference import open_filters
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.model.mixture import Classes
@@ -66,7 +67,7 @@ def _log_likelihoods(model: CompiledModel, shared: list[Variable], rows: Rows, b
             points[position] = rows.points[at]
     if binned:
         return model.engine.binned_log_likelihoods(Rows(codes, points))
-    return model.engine.log_likelihoods(Rows(codes, points))
+    return open_filters.log_likelihoods(model, Rows(codes, points))
 
 
 def _profile(model: CompiledModel) -> Profile:

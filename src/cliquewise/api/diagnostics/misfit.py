@@ -13,6 +13,7 @@ from cliquewise.data.encoded import gap_code
 from cliquewise.errors import TooLargeError
 from cliquewise.export.report.findings import FitCheck, PairMisfit, UnlikelyRow
 from cliquewise.fitting.pair_fit import PairFit, PairStates, has_densities, pair_fit
+from cliquewise.inference import open_filters
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.inference.surprise import surprises
@@ -78,7 +79,7 @@ def _unlikely_row(model: CompiledModel, row: Rows, number: int, log_likelihood: 
     case, member = _culprit(model, row)
     variable = model.variables[member]
     state = case.codes[member, 0]
-    chances = np.nan_to_num(model.engine.posteriors(case.hiding(member), [member])[0][0])
+    chances = np.nan_to_num(open_filters.posteriors(model, case.hiding(member), member)[0])
     likeliest = variable.states[int(chances.argmax())]
     return UnlikelyRow(number, log_likelihood, variable.name, variable.states[state], float(chances[state]), likeliest)
 
@@ -108,7 +109,7 @@ def check(
         require_memory(_BYTES_A_CELL * states**2, inner.budget, "Checking every pair", advice)
     with thread_limit(threads):
         table, cases = read_rows(data, inner.variables, weights, reading, inner.record.columns)
-        logs = inner.engine.log_likelihoods(table.rows) + log_shares(inner, cases)[table.numbers - 1]
+        logs = open_filters.log_likelihoods(inner, table.rows) + log_shares(inner, cases)[table.numbers - 1]
         worst, checked, beyond_chance = _worst_pairs(inner, table, pairs) if pairs else ((), 0, 0)
         unlikely = tuple(
             _unlikely_row(inner, table.rows.take(np.array([at])), int(table.numbers[at]), float(logs[at]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from cliquewise.api.diagnostics.evaluation import EvaluationRows
 from cliquewise.export.report.findings import OddCell
+from cliquewise.inference import open_filters
 from cliquewise.inference.compiled import CompiledModel
 from cliquewise.inference.protocol import Rows
 from cliquewise.inference.surprise import surprises
@@ -23,9 +24,9 @@ def _expected(model: CompiledModel, row: Rows, member: int) -> Label:
     variable = model.variables[member]
     others = row.hiding(member)
     if variable.bins is None:
-        chances = model.engine.posteriors(others, [member])[0][0]
+        chances = open_filters.posteriors(model, others, member)[0]
         return variable.states[int(np.nan_to_num(chances).argmax())]
-    mean = float(variable.bins.rounded(model.engine.estimates(others, member, variable, ())[0])[0])
+    mean = float(variable.bins.rounded(open_filters.estimates(model, others, member, ())[0])[0])
     if np.isnan(mean):
         return None
     if variable.bins.kind != "number":

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sqlglot import exp
 
+from cliquewise.export.sql.open_filters import OpenFilter, allowed_share
 from cliquewise.model.skips import Skip, filters_of, rules_of
 from cliquewise.model.variable import Variable
-from cliquewise.tables.databases.syntax import Node, balanced_sum, case, literal, real, whole
+from cliquewise.tables.databases.syntax import Node, balanced_sum, case, literal, whole
 
 
 class RowRules:
@@ -33,39 +34,40 @@ class RowRules:
                 answers.setdefault(skip, []).append(answered.copy())
         return {skip: exp.Paren(this=balanced_sum(terms)) > whole(0) for skip, terms in answers.items()}
 
-    def _shares(self, at: int, target: int | None) -> list[Node] | None:
-        """Of each of a filter's states, the share that the row's answers allow. None if they say nothing."""
-        passed = self._passed(at, target)
-        if not passed:
-            return None
-        shares = [real(1.0) for _ in self._variables[at].states]
-        for skip, test in passed.items():
-            skipped = skip.shares(self._variables[at])
-            for state in np.flatnonzero(skipped).tolist():
-                shares[state] = shares[state] - case([(test.copy(), real(float(skipped[state])))], real(0.0))
-        return shares
+    def _skips(self, at: int) -> list[Skip]:
+        return list(dict.fromkeys(skip for rules in self._rules.values() for position, skip in rules if position == at))
+
+    def _only_label(self, at: int) -> int | None:
+        """The one label that each of a filter's rules leaves, if they all leave the same."""
+        variable = self._variables[at]
+        left = np.array([skip.shares(variable) == 0 for skip in self._skips(at)])
+        is_sure = variable.bins is None and left[0].sum() == 1 and (left == left[0]).all()
+        return int(left[0].argmax()) if is_sure else None
+
+    def _code(self, at: int) -> Node:
+        return self._codes[at].copy() if at in self._codes else whole(len(self._variables[at].states))
+
+    def _open(self, at: int) -> dict[Skip, Node]:
+        """For each of a filter's rules, whether the row lacks the filter and answers a question behind the rule."""
+        card = len(self._variables[at].states)
+        passed = self._passed(at, self._target)
+        return {skip: exp.and_(self._code(at) >= whole(card), test) for skip, test in passed.items()}
 
     def implied(self) -> dict[int, Node]:
-        """The code of each filter, with a gap filled where the row's answers leave it one label."""
+        """The code of each filter that an answer leaves one label, with its gap so filled."""
         found = {}
         for at in sorted(filters_of(self._rules) - {self._target}):
-            variable = self._variables[at]
-            shares = None if variable.bins else self._shares(at, self._target)
-            if shares is None or not self._may_be_sure(at):
-                continue
-            card = whole(len(variable.states))
-            allowed = [case([(exp.Paren(this=share) > whole(0), whole(1))], whole(0)) for share in shares]
-            is_sure = exp.Paren(this=balanced_sum([each.copy() for each in allowed])).eq(whole(1))
-            state = balanced_sum([each * whole(state) for state, each in enumerate(allowed)])
-            code = self._codes.get(at, card)
-            found[at] = case([(exp.and_(code.copy() >= card.copy(), is_sure), state)], code.copy())
+            if (label := self._only_label(at)) is not None and (tests := self._open(at)):
+                found[at] = case([(test, whole(label)) for test in tests.values()], self._code(at))
         return found
 
-    def _may_be_sure(self, at: int) -> bool:
-        """Whether the filter's rules together leave at most one label."""
-        variable = self._variables[at]
-        skips = {skip for rules in self._rules.values() for position, skip in rules if position == at}
-        return bool(np.count_nonzero(sum(skip.shares(variable) for skip in skips) == 0) <= 1)
+    def open_filters(self) -> list[OpenFilter]:
+        """The other filters, but the target, of which a row's answers may say something."""
+        return [
+            OpenFilter(at, self._variables[at], self._code(at), tests)
+            for at in sorted(filters_of(self._rules) - {self._target})
+            if self._only_label(at) is None and (tests := self._open(at))
+        ]
 
     def target_skipped(self, numbers: Mapping[int, Node], dialect: str) -> Node:
         """1 in a row whose filters skip the target, else 0. `numbers` has the value of each such filter with bins."""
@@ -90,7 +92,5 @@ class RowRules:
     def target_share(self, state: Node) -> Node | None:
         """The share of a state of the target that the row's answers allow. None if they say nothing."""
         assert self._target is not None
-        shares = self._shares(self._target, None)
-        if shares is None:
-            return None
-        return exp.Case(this=state, ifs=[exp.If(this=whole(at), true=share) for at, share in enumerate(shares)])
+        passed = self._passed(self._target, None)
+        return allowed_share(self._variables[self._target], state, passed) if passed else None

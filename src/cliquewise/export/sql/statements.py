@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from cliquewise.export.sql.encoding import ColumnCoder
 from cliquewise.export.sql.messages import Collector
-from cliquewise.export.sql.relations import LOG, ROW, TOP, joined, relative, state_column, with_top
+from cliquewise.export.sql.relations import LOG, ROW, TOP, Message, joined, relative, state_column, with_top
 from cliquewise.export.sql.rings import Rings
 from cliquewise.export.sql.skips import RowRules
 from cliquewise.export.sql.storage import Storage
@@ -39,6 +39,7 @@ from cliquewise.tables.frames.decode import state_labels
 _ROWS = "cw_rows"
 _NUMBERS = "cw_numbers"
 _IMPLIED = "cw_implied"
+_OPEN = "cw_open"
 _RINGS = "cw_rings"
 _ANSWERS = "cw_answers"
 # SQLite copies an expression for each mention of it, so columns are encoded a few at a time. One join has all blocks.
@@ -134,6 +135,9 @@ class RowQuestion:
         self._collector = Collector(storage, relation.dialect, _NUMBERS, coded | dict.fromkeys(implied, _IMPLIED))
         if implied:
             self._part(_IMPLIED, self._by_row([named(code, state_column(at)) for at, code in implied.items()]))
+        self._open = self._rules.open_filters()
+        if self._open:
+            self._part(_OPEN, self._by_row([column for each in self._open for column in each.columns()]))
         self._headings = _Headings(list(relation.kinds), relation.dialect)
         self._row = self._headings.new("row")
 
@@ -168,7 +172,9 @@ class RowQuestion:
 
     def log_likelihood(self, unseen_logs: Callable[[int], np.ndarray]) -> Node:
         """`unseen_logs` gives the `unseen_log_shares` of a variable."""
-        totals = select([our_column(ROW), our_column(LOG)], self._collector.collect([], {}).source)
+        totals = select(
+            [our_column(ROW), our_column(LOG)], self._collector.collect([], self._likelihoods(_OPEN)).source
+        )
         total = exp.Coalesce(this=our_column(LOG, "a"), expressions=[literal(-np.inf, self._relation.dialect)])
         shares = self._over_cells(lambda coder, block: coder.log_share(block, unseen_logs(coder.position)))
         return self._statement(totals, {"log_likelihood": total + shares}, with_shares=True)
@@ -186,6 +192,14 @@ class RowQuestion:
             same_row = our_column(ROW, table).eq(our_column(ROW, first))
             query.append("joins", joined(aliased(table, None), same_row, self._relation.dialect))
         return query
+
+    def _likelihoods(self, rows: str) -> dict[int, Message]:
+        """What the answers say of each open filter, in the rows of a table that has the filters' columns."""
+        messages = {}
+        for each in self._open:
+            query = each.likelihood(self._storage, rows, self._relation.dialect)
+            messages[each.position] = Message(self._part(f"{rows}{each.position}", query), (each.position,), each.floor)
+        return messages
 
     def _obeying_rules(self, target: int, joint: Node | str) -> Node | str:
         """The joint without the rows that skip the target, and with its states weighed by the rows' answers."""
@@ -212,13 +226,15 @@ class RowQuestion:
         forest = self._storage.forest
         codes = {variable: our_column(state_column(variable), block) for variable, block in collector.coded.items()}
         if not codes or not (rings := Rings(forest, target, codes)).cliques:
-            return collector.collect([target], {}).source
+            return collector.collect([target], self._likelihoods(_OPEN)).source
 
         def in_ring(number: int) -> Node:  # a plainer test would undo PostgreSQL's full join
             return call("COALESCE", our_column("ring", _RINGS).eq(whole(number)), exp.false())
 
         near = sorted({member for clique in rings.cliques[-1] for member in forest.tree.cliques[clique]} & codes.keys())
-        columns = [named(rings.of_row(), "ring"), *(codes[member].copy() for member in near)]
+        # An open filter may make a row impossible, which only all the cliques can tell.
+        outside = [(each.is_open(_OPEN), whole(len(rings.cliques))) for each in self._open]
+        columns = [named(case(outside, rings.of_row()), "ring"), *(codes[member].copy() for member in near)]
         self._part(_RINGS, self._by_row(columns))
         messages = []
         for number, ring in enumerate(rings.cliques):
@@ -230,7 +246,11 @@ class RowQuestion:
             query = self._by_row([codes[member].copy() for member in members], [block, _RINGS])
             rows = self._part(f"{block}_far", query.where(in_ring(len(rings.cliques)), copy=False))
             far |= dict.fromkeys(members, rows)
-        messages.append(collector.on_rows(rows, far).collect([target], {}))
+        if self._open:
+            columns = [our_column(column.alias, _OPEN) for each in self._open for column in each.columns()]
+            query = self._by_row(columns, [_OPEN, _RINGS])
+            self._part(f"{_OPEN}_far", query.where(in_ring(len(rings.cliques)), copy=False))
+        messages.append(collector.on_rows(rows, far).collect([target], self._likelihoods(f"{_OPEN}_far")))
         return union([select(map(our_column, (ROW, state_column(target), LOG)), each.source) for each in messages])
 
     def prediction(self, target: int, probabilities: bool) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -9,7 +10,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.mixture.narrowing import Narrowing
 from cliquewise.inference.mixture.runs import CANDIDATES, compiled_runs, run_groups
+from cliquewise.inference.protocol import NO_EVIDENCE, Evidence
 from cliquewise.model.mixture import Classes
 from cliquewise.runtime.threads import parallel_map
 
@@ -49,23 +52,38 @@ class Batches:
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
         self.runs = compiled_runs(classes)
+        self.narrowing = Narrowing(classes, NO_EVIDENCE)
         self._groups = run_groups(self.runs)
         widest = max(max(run.classes for run in classes.runs), int(classes.levels.sum()) // 4)
         self._block = min(max(_CELLS_A_BLOCK // widest, 16), _MOST_ROWS_A_BLOCK)
 
-    def each(self, rows: Scored, work: Callable[[Scored, slice], Result], more: Sequence[int] = ()) -> list[Result]:
-        """`work` on blocks of rows that are spelt out, with their owners counted from the block's first."""
-        members = [*self.classes.shifters, *more] if more or not np.isnan(rows.scores).all() else []
+    def given(self, evidence: Evidence) -> Batches:
+        """For rows that share this evidence, and lack the variables that it is about."""
+        other = copy.copy(self)
+        other.narrowing = Narrowing(self.classes, evidence)
+        return other
+
+    def each(
+        self, rows: Scored, work: Callable[[Scored, slice], Result], more: Sequence[int] = (), asked: int = 0
+    ) -> list[Result]:
+        """`work` on blocks of rows that are spelt out, with their owners counted from the block's first.
+
+        `asked` counts the numbers whose laws the work needs.
+        """
+        narrowing = self.narrowing
+        weighs_numbers = more or narrowing.numbers or not np.isnan(rows.scores).all()
+        members = [*self.classes.shifters, *more, *narrowing.to_spell_out()] if weighs_numbers else []
 
         def run(span: slice) -> Result:
             part = replace(rows.take(span), owners=np.arange(span.stop - span.start))
-            return work(part.spelt_out(self.classes, members), span)
+            return work(narrowing.spelt_out(part, members), span)
 
-        return parallel_map(run, rows.blocks(self.classes, members, self._block))
+        return parallel_map(run, rows.blocks(self.classes, members, max(self._block // narrowing.cost(asked), 1)))
 
     def _part_logs(self, part: Scored) -> np.ndarray:
         """The log-likelihood of each row that is spelt out."""
-        return log_sums(np.column_stack([log_sums(group.weigh(part).logs) for group in self._groups]))
+        by_group = [log_sums(self.narrowing.weigh(group, part).logs) for group in self._groups]
+        return log_sums(np.column_stack(by_group))
 
     def log_likelihoods(self, rows: Scored) -> np.ndarray:
         def work(part: Scored, _: slice) -> np.ndarray:
@@ -75,7 +93,8 @@ class Batches:
 
     def memberships(self, rows: Scored) -> np.ndarray:
         def work(part: Scored, _: slice) -> np.ndarray:
-            logs = np.logaddexp.reduceat(np.hstack([run.weigh(part).logs for run in self.runs]), _by_owner(part.owners))
+            logs = np.hstack([self.narrowing.weigh(run, part).logs for run in self.runs])
+            logs = np.logaddexp.reduceat(logs, _by_owner(part.owners))
             return np.asarray(np.exp(logs - log_sums(logs)[:, None]))
 
         return np.concatenate([np.empty((0, sum(run.classes for run in self.classes.runs))), *self.each(rows, work)])
@@ -86,10 +105,10 @@ class Batches:
         def work(part: Scored, _: slice) -> np.ndarray:
             totals, beliefs = np.full(len(part), -np.inf), np.zeros((len(part), slots.size))
             for run in self.runs:
-                logs = run.weigh(part).logs
+                logs = self.narrowing.weigh(run, part).logs
                 before, totals = totals, np.logaddexp(totals, log_sums(logs))
                 beliefs *= np.exp(before - totals)[:, None]
-                beliefs += run.beliefs(part, np.exp(logs - totals[:, None]))[:, slots]
+                beliefs += run.beliefs(part, np.exp(logs - totals[:, None]), self.narrowing.likelihoods)[:, slots]
             starts = _by_owner(part.owners)
             logs = np.logaddexp.reduceat(totals, starts)
             return np.column_stack(
@@ -114,28 +133,35 @@ class Batches:
         return found[:, :-1], found[:, -1]
 
     def of_number(self, rows: Scored, position: int, work: Callable[[Parts, slice], np.ndarray]) -> list[np.ndarray]:
-        """`work` on the posterior of a number that every row lacks, a block at a time."""
+        """`work` on the posterior of a number that every row lacks and the evidence is not about, a block at a time."""
         number = list(self.classes.scales).index(position)
 
         def block(part: Scored, span: slice) -> np.ndarray:
             found = []
             peaks = np.full(span.stop - span.start, -np.inf)
             for group in self._groups:
-                logs, means, covariances = group.weigh(part, [number])
+                logs, means, covariances = self.narrowing.weigh(group, part, [number])
                 peaks = np.maximum(peaks, np.maximum.reduceat(logs.max(axis=1), _by_owner(part.owners)))
                 near = logs >= peaks[part.owners, None] - _REACH
                 places = np.repeat(np.arange(len(part)), np.count_nonzero(near, axis=1))
-                found.append((places, logs[near], means[..., 0][near], covariances[..., 0, 0][near]))
-            places, logs, means, variances = map(np.concatenate, zip(*found))
+                found.append((places, logs[near], means[near], covariances[near]))
+            places, logs, means, covariances = map(np.concatenate, zip(*found))
             if len(found) > 1:  # a later group may have left an earlier one's classes behind
                 near = logs >= peaks[part.owners][places] - _REACH
-                places, logs, means, variances = (each[near] for each in (places, logs, means, variances))
+                places, logs, means, covariances = (each[near] for each in (places, logs, means, covariances))
+            variances = covariances[:, 0, 0]
+            if self.narrowing.numbers:
+                log_shares, means, variances = self.narrowing.nodes(part, places, means, covariances)
+                logs = (logs[:, None] + log_shares).ravel()
+                places = np.repeat(places, log_shares.shape[1])
+                variances = np.repeat(variances, log_shares.shape[1])
             owners = part.owners[places]
             weights = np.exp(logs - peaks[owners])
             weights /= np.bincount(owners, weights)[owners]
-            return work(Parts(owners, weights, part.levels[:, position][places], means, np.sqrt(variances)), span)
+            kinds = part.levels[:, position][places]
+            return work(Parts(owners, weights, kinds, means.ravel(), np.sqrt(variances)), span)
 
-        return self.each(rows, block, [position])
+        return self.each(rows, block, [position], asked=1)
 
     def completed(self, rows: Scored, rng: np.random.Generator, candidates: int = CANDIDATES) -> Scored:
         """With each row's gaps drawn together from their posterior."""

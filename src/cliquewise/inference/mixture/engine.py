@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cliquewise.inference.mixture.binned import binned_log_likelihoods
 from cliquewise.inference.mixture.cases import Scored, scored, states_of, unscored
 from cliquewise.inference.mixture.left_out import left_out
 from cliquewise.inference.mixture.numbers import Number
+from cliquewise.inference.mixture.pieces import pieces_given
 from cliquewise.inference.mixture.question import Question
 from cliquewise.inference.protocol import NO_EVIDENCE, Completions, Evidence, LeftOut, Rows
 from cliquewise.model.factors import entropy
@@ -89,7 +91,7 @@ class MixtureEngine:
 
     def log_likelihoods(self, rows: Rows) -> np.ndarray:
         cases, stretch = scored(self.classes, rows)
-        return np.asarray(self._batches.log_likelihoods(cases) + stretch)
+        return np.asarray(self._batches.given(rows.given).log_likelihoods(cases) + stretch)
 
     def binned_log_likelihoods(self, rows: Rows) -> np.ndarray:
         if not any(member in rows.points for member in self._numbers):
@@ -99,14 +101,17 @@ class MixtureEngine:
 
     def memberships(self, rows: Rows) -> np.ndarray:
         """(rows, classes): each row's posterior of the hidden class, which only a mixture has."""
-        return self._batches.memberships(scored(self.classes, rows)[0])
+        return self._batches.given(rows.given).memberships(scored(self.classes, rows)[0])
 
-    def _chances(self, cases: Scored, member: int) -> np.ndarray:
+    def _chances(self, cases: Scored, member: int, given: Evidence) -> np.ndarray:
         """(rows, states): the posterior of a number that every row lacks."""
         number = self._numbers[member]
-        tables = self._batches.of_number(
-            cases, member, lambda parts, span: number.chances(parts, span.stop - span.start)
-        )
+        chances: Callable[[Parts, int], np.ndarray] = number.chances
+        if member in given.likelihoods:
+            pieces = pieces_given(self.classes.scales[member], given, member, by_bin=True)
+            chances = partial(number.chances_within, pieces=pieces)
+        batches = self._batches.given(given.only([other for other in given.likelihoods if other != member]))
+        tables = batches.of_number(cases, member, lambda parts, span: chances(parts, span.stop - span.start))
         return np.concatenate([np.empty((0, self.classes.cards[member])), *tables])
 
     def _slots_of(self, labels: Sequence[int]) -> np.ndarray:
@@ -118,20 +123,21 @@ class MixtureEngine:
         has_other_gaps = np.count_nonzero(cases.levels < 0) > len(cases)
         return bool(self.classes.levels[label] <= (_STATES_AMONG_GAPS if has_other_gaps else _STATES_TO_SPELL_OUT))
 
-    def _beliefs(self, cases: Scored, labels: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _beliefs(self, cases: Scored, labels: Sequence[int], given: Evidence) -> tuple[np.ndarray, np.ndarray]:
         """Each row's posteriors of these labels, end to end, and its log-likelihood.
 
         A covariate hears from the numbers only if it is spelt out, so each that is a gap takes a pass of its own.
         """
+        batches = self._batches.given(given)
         covariates = [member for member in labels if member in self.classes.covariates]
         if len(labels) == 1 and (covariates or self._pays_to_spell_out(cases, labels[0])):
-            return self._batches.of_label(cases, labels[0])
-        beliefs, logs = self._batches.beliefs(cases, self._slots_of(labels))
+            return batches.of_label(cases, labels[0])
+        beliefs, logs = batches.beliefs(cases, self._slots_of(labels))
         tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[list(labels)]), axis=1)))
         has_scores = ~np.isnan(cases.scores).all(axis=1)
         for member in covariates:
             gaps = np.flatnonzero(has_scores & (cases.levels[:, member] < 0))
-            tables[member][gaps] = self._batches.of_label(cases.take(gaps), member)[0]
+            tables[member][gaps] = batches.of_label(cases.take(gaps), member)[0]
         return beliefs, logs
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -139,39 +145,40 @@ class MixtureEngine:
         labels = [member for member in members if member not in self._numbers]
         tables = {}
         if labels:
-            beliefs, logs = self._beliefs(cases, labels)
+            beliefs, logs = self._beliefs(cases, labels, rows.given)
             tables = dict(zip(labels, np.split(beliefs, np.cumsum(self.classes.levels[labels]), axis=1)))
         else:
-            logs = self._batches.log_likelihoods(cases)
+            logs = self._batches.given(rows.given).log_likelihoods(cases)
         for member in set(members) - set(labels):
             tables[member] = (rows.codes[member, :, None] == np.arange(self.classes.cards[member])).astype(float)
             gaps = np.flatnonzero(cases.levels[:, member] < 0)
-            tables[member][gaps] = self._chances(cases.take(gaps), member)
+            tables[member][gaps] = self._chances(cases.take(gaps), member, rows.given)
         return np.hstack([tables[member] for member in members]), logs + stretch
 
-    def _estimates(self, cases: Scored, member: int, shares: Sequence[float]) -> np.ndarray:
+    def _estimates(self, rows: Rows, member: int, shares: Sequence[float]) -> np.ndarray:
         def work(parts: Parts, span: slice) -> np.ndarray:
             number = self._numbers[member]
             count = span.stop - span.start
             return np.column_stack([number.means(parts, count), *number.quantiles(parts, count, shares)])
 
-        return np.concatenate([np.empty((0, 1 + len(shares))), *self._batches.of_number(cases, member, work)])
+        tables = self._batches.given(rows.given).of_number(scored(self.classes, rows)[0], member, work)
+        return np.concatenate([np.empty((0, 1 + len(shares))), *tables])
 
     def estimates(self, rows: Rows, member: int, variable: Variable, shares: Sequence[float]) -> np.ndarray:
-        if member in self._numbers:
-            return self._estimates(scored(self.classes, rows)[0], member, shares)
+        if member in self._numbers and member not in rows.given.likelihoods:
+            return self._estimates(rows, member, shares)
         posteriors = self.posteriors(rows, [member])[0]
         return binned_estimates(variable, posteriors, self.posterior([member], NO_EVIDENCE), shares)
 
     def left_out(self, rows: Rows, variables: Sequence[Variable]) -> LeftOut:
-        return left_out(self._batches, rows)
+        return left_out(self._batches.given(rows.given), rows)
 
     def _fix_labels(self, cases: Scored, labels: list[int]) -> None:
         """The surest gaps of a row are filled first, and the others then know of them."""
         starts = np.cumsum([0, *self.classes.levels[labels]])
         doubt = _DOUBT_AT_ONCE
         while (waiting := np.flatnonzero((cases.levels[:, labels] < 0).any(axis=1))).size:
-            beliefs = self._beliefs(cases.take(waiting), labels)[0]
+            beliefs = self._beliefs(cases.take(waiting), labels, NO_EVIDENCE)[0]
             levels = cases.levels[waiting[:, None], labels]
             best = np.column_stack([each.argmax(axis=1) for each in np.split(beliefs, starts[1:-1], axis=1)])
             doubts = np.where(levels < 0, 1 - np.maximum.reduceat(beliefs, starts[:-1], axis=1), np.inf)

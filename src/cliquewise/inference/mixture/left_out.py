@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import ndtr
 
-from cliquewise.inference.mixture.batches import Batches
+from cliquewise.data.encoded import gap_code
+from cliquewise.inference.mixture.batches import Batches, Parts
 from cliquewise.inference.mixture.cases import Scored, scored
 from cliquewise.inference.protocol import LeftOut, Rows
 from cliquewise.kernels.left_out import Masses
@@ -28,8 +30,42 @@ def _tails(scale: Scale, points: np.ndarray, kinds: np.ndarray, sides: np.ndarra
     return np.where(np.isnan(points), kinds[:, -1] / kinds.sum(axis=1), np.minimum(tails, 1))
 
 
+def _tails_of_hidden(batches: Batches, others: Scored, member: int, points: np.ndarray) -> np.ndarray:
+    """For rows in which a number has been hidden, the tails at its values."""
+    scale = batches.classes.scales[member]
+    borders = _borders(scale, points)
+
+    def work(parts: Parts, span: slice) -> np.ndarray:
+        count = span.stop - span.start
+        kinds = np.bincount(parts.owners * scale.kinds + parts.kinds, parts.weights, count * scale.kinds)
+        above, below = (borders[span][parts.owners].T - parts.means) / parts.spreads
+        weights = parts.weights * (parts.kinds == ORDINARY)
+        sides = [np.bincount(parts.owners, weights * ndtr(ends), count) for ends in (above, -below)]
+        return _tails(scale, points[span], kinds.reshape(count, scale.kinds), np.column_stack(sides))
+
+    return np.concatenate([np.empty(0), *batches.of_number(others, member, work)])
+
+
+def _left_out_in_turn(batches: Batches, rows: Rows) -> LeftOut:
+    """With a pass for each variable, since the kernel knows no ranges of numbers."""
+    classes = batches.classes
+    found = LeftOut({}, {})
+    for member, codes in enumerate(rows.codes):
+        known = np.flatnonzero(codes != gap_code(codes))
+        others = scored(classes, rows.take(known).hiding(member))[0]
+        if member in classes.scales:
+            found.tails[member] = np.full(len(rows), np.nan)
+            found.tails[member][known] = _tails_of_hidden(batches, others, member, rows.points[member][known])
+        else:
+            found.labels[member] = np.full((len(rows), classes.cards[member]), np.nan)
+            found.labels[member][known] = batches.of_label(others, member)[0]
+    return found
+
+
 def left_out(batches: Batches, rows: Rows) -> LeftOut:
     """Each label's posterior and each number's tail, given the other cells of its row."""
+    if batches.narrowing.numbers:
+        return _left_out_in_turn(batches, rows)
     classes = batches.classes
     cases = scored(classes, rows)[0]
     slots = np.cumsum([0, *classes.levels])
@@ -41,7 +77,7 @@ def left_out(batches: Batches, rows: Rows) -> LeftOut:
 
     def work(part: Scored, span: slice) -> None:
         for run in batches.runs:
-            run.leave_cells_out(part, Masses(*(each[span] for each in masses)))
+            run.leave_cells_out(part, Masses(*(each[span] for each in masses)), batches.narrowing.likelihoods)
 
     batches.each(cases, work, classes.shifters)
     found = LeftOut({}, {})

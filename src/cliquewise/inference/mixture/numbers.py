@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from cliquewise.inference.mixture.batches import Parts
+from cliquewise.inference.mixture.pieces import Piece
 from cliquewise.kernels.grids import interpolate
 from cliquewise.model.mixture import ORDINARY, Scale
 
@@ -47,6 +48,18 @@ class Number:
         ]
         table[:, : len(scale.bins)] += np.diff(below, axis=0).T
         return table
+
+    def chances_within(self, parts: Parts, rows: int, pieces: Sequence[Piece]) -> np.ndarray:
+        """The same, given that the number lies in these pieces, each of one bin. NaN where it cannot."""
+        table = np.zeros((rows, len(self._scale.bins) + self._scale.gap_state))
+        for piece in pieces:
+            low = (piece.low - parts.means) / parts.spreads
+            high = (piece.high - parts.means) / parts.spreads
+            sign = np.where(low > 0, -1.0, 1.0)  # the lower tail has the digits
+            chances = np.abs(ndtr(sign * high) - ndtr(sign * low)) * (parts.kinds == piece.kind)
+            table[:, piece.state] += piece.weight * np.bincount(parts.owners, parts.weights * chances, rows)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(table / table.sum(axis=1, keepdims=True))
 
     def _valued(self, parts: Parts, least: float = 0.0) -> Parts:
         """Given that the cell is no gap."""

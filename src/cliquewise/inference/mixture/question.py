@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from cliquewise.data.encoded import code_type
 from cliquewise.errors import ImpossibleEvidenceError, TooLargeError, notify
 from cliquewise.inference.mixture.batches import Batches, pick
 from cliquewise.inference.mixture.cases import Scored, scored
+from cliquewise.inference.mixture.pieces import Piece, pieces_given
 from cliquewise.inference.mixture.rectangles import inside, lattice
 from cliquewise.inference.mixture.runs import NO_LIKELIHOODS, Weighed
 from cliquewise.inference.protocol import Evidence, Rows
@@ -27,39 +27,6 @@ _POINTS_IN_ALL, _MOST_POINTS = 3_000_000, 512
 _CANDIDATES = 16  # for a draw inside a box of several sides
 _NEGLIGIBLE = 1e-14
 _TOO_MANY_CELLS = "This question has too many cells for a mixture. Ask about fewer variables, or sample."
-
-
-class Piece(NamedTuple):
-    kind: int
-    low: float
-    high: float
-    weight: float
-    state: int
-
-
-def _pieces(scale: Scale, likelihood: np.ndarray, ends: tuple[float, float] | None, by_bin: bool) -> list[Piece]:
-    """With `ends`, the likelihood is not needed: it only says the same in bins."""
-    borders, states, low, high = scale.bin_borders, scale.bins_of_kinds, -np.inf, np.inf
-    weights, shared = likelihood, np.ones(scale.kinds, bool)
-    if ends is not None:
-        weights, shared[1:] = (
-            np.ones(likelihood.size),
-            [*((ends[0] <= scale.atoms) & (scale.atoms <= ends[1])), *[False] * scale.gap_state],
-        )
-        low, high = float(scale.borders(np.array(ends[0]))), float(scale.borders(np.array(ends[1]), above=True))
-        if low == high and not shared[1:].any():  # wholly past an end
-            low, high = scale.scored(np.array(ends))[0]
-            borders = np.where(
-                np.arange(borders.size) <= np.searchsorted(scale.bins.cuts, ends[0], "right"), -np.inf, np.inf
-            )
-    pieces: list[Piece] = []
-    for state in range(len(scale.bins)):
-        piece = Piece(ORDINARY, max(borders[state], low), min(borders[state + 1], high), weights[state], state)
-        if piece.low < piece.high and piece.weight:
-            joins = pieces and not by_bin and (pieces[-1].high, pieces[-1].weight) == (piece.low, piece.weight)
-            pieces.append(piece._replace(low=pieces.pop().low) if joins else piece)
-    kinds = [kind for kind in range(1, scale.kinds) if shared[kind] and weights[states[kind]]]
-    return pieces + [Piece(kind, -np.inf, np.inf, weights[states[kind]], states[kind]) for kind in kinds]
 
 
 def _is_blank(scale: Scale, logs: np.ndarray) -> bool:
@@ -86,12 +53,7 @@ class Question:
                 codes[member] = logs.argmax()
             elif member in classes.scales:
                 scale = classes.scales[member]
-                parts = [None] if ends is None else evidence.stretches(member, scale.bins)
-                self._pieces[member] = [
-                    piece
-                    for part in parts
-                    for piece in _pieces(scale, np.exp(logs - logs.max()), part, member in asked)
-                ]
+                self._pieces[member] = pieces_given(scale, evidence, member, member in asked, logs.max())
             elif np.isfinite(logs).sum() == 1:
                 codes[member] = logs.argmax()
             elif member in evidence.likelihoods:

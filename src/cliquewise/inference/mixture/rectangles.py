@@ -16,6 +16,15 @@ def lattice(boxes: int, points: int, sides: int) -> np.ndarray:
     return np.asarray((along + shifts) % 1)
 
 
+def quadrature(points: int, sides: int) -> tuple[np.ndarray, np.ndarray]:
+    """(points, sides) numbers in the unit cube, and their weights. On the first side they crowd toward the tails."""
+    uniforms = lattice(1, points, sides)[0]
+    first = uniforms[:, 0].copy()
+    uniforms[:, 0] = first**2 * (3 - 2 * first)
+    weights = first * (1 - first)
+    return uniforms, weights / weights.sum()
+
+
 def inside(
     means: np.ndarray, roots: np.ndarray, lows: np.ndarray, highs: np.ndarray, uniforms: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -159,7 +159,7 @@ class CompiledRun:
         pushes = np.ascontiguousarray(np.einsum("ijc,tjc->tic", law.precision, law.means))
         return Leaving(law, pushes, gaussian_scratch(normals, count), *np.empty((2, normals, count)))
 
-    def leave_cells_out(self, rows: Scored, masses: Masses) -> None:
+    def leave_cells_out(self, rows: Scored, masses: Masses, likelihoods: np.ndarray) -> None:
         """Add this run's part in each cell's posterior, given the others of its row. No shifter may be a gap."""
         count = self.run.classes
         scratch = LeftOutScratch(
@@ -172,9 +172,10 @@ class CompiledRun:
             slots=np.zeros(self.families.slots[-1]),
         )
         normals = rows.normals(self.classes)
-        cells = Cells(rows.levels, normals, rows.terms(self.classes), self.label_logs(rows), rows.owners)
+        cells = Cells(rows.levels, normals, rows.terms(self.classes), self.label_logs(rows, likelihoods), rows.owners)
         laws = map(self._leaving, self.laws)
-        leave_cells_out(self.families, self._tables, *laws, self._roles, cells, scratch, masses)
+        tables = self._tables._replace(likelihoods=likelihoods)
+        leave_cells_out(self.families, tables, *laws, self._roles, cells, scratch, masses)
 
     def centres(self, rows: Scored, chosen: np.ndarray) -> np.ndarray:
         """(rows, numbers): the means in each row's own class. No shifter or covariate may be a gap."""
@@ -266,9 +267,9 @@ class RunGroup:
             return self._runs[0].laws
         return Laws(*map(_side_by_side, zip(*(run.laws for run in self._runs))))
 
-    def weigh(self, rows: Scored, numbers: Sequence[int] = ()) -> Weighed:
+    def weigh(self, rows: Scored, numbers: Sequence[int] = (), likelihoods: np.ndarray = NO_LIKELIHOODS) -> Weighed:
         """As a run does, for the classes of all these in turn."""
-        logs = np.hstack([run.label_logs(rows) for run in self._runs])
+        logs = np.hstack([run.label_logs(rows, likelihoods) for run in self._runs])
         return _with_numbers(logs, self._runs[0].classes, self._laws, rows, numbers)
 
 
