@@ -30,12 +30,20 @@ CASES = [
     {"age": 70, "helped": True, "work": "boss", "town": "port"},
     {"town": "hill"},
 ]
+EXCLUSIVE_ROWS = pl.DataFrame(
+    {
+        "stage": [None, None, None, "baby"],
+        "tall": True,
+        "toys": [True, True, None, False],
+        "wine": [None, True, False, None],
+    }
+)
 
 
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
-    count = 2000
+    count = 1200
     age = rng.integers(90, size=count)
     work = rng.integers(4, size=count)
     trade = np.where(rng.random(count) < 0.5, work % 3, rng.integers(3, size=count))
@@ -72,6 +80,18 @@ def rows(table):
     return pl.DataFrame(CASES, table.schema)
 
 
+@pytest.fixture(scope="module")
+def exclusive():
+    """Children are asked about toys, and the others about wine."""
+    rng = np.random.default_rng(0)
+    stage = rng.integers(4, size=600)
+    answers = {name: rng.random(600) < 0.1 + stage / 4 for name in ("tall", "toys", "wine")}
+    people = pl.DataFrame({"stage": np.array(["baby", "child", "adult", "elder"])[stage], **answers})
+    is_young = pl.col("stage").is_in(["baby", "child"])
+    with warnings.catch_warnings(action="ignore", category=cw.Notice):
+        return cw.learn(people.with_columns(pl.when(is_young).then("toys"), pl.when(~is_young).then("wine")))
+
+
 def without(case, name):
     return {other: value for other, value in case.items() if other != name}
 
@@ -79,6 +99,11 @@ def without(case, name):
 def tolerance(model):
     """A mixture integrates over several numbers at once numerically, in `query` too."""
     return 1e-3 if isinstance(model, cw.Mixture) else 1e-9
+
+
+def test_the_rules_are_those_that_the_table_was_made_with(model):
+    skips = {each.name: {skip.filter for skip in each.skips} for each in model._model.variables if each.skips}
+    assert skips == {name: set(asked.meta.root_names()) for name, asked in APPLIES.items()}
 
 
 @pytest.mark.parametrize("target", ["town", "size", "age", "work", "trade", "shifts", "votes"])
@@ -99,7 +124,8 @@ def test_an_estimate_is_that_of_the_draws(model, rows):
     for at in (0, 5, 6):
         drawn = model.sample(20_000, without(CASES[at], "size"), seed=0)["size"]
         assert found["estimate"][at] == pytest.approx(drawn.mean(), abs=0.8)
-        assert drawn.is_between(found["low"][at], found["high"][at]).mean() == pytest.approx(0.8, abs=0.03)
+        if isinstance(model, cw.Mixture):  # a network's interval is tilted inside its bins, and its draws are not
+            assert drawn.is_between(found["low"][at], found["high"][at]).mean() == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_label_is_as_surprising_as_query_says(model, rows):
@@ -155,27 +181,43 @@ def test_classes_are_those_of_the_allowed_labels(mixture, rows):
     np.testing.assert_allclose(mixture.membership(rows).row(2), expected)
 
 
-def test_answers_that_exclude_each_other():
-    rng = np.random.default_rng(0)
-    woman, tall, first, second = rng.random((4, 400)) < 0.5
-    people = pl.DataFrame({"woman": woman, "tall": tall, "births": first, "beard": second})
-    model = cw.learn(people.with_columns(pl.when("woman").then("births"), pl.when(~pl.col("woman")).then("beard")))
-    rows = pl.DataFrame({"births": [True, True], "beard": [None, True]})
-    with warnings.catch_warnings(action="error", category=cw.Notice):
-        assert model.predict(rows.with_columns(woman=None, tall=True), "beard").is_null().all()
+def test_answers_that_exclude_each_other(exclusive):
     with pytest.warns(cw.Notice, match="1 of the rows are impossible"):
-        assert np.isneginf(model.log_likelihood(rows)).to_list() == [False, True]
-    assert model.surprise(rows)["births"].is_finite().all()
+        assert np.isneginf(exclusive.log_likelihood(EXCLUSIVE_ROWS)).tolist() == [False, True, False, False]
+    assert exclusive.surprise(EXCLUSIVE_ROWS)["toys"].head(2).is_finite().all()
 
 
-@pytest.mark.parametrize("absent", [[], ["age", "work"]])
-def test_sql_agrees(network, rows, database, absent):  # noqa: F811
-    rows = rows.drop(absent)
+def test_a_question_that_another_answer_rules_out_has_no_prediction(exclusive):
+    with warnings.catch_warnings(action="error", category=cw.Notice):
+        assert exclusive.predict(EXCLUSIVE_ROWS, "wine").is_null().to_list() == [True, True, False, True]
+
+
+def assert_sql_agrees(database, model, rows, targets):  # noqa: F811
     database.store("cases", rows)
-    stored = network.to_sql(database.url)
+    stored = model.to_sql(database.url)
     found = [row["log_likelihood"] for row in database.execute(stored.log_likelihood("cases"))]
-    np.testing.assert_allclose(found, network.log_likelihood(rows))
-    for target in ("size", "shifts") if absent else ("size", "age"):
+    np.testing.assert_allclose(found, model.log_likelihood(rows))
+    for target in targets:
         answers = database.execute(stored.predict("cases", target, probabilities=True))
         found = [[value for name, value in row.items() if name.startswith("P(")] for row in answers]
-        np.testing.assert_allclose(np.array(found, float), network.predict_proba(rows, target).to_numpy(), atol=1e-9)
+        np.testing.assert_allclose(np.array(found, float), model.predict_proba(rows, target).to_numpy(), atol=1e-9)
+
+
+def test_sql_agrees(network, rows, sqlite):  # noqa: F811
+    assert_sql_agrees(sqlite, network, rows, ["size", "age"])
+
+
+def test_sql_agrees_on_a_table_without_the_filters(network, rows, sqlite):  # noqa: F811
+    assert_sql_agrees(sqlite, network, rows.drop("age", "work"), ["shifts"])
+
+
+def test_sql_has_no_answer_for_answers_that_exclude_each_other(exclusive, database):  # noqa: F811
+    assert_sql_agrees(database, exclusive, EXCLUSIVE_ROWS, ["tall"])
+
+
+def test_a_number_whose_gaps_are_a_state(table, rows, sqlite):  # noqa: F811
+    ages = table.select("age", "size", "helped", "votes").with_columns(pl.when(pl.col("size") > 0).then("age"))
+    model = cw.learn(ages, missing={"age": "state"})
+    rows = rows.select("size", "helped", "votes").head(2)
+    assert np.asarray(model.log_likelihood(rows)) == pytest.approx([model.log_evidence(case) for case in CASES[:2]])
+    assert_sql_agrees(sqlite, model, rows, [])

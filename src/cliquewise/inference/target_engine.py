@@ -49,7 +49,7 @@ class TargetEngine(Planner):
 
     def posteriors(self, rows: Rows, members: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         assert list(members) == [self._target]
-        if rows.given.likelihoods:
+        if rows.given.likelihoods.keys() - {self._target}:
             return self._posteriors_given(rows)
         levels = np.ascontiguousarray(signed_codes(rows.codes).T)
         levels[:, self._target] = 0
@@ -61,11 +61,12 @@ class TargetEngine(Planner):
             add_log_likelihoods(self._families, self._tables, levels[span], messages, logs[span])
 
         parallel_map(weigh, spans(len(rows), min(_ROWS_A_BLOCK, len(rows) // thread_count() + 1)))
+        logs += rows.given.likelihoods.get(self._target, 0)
         totals = log_sums(logs)
         return np.exp(logs - totals[:, None]), totals
 
     def _posteriors_given(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Evidence that the rows share takes other tables, which only many rows repay."""
+        """Evidence on other variables takes other tables, which only many rows repay."""
         if len(rows) < _ROWS_FOR_NEW_TABLES:
             return super().posteriors(rows, [self._target])
         engine, mass = self._for_rows(rows)

@@ -149,15 +149,14 @@ class Batches:
             if len(found) > 1:  # a later group may have left an earlier one's classes behind
                 near = logs >= peaks[part.owners][places] - _REACH
                 places, logs, means, covariances = (each[near] for each in (places, logs, means, covariances))
-            variances = covariances[:, 0, 0]
-            if self.narrowing.numbers:
-                log_shares, means, variances = self.narrowing.nodes(part, places, means, covariances)
-                logs = (logs[:, None] + log_shares).ravel()
-                places = np.repeat(places, log_shares.shape[1])
-                variances = np.repeat(variances, log_shares.shape[1])
             owners = part.owners[places]
             weights = np.exp(logs - peaks[owners])
             weights /= np.bincount(owners, weights)[owners]
+            variances = covariances[:, 0, 0]
+            if self.narrowing.numbers:
+                sources, weights, means, variances = self.narrowing.cut(part, places, weights, means, covariances)
+                places = places[sources]
+                owners = owners[sources]
             kinds = part.levels[:, position][places]
             return work(Parts(owners, weights, kinds, means.ravel(), np.sqrt(variances)), span)
 

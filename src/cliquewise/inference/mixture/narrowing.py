@@ -6,31 +6,20 @@ One number's ranges have an exact chance in each class. Several numbers are inte
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from cliquewise.errors import ImpossibleEvidenceError, TooLargeError
 from cliquewise.inference.mixture.cases import Scored
+from cliquewise.inference.mixture.cut_normals import Boxes, Normals, box_chances, last_number, points_for
 from cliquewise.inference.mixture.pieces import Piece, pieces_given
-from cliquewise.inference.mixture.rectangles import inside, quadrature
 from cliquewise.inference.mixture.runs import NO_LIKELIHOODS, CompiledRun, RunGroup, Weighed
 from cliquewise.inference.protocol import Evidence
 from cliquewise.model.mixture import Classes
 
-_POINTS = (1, 32, 512)  # of an integral over no side, one side, and more
 _MOST_COPIES = 200_000  # of a row that is spelt out
-_LEAST_CHANCE = 1e-300
-
-
-class Nodes(NamedTuple):
-    """A normal law that the evidence has cut, as a weighted sum of whole ones."""
-
-    log_shares: np.ndarray  # (laws, nodes)
-    means: np.ndarray  # the same
-    variances: np.ndarray  # (laws)
 
 
 def _by_kind(pieces: Sequence[Piece], kinds: int) -> np.ndarray:
@@ -78,47 +67,36 @@ class Narrowing:
         return rows
 
     def cost(self, asked: int) -> int:
-        """The points for each row and class, when so many other numbers are asked about."""
-        sides = len(self.numbers) + asked
-        return _points(sides) * math.prod(map(len, self._pieces.values())) if self.numbers else 1
+        """About the terms for each row and class, when so many other numbers are asked about."""
+        boxes = math.prod(map(len, self._pieces.values()))
+        sides = len(self.numbers) - 1 + asked
+        return boxes * points_for(sides) if self.numbers and sides else boxes
 
-    def _boxes(self, levels: np.ndarray, means: np.ndarray, roots: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """For each way to take one piece of every number: each law's points in that box, and their weights."""
-        count = len(self.numbers)
-        uniforms, weights = quadrature(_points(means.shape[1]), count)
-        uniforms = np.broadcast_to(uniforms, (len(means), *uniforms.shape))
+    def _boxes(self, rows: Scored, places: np.ndarray, means: np.ndarray) -> Boxes:
+        """Of laws for the rows at these places."""
+        levels = rows.levels[:, list(self._pieces)]
+        found = []
         for box in product(*self._pieces.values()):
-            sides = [piece[:, levels[:, side]] for side, piece in enumerate(box)]
-            lows, highs, shares = np.stack(sides, axis=-1)
-            points, chances = inside(means[:, :count], roots[:, :count, :count], lows, highs, uniforms)
-            yield points, chances * weights * shares.prod(axis=1, keepdims=True)
+            lows, highs, weights = np.stack([piece[:, kinds] for piece, kinds in zip(box, levels.T)], axis=-1)
+            weights = weights.prod(axis=1)
+            sources = np.flatnonzero(weights[places])
+            owners = places[sources]
+            centres = means[sources, : len(box)]
+            found.append((sources, lows[owners] - centres, highs[owners] - centres, weights[owners]))
+        return Boxes(*map(np.concatenate, zip(*found)))
 
     def weigh(self, run: CompiledRun | RunGroup, rows: Scored, numbers: Sequence[int] = ()) -> Weighed:
         """The logs are of the evidence too. The laws are those of its numbers and then of these, before any cut."""
         weighed = run.weigh(rows, [*self.numbers, *numbers], self.likelihoods)
-        if not (count := len(self.numbers)):
+        if not self.numbers:
             return weighed
-        levels = np.repeat(rows.levels[:, list(self._pieces)], weighed.logs.shape[1], axis=0)
-        means = weighed.means[..., :count].reshape(-1, count)
-        roots = _roots(weighed.covariances[..., :count, :count].reshape(-1, count, count))
-        chances = np.sum([weights.sum(axis=1) for _, weights in self._boxes(levels, means, roots)], axis=0)
-        return weighed._replace(logs=weighed.logs + np.log(chances + _LEAST_CHANCE).reshape(weighed.logs.shape))
+        logs, means, covariances = (each.reshape(weighed.logs.size, *each.shape[2:]) for each in weighed)
+        boxes = self._boxes(rows, np.arange(len(rows)).repeat(weighed.logs.shape[1]), means)
+        chances = np.bincount(boxes.sources, box_chances(boxes, covariances), logs.size)
+        return weighed._replace(logs=(logs + np.log(chances)).reshape(weighed.logs.shape))
 
-    def nodes(self, rows: Scored, places: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Nodes:
-        """Of the last number in laws that `weigh` gave for the rows at these places."""
-        roots = np.linalg.cholesky(covariances)
-        slopes = np.linalg.solve(covariances[:, :-1, :-1], covariances[:, :-1, -1:])
-        boxes = list(self._boxes(rows.levels[:, list(self._pieces)][places], means, roots))
-        points = np.concatenate([points for points, _ in boxes], axis=1)
-        weights = np.concatenate([weights for _, weights in boxes], axis=1) + _LEAST_CHANCE
-        centres = means[:, -1:] + ((points - means[:, None, :-1]) @ slopes)[..., 0]
-        return Nodes(np.log(weights / weights.sum(axis=1, keepdims=True)), centres, roots[:, -1, -1] ** 2)
-
-
-def _points(sides: int) -> int:
-    """The last side needs none: its chance is exact."""
-    return _POINTS[min(sides, len(_POINTS)) - 1]
-
-
-def _roots(covariances: np.ndarray) -> np.ndarray:
-    return np.sqrt(covariances) if covariances.shape[1] == 1 else np.linalg.cholesky(covariances)
+    def cut(
+        self, rows: Scored, places: np.ndarray, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
+    ) -> Normals:
+        """The last number of laws that `weigh` gave for the rows at these places. A row's `weights` sum to one."""
+        return last_number(self._boxes(rows, places, means), weights, means[:, -1], covariances)

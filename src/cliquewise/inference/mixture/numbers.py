@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from cliquewise.inference.mixture.batches import Parts
 from cliquewise.inference.mixture.pieces import Piece
+from cliquewise.inference.mixture.rectangles import between
 from cliquewise.kernels.grids import interpolate
 from cliquewise.model.mixture import ORDINARY, Scale
 
@@ -55,8 +56,7 @@ class Number:
         for piece in pieces:
             low = (piece.low - parts.means) / parts.spreads
             high = (piece.high - parts.means) / parts.spreads
-            sign = np.where(low > 0, -1.0, 1.0)  # the lower tail has the digits
-            chances = np.abs(ndtr(sign * high) - ndtr(sign * low)) * (parts.kinds == piece.kind)
+            chances = between(low, high) * (parts.kinds == piece.kind)
             table[:, piece.state] += piece.weight * np.bincount(parts.owners, parts.weights * chances, rows)
         with np.errstate(invalid="ignore"):
             return np.asarray(table / table.sum(axis=1, keepdims=True))

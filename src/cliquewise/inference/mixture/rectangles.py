@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+_FAR = 40.0  # a score whose density is zero in a float
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53])
 
 
@@ -23,6 +24,21 @@ def quadrature(points: int, sides: int) -> tuple[np.ndarray, np.ndarray]:
     uniforms[:, 0] = first**2 * (3 - 2 * first)
     weights = first * (1 - first)
     return uniforms, weights / weights.sum()
+
+
+def between(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """The chance of each interval of a standard score."""
+    sign = np.where(lows > 0, -1.0, 1.0)  # the lower tail has the digits
+    return np.asarray(np.abs(ndtr(sign * highs) - ndtr(sign * lows)))
+
+
+def moments_between(lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance of a standard score in each interval."""
+    ends = np.array([lows, highs]).clip(-_FAR, _FAR)
+    densities = np.exp(-(ends**2) / 2) / (np.sqrt(2 * np.pi) * (between(lows, highs) + 1e-300))
+    means = (densities[0] - densities[1]).clip(lows, highs)
+    squares = 1 + ends[0] * densities[0] - ends[1] * densities[1]
+    return means, (squares - means**2).clip(0, 1)
 
 
 def inside(
