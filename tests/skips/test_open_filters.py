@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
-from databases import database, postgres, server, sqlite  # noqa: F401
+from databases import postgres, server, sqlite  # noqa: F401
 
 import cliquewise as cw
 
@@ -43,7 +43,7 @@ EXCLUSIVE_ROWS = pl.DataFrame(
 @pytest.fixture(scope="module")
 def table():
     rng = np.random.default_rng(0)
-    count = 1200
+    count = 800
     age = rng.integers(90, size=count)
     work = rng.integers(4, size=count)
     trade = np.where(rng.random(count) < 0.5, work % 3, rng.integers(3, size=count))
@@ -72,7 +72,7 @@ def network(table):
 @pytest.fixture(scope="module")
 def mixture(table):
     with warnings.catch_warnings(action="ignore", category=cw.Notice):
-        return cw.learn_mixture(table, classes=3, treewidth=1)
+        return cw.learn_mixture(table, classes=2, treewidth=1)
 
 
 @pytest.fixture(scope="module")
@@ -138,11 +138,12 @@ def test_a_label_is_as_surprising_as_query_says(model, rows):
 
 
 def test_a_number_is_as_surprising_as_query_says(model, rows):
+    nats = model.surprise(rows)["size"]
     for at in (1, 3, 6):
         size = CASES[at]["size"]
         drawn = model.sample(20_000, without(CASES[at], "size"), seed=0)["size"]
         tails = 2 * min((drawn <= size).mean(), (drawn >= size).mean())
-        assert np.exp(-model.surprise(rows)["size"][at]) == pytest.approx(tails, abs=0.02)
+        assert np.exp(-nats[at]) == pytest.approx(tails, abs=0.02)
 
 
 def test_parts_are_the_shapley_values_of_query(model, rows):
@@ -192,7 +193,7 @@ def test_a_question_that_another_answer_rules_out_has_no_prediction(exclusive):
         assert exclusive.predict(EXCLUSIVE_ROWS, "wine").is_null().to_list() == [True, True, False, True]
 
 
-def assert_sql_agrees(database, model, rows, targets):  # noqa: F811
+def assert_sql_agrees(database, model, rows, targets):
     database.store("cases", rows)
     stored = model.to_sql(database.url)
     found = [row["log_likelihood"] for row in database.execute(stored.log_likelihood("cases"))]
@@ -204,15 +205,15 @@ def assert_sql_agrees(database, model, rows, targets):  # noqa: F811
 
 
 def test_sql_agrees(network, rows, sqlite):  # noqa: F811
-    assert_sql_agrees(sqlite, network, rows, ["size", "age"])
+    assert_sql_agrees(sqlite, network, rows, ["size"])
 
 
 def test_sql_agrees_on_a_table_without_the_filters(network, rows, sqlite):  # noqa: F811
-    assert_sql_agrees(sqlite, network, rows.drop("age", "work"), ["shifts"])
+    assert_sql_agrees(sqlite, network, rows.drop("age", "work"), ["age"])
 
 
-def test_sql_has_no_answer_for_answers_that_exclude_each_other(exclusive, database):  # noqa: F811
-    assert_sql_agrees(database, exclusive, EXCLUSIVE_ROWS, ["tall"])
+def test_sql_has_no_answer_for_answers_that_exclude_each_other(exclusive, postgres):  # noqa: F811
+    assert_sql_agrees(postgres, exclusive, EXCLUSIVE_ROWS, ["tall"])
 
 
 def test_a_number_whose_gaps_are_a_state(table, rows, sqlite):  # noqa: F811

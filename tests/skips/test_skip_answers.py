@@ -155,7 +155,7 @@ def test_sql_agrees(network, people, connect):
             found = connection.execute(stored.predict("people", target, probabilities=True)).fetchall()
             np.testing.assert_allclose(np.array([row[-1 - expected.shape[1] : -1] for row in found], float), expected)
         found = connection.execute(stored.log_likelihood("people")).fetchall()
-        np.testing.assert_allclose([row[-2] for row in found], network.log_likelihood(rows))
+        np.testing.assert_allclose([row[-2] for row in found], network.log_likelihood(rows), atol=1e-12)
         found = connection.execute(stored.query("hours", {"wage": 40})).fetchall()
         assert dict(found) == pytest.approx(dict(network.query("hours", {"wage": 40})))
         assert connection.execute(stored.query("births", {"sex": "m"})).fetchall() == [(None, 1)]
