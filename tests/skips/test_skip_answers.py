@@ -91,7 +91,7 @@ def test_a_rule_for_the_middle_of_a_range_outlasts_one_for_its_end():
 
 
 def test_rows_are_answered_as_single_cases_are(network, people):
-    rows = people.select("sex", "work", "births", "hours", "smoked").drop_nulls("work").head(40)
+    rows = people.select("sex", "work", "births", "hours", "smoked").head(40)
     for target in ("sex", "work", "births", "smoked"):
         for row, chances in zip(rows.iter_rows(named=True), network.predict_proba(rows, target).to_numpy()):
             answer = network.query(target, {name: value for name, value in row.items() if name != target})
@@ -142,7 +142,9 @@ def test_the_check_of_fit_sees_a_question_only_where_it_applies():
 
 @pytest.mark.parametrize("connect", [lambda: sqlite3.connect(":memory:"), duckdb.connect], ids=["sqlite", "duckdb"])
 def test_sql_agrees(network, people, connect):
-    rows = people.head(150).with_columns(pl.when(pl.int_range(150) % 4 > 0).then(pl.col("sex", "smoked")))
+    rows = people.head(150).with_columns(
+        pl.when(pl.int_range(150) % 4 > 0).then(pl.col("sex", "smoked", "age", "work"))
+    )
     kinds = "sex TEXT, age INT, work TEXT, smoked BOOL, births INT, smokes BOOL, packs TEXT, wage DOUBLE, hours TEXT"
     with closing(connect()) as connection:
         connection.execute(f"CREATE TABLE people ({kinds})")
@@ -153,7 +155,7 @@ def test_sql_agrees(network, people, connect):
             found = connection.execute(stored.predict("people", target, probabilities=True)).fetchall()
             np.testing.assert_allclose(np.array([row[-1 - expected.shape[1] : -1] for row in found], float), expected)
         found = connection.execute(stored.log_likelihood("people")).fetchall()
-        np.testing.assert_allclose([row[-2] for row in found], network.log_likelihood(rows))
+        np.testing.assert_allclose([row[-2] for row in found], network.log_likelihood(rows), atol=1e-12)
         found = connection.execute(stored.query("hours", {"wage": 40})).fetchall()
         assert dict(found) == pytest.approx(dict(network.query("hours", {"wage": 40})))
         assert connection.execute(stored.query("births", {"sex": "m"})).fetchall() == [(None, 1)]
