@@ -312,3 +312,13 @@ def test_a_questionnaire_has_the_same_links_whatever_the_seed(data):
     first, *others = (links_of(data / "surveys" / "bfi.csv", seed=seed) for seed in range(3))
     assert all(len(first & other) >= 0.95 * len(first | other) for other in others)
     assert set(combinations(("N1", "N2", "N3"), 2)) <= first
+
+
+def test_the_strengths_of_unheld_links_are_those_of_their_queries(monkeypatch):
+    monkeypatch.setattr("cliquewise.inference.pair_tables._STATES_A_BATCH", 8)
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(3000, 1)) + rng.normal(size=(3000, 7))
+    model = cw.learn({f"x{at}": np.digitize(traits[:, at], np.arange(1 + at % 3)) for at in range(7)}, max_cells=16)
+    assert len(model._model.record.graph.unheld) > 5
+    for (a, b), nats in model.strengths.items():
+        assert nats == pytest.approx(model.mutual_information(a, b), rel=1e-9)

@@ -11,11 +11,11 @@ from itertools import combinations
 import numpy as np
 
 from cliquewise.chordal.junction import Edge
-from cliquewise.data.encoded import code_type, gap_code
 from cliquewise.data.rows import RowSource
 from cliquewise.data.source import Source
 from cliquewise.inference.compiled import CompiledModel
-from cliquewise.inference.protocol import NO_EVIDENCE, Rows
+from cliquewise.inference.pair_tables import joints_with_states
+from cliquewise.inference.protocol import NO_EVIDENCE
 from cliquewise.inference.skipped_rows import blanked, with_filter_points
 from cliquewise.model.mixture import Classes
 from cliquewise.runtime.threads import spans
@@ -94,17 +94,8 @@ def _draws(model: CompiledModel, rows: float) -> int:
     return int(max(min(_DRAWS_A_ROW * rows, _MOST_DRAWN_CELLS / len(model.cards)), _FEWEST_DRAWS))
 
 
-def _exact_pairs(model: CompiledModel, states: PairStates) -> np.ndarray:
-    """For every two states, the probability of both: one row of evidence for each state."""
-    codes = np.empty((len(model.cards), states.size), code_type(max(model.cards)))
-    codes[:] = gap_code(codes)
-    codes[states.owners, np.arange(states.size)] = states.states
-    given, logs = model.engine.posteriors(Rows(codes), states.members)
-    return np.asarray(np.nan_to_num(given, copy=False) * np.exp(logs)[:, None])
-
-
 def _drawn_pairs(model: CompiledModel, states: PairStates, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same from drawn rows; and the number of draws behind each pair of variables.
+    """For every two states, the share of drawn rows that have both; and the draws behind each pair of variables.
 
     The real rows show a question only where it applies, so the draws skip it alike.
     """
@@ -120,7 +111,7 @@ def _model_pairs(model: CompiledModel, states: PairStates, draws: int, exact: bo
     is_quick = states.size * model.cells <= _VISITS_A_DRAWN_CELL * draws * len(model.cards)
     if has_densities(model) or not (exact or is_quick):
         return _drawn_pairs(model, states, draws)
-    shares = _exact_pairs(model, states)
+    shares = joints_with_states(model.engine, model.cards, states.owners, states.states, states.members)
     is_question = np.array([member in model.rules for member in states.members])
     has_question = is_question[:, None] | is_question
     if not is_question.any():

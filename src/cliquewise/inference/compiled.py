@@ -3,10 +3,13 @@
 import pkgutil
 from functools import cached_property
 
+import numpy as np
+
 from cliquewise.chordal.arrows import Arrow, arrows_of
 from cliquewise.chordal.junction import Edge, JunctionForest, Neighbours, edges_of, neighbours_of
 from cliquewise.errors import CliquewiseError
 from cliquewise.inference.information import pair_information
+from cliquewise.inference.pair_tables import pair_tables
 from cliquewise.inference.planner import Planner
 from cliquewise.inference.protocol import NO_EVIDENCE, Engine
 from cliquewise.model.factors import FactorSet
@@ -122,6 +125,21 @@ class CompiledModel:
         return self.strengths_of(self.edges)
 
     def strengths_of(self, pairs: list[Edge]) -> dict[Edge, float]:
-        """The same for these pairs. One that no clique holds takes a pass over much of the forest."""
-        strengths = {pair: pair_information(self.engine.posterior(pair, NO_EVIDENCE)) for pair in pairs}
+        """The same for these pairs."""
+        strengths = {pair: pair_information(self.pair_table(pair)) for pair in pairs}
         return dict(sorted(strengths.items(), key=lambda item: -round(item[1], 12)))
+
+    def pair_table(self, pair: Edge) -> np.ndarray:
+        """The joint distribution of two variables."""
+        if pair in self._unheld:
+            return self._unheld_tables[pair]
+        return self.engine.posterior(pair, NO_EVIDENCE)
+
+    @cached_property
+    def _unheld(self) -> frozenset[Edge]:
+        return frozenset(self.record.graph.unheld if self.record.graph else ())
+
+    @cached_property
+    def _unheld_tables(self) -> dict[Edge, np.ndarray]:
+        """All at once, since each alone would take a pass over much of the forest."""
+        return pair_tables(self.engine, self.cards, sorted(self._unheld))

@@ -58,6 +58,8 @@ def _effect_data(found: LinkEffect | None) -> dict[str, Any]:
 
 def _pair_table(model: CompiledModel, edge: Edge) -> list[float] | None:
     """Among those to whom both ends apply, as a query gives it."""
+    if model.rules.keys().isdisjoint(edge):
+        return _rounded(model.pair_table(edge))
     asked = among_asked(model, NO_EVIDENCE, edge)
     return None if asked is None else _rounded(model.engine.posterior(edge, asked))
 
