@@ -17,18 +17,19 @@ _MOST_TRIES = 12
 
 def fill_cost(cards: Sequence[int], weighted: bool, avoid: Collection[Edge] = ()) -> Cost:
     """The links that eliminating a vertex would add, weighed by their tables if asked; ties go to the smaller table."""
+    card_of = cards.__getitem__
 
     def cost(graph: Neighbours, vertex: int) -> float:
         around = graph[vertex]
         if len(around) > _HOPELESS_DEGREE:
             return 1e15 * len(around)
         if weighted:
-            fill = sum(cards[a] * (sum(cards[b] for b in around - graph[a]) - cards[a]) for a in around)
+            fill = sum([cards[a] * (sum(map(card_of, around - graph[a])) - cards[a]) for a in around])
         else:
-            fill = sum(len(around) - 1 - len(around & graph[a]) for a in around)
+            fill = len(around) * (len(around) - 1) - sum([len(around & graph[a]) for a in around])
         if avoid:
             fill += 10**9 * sum((a, b) in avoid for a in around for b in around - graph[a])
-        return fill + 1e-3 * sum(math.log(cards[a]) for a in around)
+        return fill + 1e-3 * sum(map(math.log, map(card_of, around)))
 
     return cost
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from itertools import combinations, product
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cliquewise.chordal.cover import Cover
 from cliquewise.chordal.junction import Edge
@@ -179,8 +178,7 @@ class Rounds:
         """Spend all that is left of the budget, and return the model."""
         accounts = self._curator.accounts
         model = self._fit().model()
-        # The optimiser's vectors are too short for BLAS's threads, which would only spin.
-        with progress("Measuring") as show, threadpool_limits(1, "blas"):
+        with progress("Measuring") as show:
             is_last = False
             while not is_last:
                 is_last = accounts.left < 2 * self._rho

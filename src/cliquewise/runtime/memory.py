@@ -1,6 +1,7 @@
 """The memory that a job may take, and the refusal of one that would take more."""
 
 import re
+from functools import cache
 
 from cliquewise.errors import CliquewiseError, TooLargeError
 from cliquewise.runtime.container import container_bytes
@@ -11,12 +12,17 @@ _PREFIXES = ("", "k", "m", "g", "t")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
+@cache
+def _machine_bytes() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().total)
+
+
 def memory_budget(limit: MemoryLimit) -> int:
     """Bytes, from a number or from text such as "100MB" or "2GiB". None is half of what there is."""
     if limit is None:
-        import psutil
-
-        return int(min(psutil.virtual_memory().total, container_bytes()) // 2)
+        return int(min(_machine_bytes(), container_bytes()) // 2)
     size = 0.0
     if isinstance(limit, str) and (match := _SIZE.fullmatch(limit)):
         number, prefix, binary = match.groups("")
