@@ -11,6 +11,7 @@ endif
 	$(BIN)/cliquewise learn "$${FILE:-demo/synthetic-survey.csv}" -o demo/model.json --report demo/report.html
 
 test: lint
+	$(BIN)/python -m compileall -q src  # as pip does on installing; many tests start a process
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/for-tests

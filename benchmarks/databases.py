@@ -50,8 +50,9 @@ def postgres_server(programs: Path) -> Iterator[str]:
             command = [programs / program, "-D", "data", *arguments]
             subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
-        run("initdb", "-U", "owner", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "-N")
+        run("initdb", "-U", "owner", "--pwfile=password", "-A", "md5", "-E", "UTF8", "--locale=C", "-N")
         settings = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        settings += " -c jit=off -c wal_level=minimal -c max_wal_senders=0"  # the manual advises the first
         run("pg_ctl", "start", "-w", "-l", "log", "-o", settings)
         try:
             yield f"postgresql://owner:{PASSWORD}@127.0.0.1:{port}"

@@ -3,7 +3,7 @@
 import numpy as np
 
 import cliquewise as cw
-from benchmarks.measuring import best_seconds, ratios, report, row, table, timed
+from benchmarks.measuring import best_seconds, ratios, report, row, sized, table, timed
 from benchmarks.mixed import TABLES, geometric_mean, our_error, peer_error, splits
 
 
@@ -17,7 +17,7 @@ def run() -> None:
         overs, covers = [*overs, error / peer], [*covers, *covered]
         row(name, error, peer, error / peer, f"{covered.mean():.0%}" if covered.size else "", seconds)
     row("all", "", "", geometric_mean(overs), f"{np.mean(covers):.1%}", "")
-    train, test = splits("adult")
+    train, test = splits(sized("adult", "mpg"))
     ratios()
     seconds = best_seconds(lambda: cw.learn(train), lambda: cw.learn(train, score="bic"), rounds=2)
     report("the default on Adult", "`score='bic'`", *seconds, 1.5)

@@ -60,7 +60,7 @@ def imputing() -> None:
 
 
 def cost() -> None:
-    adult = splits("adult")[0]
+    adult = splits(sized("adult", "mpg"))[0]
     works = (
         lambda: cw.learn_mixture(adult),
         lambda: cw.learn(adult, score="bic"),

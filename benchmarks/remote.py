@@ -20,7 +20,7 @@ PART_ROWS = sized(1_000_000, 10_000)
 PARTS = sized(50, 6)
 COLUMNS = sized(50, 6)
 CASES = sized(1_000_000, 20)
-SETTINGS = {"duckdb": ["SET enable_progress_bar = false"], "postgres": ["SET jit = off", "SET work_mem = '256MB'"]}
+SETTINGS = {"duckdb": ["SET enable_progress_bar = false"], "postgres": ["SET work_mem = '256MB'"]}
 greedy = partial(cw.learn, method="greedy", score="bic", treewidth=3)
 
 

@@ -111,7 +111,7 @@ def run() -> None:
     for name, chance in ORDINARY.items():
         row(name, *(sum(bool(filters_found(chance, rows, seed)) for seed in range(TABLES)) for rows in ROWS))
     table(f"12 true links, {GRAPH_ROWS:,} rows: mean of {GRAPH_TABLES} tables", "false links", "missed")
-    for unknown in (0.0, 0.2):
+    for unknown in sized((0.0, 0.2), (0.0,)):
         for counted in (False, True):
             wrong = [wrong_links(GRAPH_ROWS, seed, unknown, counted) for seed in range(GRAPH_TABLES)]
             name = f"{unknown:.0%} unknown, {'by counts' if counted else 'in memory'}"

@@ -17,9 +17,13 @@ from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader
 print(VariableElimination(BIFReader("adult.bif").get_model()).query(["income"], {"sex": "Female"}))
 """
-MIXTURES = {
+LATER_JOBS = {
+    "`--help`": ("--help",),
+    "`show`": ("show", "adult.json"),
+    "`impute`, 1,000 rows": ("impute", "adult.json", "head.data", "-o", "filled.csv"),
     "`learn --mixture`, 1,000 rows": ("learn", "head.data", "--mixture"),
     "`synthesize`, 1,000 rows": ("synthesize", "head.data", "-o", "synthetic.csv"),
+    "`learn adult.data --method greedy`": ("learn", str(DATA / "tables" / "adult.data"), "--method", "greedy"),
 }
 
 
@@ -39,16 +43,12 @@ def run() -> None:
         query = ("query", "adult.json", "income", "--given", "sex=Female")
         table("command", "first run, s", "later runs, s")
         for title, words in {
-            "`--help`": ("--help",),
             "`learn adult.data`": learn,
-            "`show`": ("show", "adult.json"),
             "`query`": query,
-            "`impute`, 1,000 rows": ("impute", "adult.json", "head.data", "-o", "filled.csv"),
-            **sized(MIXTURES, {}),
-            "`learn adult.data --method greedy`": ("learn", str(adult), "--method", "greedy"),
+            **sized(LATER_JOBS, {}),
         }.items():
             row(title, timed(command, *words)[1], *best_seconds(partial(command, *words), rounds=2))
         command("convert", "adult.json", "adult.bif")
         ratios()
-        ours, peer = best_seconds(partial(command, *query), partial(python, "-c", PGMPY))
+        ours, peer = best_seconds(partial(command, *query), partial(python, "-c", sized(PGMPY, "")))
         report("`cliquewise query` on Adult's model", "importing pgmpy and asking it", ours, peer, 0.5)

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -10,6 +11,36 @@ import pytest
 
 from cliquewise.cli import main
 from cliquewise.runtime import clock
+
+_SHORT_RUNS = "cliquewise.search.anneal._MOST_CYCLES", 4e8
+_FEW_RUNS = "cliquewise.training.mixture.plan._USUAL_CYCLES", 1e6
+_ABOUT_FIT = {"arrows", "diagnostics", "graph", "learning", "privacy", "search", "sharing", "skips"}
+
+
+def pytest_configure():
+    """Tables here are small and the cores are shared, so the libraries' own threads would mostly wait for each other.
+
+    These reach the workers, and every process that a test starts.
+    """
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(name, "1")
+    if os.name == "posix":  # Dask's workers then share one import of it and of pandas
+        os.environ.setdefault("DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD", "forkserver")
+    gc.set_threshold(50_000, 20, 100)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the peers' modules are no garbage, and every full collection would visit them
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Where a model is only what a test works on, searches take the usual steps with little effort, in fixtures too."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.path.relative_to(Path(__file__).parent).parts[0] not in _ABOUT_FIT:
+            patch.setattr(*_SHORT_RUNS)
+            patch.setattr(*_FEW_RUNS)
+        return (yield)
 
 
 def _failed_if_missing(report):
@@ -59,7 +90,7 @@ def density(data):
 @pytest.fixture
 def short_runs(monkeypatch):
     """Anneal for a small part of the usual effort."""
-    monkeypatch.setattr("cliquewise.search.anneal._MOST_CYCLES", 4e8)
+    monkeypatch.setattr(*_SHORT_RUNS)
 
 
 @pytest.fixture

@@ -16,6 +16,11 @@ ROOT = Path(__file__).parents[1]
 RUN_ALL = """
 import contextlib, importlib, io, json, sys, traceback
 
+from cliquewise.search import anneal
+from cliquewise.training.mixture import plan
+
+anneal._MOST_CYCLES = 4e8
+plan._USUAL_CYCLES = 1e6
 results = {}
 for part in sys.argv[2:]:
     printed, error = io.StringIO(), ""

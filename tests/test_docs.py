@@ -16,7 +16,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, command, monkeypatch, short_runs):
+def test_the_examples_run(page, command, monkeypatch):
     for table in ("survey", "questionnaire"):
         monkeypatch.setattr("sys.argv", [f"{table}.py", f"{table}.csv"])
         runpy.run_path(str(ROOT / "examples" / f"{table}.py"), run_name="__main__")

@@ -11,15 +11,8 @@ from sklearn.utils import estimator_checks
 
 import cliquewise as cw
 from cliquewise.estimators import MarkovNetworkClassifier, MarkovNetworkDensity, MarkovNetworkImputer, MixtureRegressor
-from cliquewise.training.mixture import plan
 
 ESTIMATORS = [MarkovNetworkClassifier, MarkovNetworkImputer, MarkovNetworkDensity, MixtureRegressor]
-
-
-@pytest.fixture(autouse=True)
-def _little_effort(monkeypatch):
-    """A mixture takes the same steps as by default, with one trial and the fewest runs."""
-    monkeypatch.setattr(plan, "_USUAL_CYCLES", 1e6)
 
 
 def expected_failures(estimator):

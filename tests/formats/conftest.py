@@ -14,6 +14,7 @@ def load(tmp_path):
 
     def load(text, extension, **options):
         path = tmp_path / f"model{extension}"
+        path.unlink(missing_ok=True)  # writing over a file waits for the disk
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return cw.load(path, **options)
 

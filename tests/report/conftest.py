@@ -159,8 +159,11 @@ def random_model():
 
 @pytest.fixture(scope="session")
 def chromium():
-    """The path of the machine's own Chromium, or None for Playwright's, which is downloaded where it can be."""
-    found = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    """The path of the machine's own Chromium, or None for Playwright's, which is downloaded where it can be.
+
+    The headless shell, which is also Playwright's choice, takes two thirds of the whole browser's time.
+    """
+    found = map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"])
     if program := os.environ.get("CLIQUEWISE_CHROMIUM") or next(filter(None, found), None):
         return program
     try:
