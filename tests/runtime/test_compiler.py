@@ -114,23 +114,31 @@ def test_a_helper_is_compiled_once_for_all_constants():
     assert len(times.signatures) == 1
 
 
-def test_the_second_process_compiles_what_the_default_needs_for_its_forest():
-    code = """
+@pytest.mark.parametrize(
+    ("later", "job", "own", "spared"),
+    [
+        ("graph", "learn", "link_sampler", {"elimination", "messages", "batches", "strata"}),
+        ("mixture", "learn_mixture", "class_em", {"class_sums", "class_forest", "gaussians"}),
+    ],
+)
+def test_the_second_process_compiles_what_a_job_needs_last(later, job, own, spared):
+    code = f"""
 import numpy as np, sys, cliquewise as cw
 from cliquewise.training import compiling
 def loaded():
     modules = [module for name, module in sys.modules.items() if name.startswith("cliquewise.kernels.")]
     kernels = [each for module in modules for each in vars(module).values() if hasattr(each, "py_func")]
-    return {(each.py_func.__module__, each.__name__, types) for each in kernels for types in each.signatures}
-compiling._use_later_kernels()
+    kernels = [each for each in kernels if not each.targetoptions.get("no_cpython_wrapper")]
+    return set((each.py_func.__module__, each.__name__, types) for each in kernels for types in each.signatures)
+compiling.later_kernels_of_a_{later}()
 before = loaded()
 numbers = np.random.default_rng(0).normal(size=(500, 6)).cumsum(axis=1)
 numbers[:20, 0] = np.nan
-cw.learn(numbers, threads=1)
-print(*{module.rpartition(".")[2] for module, _, _ in loaded() - before})
+cw.{job}(numbers, threads=1, time_limit=1)
+print(*[module.rpartition(".")[2] for module, _, _ in loaded() - before])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     left = set(done.stdout.split())
-    assert "link_sampler" in left
-    assert left.isdisjoint({"elimination", "messages", "batches", "strata"})
+    assert own in left
+    assert left.isdisjoint(spared)

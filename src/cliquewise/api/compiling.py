@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cliquewise.errors import no_notices
-from cliquewise.runtime.threads import thread_count
+from cliquewise.runtime.threads import thread_count, thread_limit
 
 _ROWS = 900
 _EVERY_LABEL: dict[str, Any] = {"min_count": 0, "types": {"e": "label"}}
@@ -95,7 +95,8 @@ def _lone_kernels(_: dict[str, Any]) -> None:
 
 
 def _run(job: Callable[[dict[str, Any]], None], labels: int) -> None:
-    with no_notices(), redirect_stderr(None):  # each process would say that it is compiling
+    # Each process would say that it is compiling, and with threads would start another beside it.
+    with no_notices(), redirect_stderr(None), thread_limit(1):
         job(_table(labels))
 
 

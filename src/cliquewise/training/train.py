@@ -18,7 +18,7 @@ from cliquewise.training.arrows import fit_arrows, make_arrow_plan, orient
 from cliquewise.training.assessment import assessed
 from cliquewise.training.bootstrap import arrow_stability, check_resampling, chordal_stability, graph_stability
 from cliquewise.training.caveats import caveats_of
-from cliquewise.training.compiling import compiling_beside
+from cliquewise.training.compiling import compiling_beside, later_kernels_of_a_graph
 from cliquewise.training.forest import fit_graph
 from cliquewise.training.from_models import divergence
 from cliquewise.training.parameters import Counting, fit_tree
@@ -52,7 +52,7 @@ def train(data: Any, options: TableOptions, settings: Settings) -> ModelRecord:
         if settings.arrows:
             return train_arrows(dataset, settings, whole, resolution)
         if wants_any_graph(dataset, settings):
-            with compiling_beside():
+            with compiling_beside(later_kernels_of_a_graph):
                 return train_graph(dataset, make_graph_plan(dataset, settings), settings, whole, resolution)
         plan = make_plan(dataset, settings)
         if settings.validation is not None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import binom, hypergeom
 
 # Of each of the four kinds of check. The tests are discrete and most have a floor, so together they stay under 5%.
 LEVEL = 0.015
@@ -32,12 +31,16 @@ def _matters(found: float, chance: float) -> bool:
 
 def over_rate(hits: np.ndarray, chance: float) -> Excess:
     """Of a mask over the subjects, beside a known chance."""
+    from scipy.stats import binom  # a slow import, which synthesis need not wait for
+
     found = float(hits.mean())
     return Excess(found, chance, float(binom.sf(hits.sum() - 1, hits.size, chance)) if _matters(found, chance) else 1.0)
 
 
 def over_sample(hits: np.ndarray, chance_hits: float, chance_count: float) -> Excess:
     """Of a mask over the subjects, beside the count among so many that chance alone acts on. It is Fisher's test."""
+    from scipy.stats import hypergeom
+
     found = float(hits.mean())
     chance = chance_hits / chance_count
     if not _matters(found, chance):

@@ -25,6 +25,7 @@ from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import thread_limit
 from cliquewise.tables.encode import Whole, load_table
 from cliquewise.tables.options import TableOptions
+from cliquewise.training.compiling import compiling_beside, later_kernels_of_a_mixture
 from cliquewise.training.mixture.ensemble import ensemble
 from cliquewise.training.mixture.exposure import is_private
 from cliquewise.training.mixture.passes import over_all_rows
@@ -135,7 +136,13 @@ def train_mixture_on(
     size = float(sample.row_weights.sum())
 
     deadline = deadline.share(_SHARE_TO_FIT)
-    with thread_limit(plan.threads), no_notices(), omissions() as given_up, progress("Fitting classes") as show:
+    with (
+        compiling_beside(later_kernels_of_a_mixture),
+        thread_limit(plan.threads),
+        no_notices(),
+        omissions() as given_up,
+        progress("Fitting classes") as show,
+    ):
         runs = Runs(classes, Sample.of(rows, sample.row_weights), int(rng.integers(2**62)))
         if settings.classes:
             classes = segments(sample, runs, settings, deadline, show)
