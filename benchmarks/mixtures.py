@@ -15,6 +15,7 @@ from benchmarks.mixed import TABLES, geometric_mean, our_error, peer_error, spli
 from benchmarks.samples import DATA, density_frame
 
 SECONDS = sized(60, 0.2)
+SECONDS_A_BINARY_SET = sized(20, 0.2)
 # Nats a test row: ID-SPN (Rooshenas and Lowd 2014), and the best published for any model with exact inference.
 PUBLISHED = {
     "nltcs": (-6.02, -5.99), "msnbc": (-6.04, -6.04), "kdd": (-2.13, -2.11), "plants": (-12.54, -11.99),
@@ -27,7 +28,7 @@ PUBLISHED = {
 def binary() -> None:
     table("set", "ours", "ID-SPN", "best published")
     for name, peers in list(PUBLISHED.items())[: sized(None, 1)]:
-        model = cw.learn_mixture(density_frame(name), time_limit=SECONDS)
+        model = cw.learn_mixture(density_frame(name), time_limit=SECONDS_A_BINARY_SET)
         ours = model.log_likelihood(density_frame(name, "test")).mean()
         row(name, f"{ours:.3f}", *(f"**{peer:.2f}**" if peer > round(ours, 2) else f"{peer:.2f}" for peer in peers))
 

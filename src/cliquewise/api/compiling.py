@@ -73,12 +73,12 @@ def _others(_: dict[str, Any]) -> None:
     rng = np.random.default_rng(0)
     learn(rng.normal(size=(_ROWS, 1)) + rng.normal(size=(_ROWS, 3)), max_cells=30)  # a triangle that does not fit
     entries = rng.integers(_BASKETS, size=_BASKETS // 10), rng.integers(100, size=_BASKETS // 10)
-    for items in (100, 101):  # an item in no basket takes another kernel
-        sold = sparse.csr_array((np.ones(entries[0].size, bool), entries), (_BASKETS, items))
-        learn(sold)
-        learn(sold, method="greedy")
+    sold = sparse.csr_array((np.ones(entries[0].size, bool), entries), (_BASKETS, 100))
+    learn(sold)
+    learn(sold, method="greedy")
+    learn(sold, method="greedy", score="bdeu")  # which takes the kernel for any sparse table
     learn(rng.random((200, _MANY_COLUMNS)) < 0.3, time_limit=0.3)
-    learn(sold[:50_000, :100], method="greedy")
+    learn(sold[:50_000], method="greedy")
     network = from_factors([(("a", "b", "c"), np.ones((2, 2, 2)))])
     learn(network, method="anneal", time_limit=0.1)
     learn(network, method="exact")

@@ -41,7 +41,7 @@ class SparseSource(Source):
             codes.data.astype(dense.dtype, copy=False),
         )
         self.entries, self._own = Entries(*arrays, self.cards, places), threading.local()
-        self.plain = weights is None and bool((self.cards == 2).all())
+        self.plain = weights is None and bool((self.cards <= 2).all())
 
     @cached_property
     def baskets(self) -> Baskets:
@@ -50,7 +50,8 @@ class SparseSource(Source):
         planes = (first - 1).astype(np.int32)[by_row.indices] + by_row.data.astype(np.int32)
         weights = np.repeat(self.common.weights, np.diff(by_row.indptr)) if self.common.weights.size else None
         totals = np.bincount(planes, weights, first[-1]).astype(np.float64)
-        return Baskets(by_row.indptr.astype(np.int64), planes, first, totals, counts * np.log(counts.clip(1)))
+        owners = np.arange(self.cards.size).repeat(self.cards - 1)
+        return Baskets(by_row.indptr.astype(np.int64), planes, first, owners, totals, counts * np.log(counts.clip(1)))
 
     def cycles(self, cells: int) -> int:
         return 30_000 + cells * (self._codes.shape[0] // 512 + 16)

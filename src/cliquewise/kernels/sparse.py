@@ -90,6 +90,7 @@ class Baskets(NamedTuple):
     ends: np.ndarray
     planes: np.ndarray
     first_plane: np.ndarray  # of each column, and then their number
+    owners: np.ndarray  # each plane's column
     plane_counts: np.ndarray
     n_log_n: np.ndarray  # up to the number of rows
 
@@ -140,19 +141,21 @@ def score_sparse_pairs(
 def score_basket_pairs(
     entries: Entries, baskets: Baskets, rule: Rule, start: int, singles: np.ndarray, both: np.ndarray, out: np.ndarray
 ) -> None:
-    """The same by look-ups, for unweighted two-state columns. `both` has a zero for each column."""
+    """The same by look-ups, for unweighted columns of up to two states. `both` has a zero for each column."""
     known, ends, total = baskets.n_log_n, entries.ends, baskets.n_log_n.size - 1
-    constant = -known[total] - costs(rule, 4, 2)
     for a in range(start, start + len(out)):
         for row in entries.rows[ends[a] : ends[a + 1]]:
             at = baskets.ends[row + 1] - 1
-            while baskets.planes[at] > a:
-                both[baskets.planes[at]] += 1
+            while baskets.planes[at] > baskets.first_plane[a]:
+                both[baskets.owners[baskets.planes[at]]] += 1
                 at -= 1
         gains, own = out[a - start], ends[a + 1] - ends[a]
-        for b in range(a + 1, gains.size):
+        with_constant = -known[total] - costs(rule, entries.cards[a], 2)
+        with_binary = -known[total] - costs(rule, 2 * entries.cards[a], 2)
+        for b in range(np.uint64(a + 1), np.uint64(gains.size)):
+            constant = with_binary if entries.cards[b] == 2 else with_constant
             shared, both[b] = both[b], 0
-            only_a, only_b = own - shared, ends[b + 1] - ends[b] - shared
+            only_a, only_b = own - shared, ends[b + np.uint64(1)] - ends[b] - shared
             mixed = known[np.uint64(only_a)] + known[np.uint64(only_b)]
             alike = known[np.uint64(shared)] + known[np.uint64(total - shared - only_a - only_b)]
             gains[b] = (alike + mixed) + constant - (singles[a] + singles[b])
