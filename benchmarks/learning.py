@@ -58,13 +58,12 @@ def _wide_tree() -> None:
 
 
 @numba.njit(nogil=True)
-def _count_in_cache(address: int, blocks: int, repeats: int, tiled: bool) -> int:
+def _count_in_cache(address: int, blocks: int, repeats: int, target: int, tiled: bool) -> int:
     total, stride = 0, 8 * BLOCK_WORDS * blocks
     for repeat in range(repeats):
         left, right = address + (repeat & 1) * stride, address + TILE * stride
         if tiled:
-            for count in count_tile(left, right, stride, blocks):
-                total += count
+            count_tile(left, right, stride, blocks, target, 4 * TILE)
         else:
             for pair in range(TILE * TILE):
                 total += count_both(left + pair // TILE * stride, right + pair % TILE * stride, blocks)
@@ -75,7 +74,11 @@ def _seconds_at_peak(words: float) -> float:
     """To AND and count this many words on every core, the faster way, with the vectors in the first cache."""
     blocks, repeats = 48, sized(100_000, 100)
     vectors = aligned(2 * TILE * BLOCK_WORDS * blocks, np.uint64)
-    count = partial(_count_in_cache, vectors.ctypes.data, blocks, repeats)
+
+    def count(tiled: bool) -> int:
+        tile = np.empty(TILE * TILE, np.uint32)
+        return _count_in_cache(vectors.ctypes.data, blocks, repeats, tile.ctypes.data, tiled)
+
     seconds = min(best_seconds(*(partial(parallel_map, count, [tiled] * thread_count()) for tiled in (True, False))))
     return seconds * words / (thread_count() * repeats * blocks * BLOCK_WORDS * TILE**2)
 
@@ -85,7 +88,7 @@ def _pair_scan(table: np.ndarray) -> None:
     plan = make_plan(dataset, Settings(score="bic"))
     (scan,) = best_seconds(lambda: plan.problem(dataset, Deadline()).forest_pairs)
     peak = _seconds_at_peak(WIDE * (WIDE - 1) / 2 * WIDE / 64)
-    report("its pair scan, with the scores and the forest", "the popcounts alone, at their peak", scan, peak, 1.67)
+    report("its pair scan, with the scores and the forest", "the popcounts alone, at their peak", scan, peak, 1.43)
 
 
 def run() -> None:

@@ -128,9 +128,30 @@ def keep_both(typing: Any, left: Any, right: Any, blocks: Any, target: Any) -> A
     return types.int64(types.int64, types.int64, types.int64, types.int64), emit
 
 
+def _sums(builder: Any, totals: list[Any]) -> Any:
+    """A vector of the 32-bit sums of sixteen blocks. Summing each by itself takes three times the instructions."""
+    blocks = [builder.load(total) for total in totals]
+    high = ir.Constant(BLOCK, [32] * BLOCK_WORDS)
+    blocks = [builder.add(even, builder.shl(odd, high)) for even, odd in zip(blocks[::2], blocks[1::2])]
+    while len(blocks) > 1:
+        blocks = [
+            builder.add(*(_lanes(builder, left, right, range(first, 2 * BLOCK_WORDS, 2)) for first in (0, 1)))
+            for left, right in zip(blocks[::2], blocks[1::2])
+        ]
+    return builder.bitcast(blocks[0], ir.VectorType(ir.IntType(32), 2 * BLOCK_WORDS))
+
+
+def _lanes(builder: Any, left: Any, right: Any, places: range) -> Any:
+    """A vector of these lanes of two others, end to end."""
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places)))
+
+
 @intrinsic
-def count_tile(typing: Any, left: Any, right: Any, stride: Any, blocks: Any) -> Any:
-    """`count_both` for TILE x TILE vectors that lie `stride` bytes apart, with every sum kept in a register."""
+def count_tile(typing: Any, left: Any, right: Any, stride: Any, blocks: Any, target: Any, target_stride: Any) -> Any:
+    """`count_both` for TILE x TILE vectors that lie `stride` bytes apart, with every sum kept in a register.
+
+    The counts are written as rows of uint32, `target_stride` bytes apart.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         totals = _zeros(builder, TILE * TILE)
@@ -139,6 +160,11 @@ def count_tile(typing: Any, left: Any, right: Any, stride: Any, blocks: Any) -> 
             sides = [[builder.load(_block(builder, start, loop.index), align=8) for start in side] for side in starts]
             for total, (left, right) in zip(totals, itertools.product(*sides)):
                 _add_bits(builder, total, builder.and_(left, right))
-        return context.make_tuple(builder, signature.return_type, [_sum(builder, total) for total in totals])
+        counts = _sums(builder, totals)
+        for down in range(TILE):
+            row = _lanes(builder, counts, counts, range(down * TILE, (down + 1) * TILE))
+            address = builder.add(args[4], builder.mul(args[5], WORD(down)))
+            builder.store(row, builder.inttoptr(address, row.type.as_pointer()), align=4)
+        return context.get_dummy_value()
 
-    return types.UniTuple(types.int64, TILE * TILE)(types.int64, types.int64, types.int64, types.int64), emit
+    return types.none(*[types.int64] * 6), emit

@@ -7,9 +7,19 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from cliquewise.kernels.bits import BLOCK_WORDS, SLOW_POPCOUNT, TILE, call_llvm, count_both, count_tile, matches
+from cliquewise.kernels.bits import (
+    BLOCK_WORDS,
+    SLOW_POPCOUNT,
+    TILE,
+    call_llvm,
+    count_both,
+    count_tile,
+    lowest_bit,
+    matches,
+    without_lowest,
+)
 from cliquewise.kernels.counting import Rows, Scratch, count_set, is_packed, score_of, subtract_for_last_states
-from cliquewise.kernels.jit import CACHE_LINE, kernel
+from cliquewise.kernels.jit import CACHE_LINE, inlined, kernel
 from cliquewise.kernels.rules import Rule, costs
 
 _MOST_LINES_TO_FETCH = 64  # of a plane; along a longer one, the processor fetches ahead by itself
@@ -22,6 +32,11 @@ class PairScan(NamedTuple):
     plane_counts: np.ndarray
     products: np.ndarray  # the counts of the block's planes with all planes
     pair: np.ndarray  # room for two members
+
+
+class GainingPairs(NamedTuple):
+    places: np.ndarray  # of each pair (a, b), ascending: (a - the block's first variable) x variables + b
+    gains: np.ndarray
 
 
 @intrinsic
@@ -62,28 +77,63 @@ def multiply_planes(planes: np.ndarray, first: int, last: int, end: int, out: np
             for line in range(min(blocks, _MOST_LINES_TO_FETCH) if turn < TILE else 0):
                 _prefetch(rights + (2 * TILE + turn) * stride + CACHE_LINE * line)
             if not SLOW_POPCOUNT:
-                tile = count_tile(lefts, rights, stride, blocks)
+                target = np.int64(out.ctypes.data) + (left - first) * out.strides[0] + right * out.strides[1]
+                count_tile(lefts, rights, stride, blocks, target, out.strides[0])
+                continue
             for down in range(TILE):
                 for across in range(TILE):
-                    if SLOW_POPCOUNT:
-                        both = count_both(lefts + down * stride, rights + across * stride, blocks)
-                    else:
-                        both = tile[down * TILE + across]
+                    both = count_both(lefts + down * stride, rights + across * stride, blocks)
                     out[np.uint64(left - first + down), np.uint64(right + across)] = both
 
 
+@inlined
+def _mark_associated(
+    rows: Rows, scan: PairScan, a: int, products: np.ndarray, floors: np.ndarray, marks: np.ndarray
+) -> None:
+    """Mark each b > a whose pair could reach the lower of their floors: it gains no more than its chi-squared."""
+    cost = costs(scan.rule, 4, 2) - 2 * costs(scan.rule, 2, 1)
+    with_a = np.float64(scan.plane_counts[a])
+    floor_of_a = floors[a]
+    spread_of_a = with_a * (rows.total - with_a) / (rows.total * rows.unit)
+    marks[a & -64 : a + 1] = 0
+    for b in range(np.uint64(a + 1), np.uint64(floors.size)):
+        with_b = np.float64(np.int32(scan.plane_counts[b]))
+        excess = rows.total * np.float64(np.int32(products[b])) - with_a * with_b
+        least = cost + (floors[b] if floors[b] < floor_of_a else floor_of_a)
+        marks[b] = excess * excess >= least * (spread_of_a * with_b * (rows.total - with_b))
+
+
 @kernel
-def score_binary_pairs(rows: Rows, scan: PairScan, start: int, out: np.ndarray) -> None:
-    """As `score_pairs`, for whole counts of two-state columns that `rows.n_log_n` reaches."""
-    singles, counts, known, total = scan.singles, scan.plane_counts, rows.n_log_n, np.uint64(rows.total)
+def list_binary_pairs(
+    rows: Rows, scan: PairScan, span: tuple[int, int], floors: np.ndarray, marks: np.ndarray, out: GainingPairs
+) -> int:
+    """List the pairs of `score_pairs` that reach the lower of their ends' floors, and return their number.
+
+    Columns have two states, and `rows.n_log_n` reaches their counts. `marks` is zeros, in whole words of 64.
+    """
+    singles = scan.singles
+    known = rows.n_log_n
+    total = np.uint64(rows.total)
     constant = -rows.unit * known[total] - costs(scan.rule, 4, 2)
-    for a in range(start, start + out.shape[0]):
-        gains, products, with_a = out[a - start], scan.products[a - start], np.uint64(counts[a])
-        for b in range(np.uint64(a + 1), np.uint64(gains.size)):
-            both, with_b = np.uint64(products[b]), np.uint64(counts[b])
-            mixed = known[with_a - both] + known[with_b - both]
-            alike = known[both] + known[total + both - with_a - with_b]
-            gains[b] = rows.unit * (alike + mixed) + constant - (singles[a] + singles[b])
+    count = 0
+    for a in range(span[0], span[1]):
+        products = scan.products[a - span[0]]
+        with_a = np.uint64(scan.plane_counts[a])
+        _mark_associated(rows, scan, a, products, floors, marks)
+        for start in range(a & -64, singles.size, 64):
+            marked = matches(marks, start, 1)
+            while marked:
+                b = np.uint64(start + lowest_bit(marked))
+                marked = without_lowest(marked)
+                both = np.uint64(products[b])
+                with_b = np.uint64(scan.plane_counts[b])
+                mixed = known[with_a - both] + known[with_b - both]
+                alike = known[both] + known[total + both - with_a - with_b]
+                gain = rows.unit * (alike + mixed) + constant - (singles[a] + singles[b])
+                out.places[np.uint64(count)] = (a - span[0]) * singles.size + np.int64(b)
+                out.gains[np.uint64(count)] = gain
+                count += gain >= min(floors[a], floors[b])
+    return count
 
 
 @kernel

@@ -10,6 +10,7 @@ import numpy as np
 
 from cliquewise.kernels.jit import inlined, kernel
 from cliquewise.kernels.moves import linked
+from cliquewise.kernels.pairs import GainingPairs
 
 
 @inlined
@@ -50,27 +51,22 @@ class Standings(NamedTuple):
 
 
 @kernel
-def keep_contenders(
-    gains: np.ndarray, start: int, floor: float, tie: float, forbidden: np.ndarray, forest: Standings, out: np.ndarray
-) -> int:
-    """List, as flat positions in `gains`, the allowed pairs that beat the forest."""
+def keep_contenders(pairs: GainingPairs, start: int, tie: float, forbidden: np.ndarray, forest: Standings) -> int:
+    """Move the allowed pairs that beat the forest to the front, and return their number."""
     place = forest.place
     count = 0
-    for a in range(start, start + gains.shape[0]):
-        row = gains[a - start]
-        first = count
-        stop = count
-        for b in range(a + 1, place.size):  # with no branch, for none can be foreseen
-            out[np.uint64(stop)] = b
-            stop += row[np.uint64(b)] >= floor
-        for index in range(first, stop):
-            b = out[np.uint64(index)]
-            low = min(place[a], place[np.uint64(b)])
-            high = max(place[a], place[np.uint64(b)])
-            level = np.uint64(forest.levels[np.uint64(high - low)])
-            left = np.uint64(low)
-            right = np.uint64(high) - (np.uint64(1) << level)
-            if row[np.uint64(b)] > min(forest.weakest[level, left], forest.weakest[level, right]) + tie:
-                out[count] = (a - start) * place.size + b
-                count += not linked(forbidden, a, b)
+    a = start
+    for index in range(pairs.gains.size):
+        while pairs.places[index] >= (a + 1 - start) * place.size:
+            a += 1
+        b = pairs.places[index] - (a - start) * place.size
+        low = min(place[a], place[np.uint64(b)])
+        high = max(place[a], place[np.uint64(b)])
+        level = np.uint64(forest.levels[np.uint64(high - low)])
+        left = np.uint64(low)
+        right = np.uint64(high) - (np.uint64(1) << level)
+        if pairs.gains[index] > min(forest.weakest[level, left], forest.weakest[level, right]) + tie:
+            pairs.places[count] = pairs.places[index]
+            pairs.gains[count] = pairs.gains[index]
+            count += not linked(forbidden, a, b)
     return count

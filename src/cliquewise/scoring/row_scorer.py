@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from cliquewise.data.rows import CYCLES_WORTH_THREADS, RowSource
+from cliquewise.kernels.bits import TILE
 from cliquewise.kernels.counting import score_links, score_sets
-from cliquewise.kernels.pairs import PairScan, score_binary_pairs, score_pairs
+from cliquewise.kernels.pairs import GainingPairs, PairScan, list_binary_pairs, score_pairs
 from cliquewise.kernels.rules import Rule
 from cliquewise.kernels.trends import NO_TRENDS
 from cliquewise.runtime.threads import spans, thread_count
@@ -14,7 +15,7 @@ from cliquewise.scoring.scorer import Scorer
 
 _PLANES_A_BLOCK = 32
 _WEIGHTED_COLUMNS_A_BLOCK = 128
-_BLOCKS_A_THREAD = 16
+_BLOCKS_A_THREAD = 64
 
 
 class RowScorer(Scorer):
@@ -55,7 +56,8 @@ class RowScorer(Scorer):
             return [blocks[start:stop] for start, stop in spans(len(blocks), thread_count())]
         blocks = spans(count, max(1, _PLANES_A_BLOCK * count // max(planes, count)))
         # Early waves are short, because until they have built a forest every pair has to be kept.
-        waves = []
+        first = spans(blocks.pop(0)[1], TILE)
+        waves = [wave for wave in (first[:1], first[1:3], first[3:]) if wave]
         size = thread_count()
         while blocks:
             waves.append(blocks[:size])
@@ -63,14 +65,24 @@ class RowScorer(Scorer):
             size = min(2 * size, _BLOCKS_A_THREAD * thread_count())
         return waves
 
+    def _scan(self, start: int, stop: int, max_cells: int) -> PairScan:
+        products = self._source.plane_products(start, stop)
+        return PairScan(self._rule, max_cells, self.singles, self._source.plane_counts, products, np.empty(2, np.int64))
+
     def pair_gains(self, start: int, stop: int, max_cells: int) -> np.ndarray:
         gains = np.full((stop - start, len(self.cards)), -np.inf)
-        source = self._source
-        products = source.plane_products(start, stop)
-        pair = np.empty(2, np.int64)
-        scan = PairScan(self._rule, max_cells, self.singles, source.plane_counts, products, pair)
         if self._by_lookup and max_cells >= 4:
-            score_binary_pairs(self._rows, scan, start, gains)
+            gains.put(*self.gaining_pairs(start, stop, max_cells, np.full(len(self.cards), np.finfo(float).min)))
         else:
-            score_pairs(self._rows, scan, start, source.scratch(min(int(self.cards.max()) ** 2, max_cells)), gains)
+            scratch = self._source.scratch(min(int(self.cards.max()) ** 2, max_cells))
+            score_pairs(self._rows, self._scan(start, stop, max_cells), start, scratch, gains)
         return gains
+
+    def gaining_pairs(self, start: int, stop: int, max_cells: int, floors: np.ndarray) -> GainingPairs:
+        if not self._by_lookup or max_cells < 4:
+            return super().gaining_pairs(start, stop, max_cells, floors)
+        room = (stop - start) * len(self.cards)
+        out = GainingPairs(np.empty(room, np.int64), np.empty(room))
+        marks = np.zeros(len(self.cards) + 64, np.uint8)
+        count = list_binary_pairs(self._rows, self._scan(start, stop, max_cells), (start, stop), floors, marks, out)
+        return GainingPairs(out.places[:count], out.gains[:count])

@@ -9,6 +9,7 @@ import numpy as np
 
 from cliquewise.data.source import Members, Source, unpadded
 from cliquewise.kernels.counting import Rows
+from cliquewise.kernels.pairs import GainingPairs
 from cliquewise.kernels.rules import N_LOG_N, Rule, score_tables
 from cliquewise.kernels.trends import Trends
 from cliquewise.model.forest import table_ends
@@ -63,6 +64,12 @@ class Scorer(ABC):
         a, b = np.nonzero(np.triu(np.outer(self.cards[start:stop], self.cards) <= max_cells, start + 1))
         gains[a, b] = self.link_gains(np.column_stack([a + start, b]))
         return gains
+
+    def gaining_pairs(self, start: int, stop: int, max_cells: int, floors: np.ndarray) -> GainingPairs:
+        """Of `pair_gains`, all that reach the lower of their ends' finite floors, and none that reach no floor."""
+        gains = self.pair_gains(start, stop, max_cells).ravel()
+        places = np.flatnonzero(gains >= floors.min())
+        return GainingPairs(places, gains[places])
 
 
 class CachingScorer(Scorer):

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from cliquewise.kernels.moves import Bounds
+from cliquewise.kernels.pairs import GainingPairs
 from cliquewise.kernels.spanning import Standings, keep_contenders, kruskal
 from cliquewise.runtime.progress import progress
 from cliquewise.runtime.threads import parallel_map
@@ -39,6 +40,14 @@ class _Forest:
         for level, (halves, wholes) in enumerate(pairwise(weakest)):
             np.minimum(halves[: -(2**level)], halves[2**level :], out=wholes[: -(2**level)])
 
+    def bottlenecks(self) -> np.ndarray:
+        """The weakest link on each variable's path to a hub. No path between two is weaker than both of theirs."""
+        place, weakest, _ = self.standings
+        hub = place[np.bincount(self.pairs.ravel(), minlength=1).argmax()]
+        before = np.minimum.accumulate(weakest[0, :hub][::-1])[::-1]
+        after = np.minimum.accumulate(weakest[0, hub:-1])
+        return np.asarray(np.concatenate([before, [np.inf], after])[place])
+
 
 def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
     """The pairs of the forest, best first, among the allowed ones that gain enough."""
@@ -46,24 +55,23 @@ def best_forest(objective: Objective, bounds: Bounds) -> np.ndarray:
     count = len(scorer.cards)
     free_states = scorer.cards - 1
     forest = _Forest(count, objective.tie)
+    floors = np.full(count, objective.least_gain, float)
 
     def contenders(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of a block that could enter the forest, and their gains."""
         start, stop = span
-        gains = scorer.pair_gains(start, stop, bounds.max_cells)
+        places, gains = scorer.gaining_pairs(start, stop, bounds.max_cells, floors)
         if not objective.decomposable:
-            rows, others = np.nonzero(gains >= objective.least_gain)
-            priorities = objective.priorities(gains[rows, others], free_states[start + rows] * free_states[others])
-            gains.fill(-np.inf)
-            gains[rows, others] = priorities
-        out = np.empty(gains.size, np.int64)
-        kept = out[
-            : keep_contenders(gains, start, objective.floor, objective.tie, bounds.forbidden, forest.standings, out)
-        ]
-        return np.column_stack([start + kept // count, kept % count]), gains.ravel()[kept]
+            gains = objective.priorities(gains, free_states[start + places // count] * free_states[places % count])
+            places = places[gains >= objective.floor]
+            gains = gains[gains >= objective.floor]
+        kept = keep_contenders(GainingPairs(places, gains), start, objective.tie, bounds.forbidden, forest.standings)
+        return np.column_stack([start + places[:kept] // count, places[:kept] % count]), gains[:kept].copy()
 
     with progress("Scanning pairs") as show:
         for wave in scorer.pair_blocks() if bounds.width else ():
             forest.merge(parallel_map(contenders, wave))
+            if objective.decomposable:
+                np.maximum(forest.bottlenecks(), objective.floor, out=floors)
             show(f"{1 - (1 - wave[-1][1] / count) ** 2:.0%}")
     return forest.pairs

@@ -30,9 +30,8 @@ def screen_pairs(source: Source) -> Proposal:
     scores = np.zeros(partners.shape)
 
     def contenders(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        gains = scorer.pair_gains(*span, _MOST_CELLS)
-        kept = np.flatnonzero(gains > 0)
-        return np.column_stack([span[0] + kept // count, kept % count]), gains.ravel()[kept].round(6)
+        places, gains = scorer.gaining_pairs(*span, _MOST_CELLS, np.zeros(count))
+        return np.column_stack([span[0] + places // count, places % count]), gains.round(6)
 
     with progress("Scanning pairs") as show:
         for wave in scorer.pair_blocks():
