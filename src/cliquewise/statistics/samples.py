@@ -88,7 +88,7 @@ class Sample:
         for rows, block in self.blocks(sum(counts[is_long]) + 1):
             np.matmul(block.values((counts * is_long).tolist()).T, weights[is_long.repeat(counts)], out=values[rows])
 
-        short = np.flatnonzero(~is_long & (counts > 0))
+        short = np.flatnonzero(~is_long & (counts > 0)).tolist()
         parts = np.split(weights, counts.cumsum()[:-1])
         tables = [self.columns[at].features[: counts[at]].T @ parts[at] for at in short]
         constant = -np.pad(means, (0, weights.shape[1] - len(mix)))
