@@ -15,7 +15,7 @@ from benchmarks.mixed import TABLES, geometric_mean, our_error, peer_error, spli
 from benchmarks.samples import DATA, density_frame
 
 SECONDS = sized(60, 0.2)
-SECONDS_A_BINARY_SET = sized(20, 0.2)
+SECONDS_A_TABLE = sized(20, 0.2)
 # Nats a test row: ID-SPN (Rooshenas and Lowd 2014), and the best published for any model with exact inference.
 PUBLISHED = {
     "nltcs": (-6.02, -5.99), "msnbc": (-6.04, -6.04), "kdd": (-2.13, -2.11), "plants": (-12.54, -11.99),
@@ -28,12 +28,12 @@ PUBLISHED = {
 def binary() -> None:
     table("set", "ours", "ID-SPN", "best published")
     for name, peers in list(PUBLISHED.items())[: sized(None, 1)]:
-        model = cw.learn_mixture(density_frame(name), time_limit=SECONDS_A_BINARY_SET)
+        model = cw.learn_mixture(density_frame(name), time_limit=SECONDS_A_TABLE)
         ours = model.log_likelihood(density_frame(name, "test")).mean()
         row(name, f"{ours:.3f}", *(f"**{peer:.2f}**" if peer > round(ours, 2) else f"{peer:.2f}" for peer in peers))
 
 
-def mixed(seconds: float | None = SECONDS) -> None:
+def mixed(seconds: float | None) -> None:
     table("table", "error", "boosting's", "ratio", "90% intervals cover")
     overs, covers = [], []
     for name in TABLES:
@@ -90,7 +90,8 @@ def segments() -> None:
 
 def run() -> None:
     binary()
-    mixed()
+    for seconds in sized((None, SECONDS_A_TABLE), (SECONDS,)):
+        mixed(seconds)
     ratios()
     imputing()
     cost()

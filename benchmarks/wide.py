@@ -10,7 +10,7 @@ from benchmarks.measuring import row, sized, table
 from benchmarks.mixed import MANY_VALUES, geometric_mean, our_error, peer_error
 from benchmarks.simulations import districts
 
-SECONDS = sized(60, 0.2)
+SECONDS = sized(None, 0.2)
 MOST_ROWS = sized(6000, 150)
 OTHER_COLUMNS = sized(4, 1)
 # The R package and its table, the column that users of it predict, and the columns that number rows or restate it.
