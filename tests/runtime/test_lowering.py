@@ -7,14 +7,14 @@ import numba
 import numpy as np
 import pytest
 
-from cliquewise.kernels.jit import helper
+from cliquewise.kernels.jit import _OPTIONS, helper
 from cliquewise.runtime.compiler import compiled
 
 BOUNDS = range(-7, 8)
 
 
-def lean(function):
-    return compiled(function, {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True})
+def lean(function, **options):
+    return compiled(function, _OPTIONS | options)
 
 
 def agree(function, cases):
@@ -71,6 +71,11 @@ def test_items_rows_and_blocks_of_several_axes(order):
 
 def test_an_unsigned_index_is_never_taken_as_negative():
     agree(lambda values, at: values[at], [(np.arange(300), np.uint8(200))])
+
+
+def test_bounds_are_checked_if_numba_is_asked_to():
+    with pytest.raises(IndexError):
+        lean(lambda values: values[3], boundscheck=True)(np.arange(9)[:3])
 
 
 def test_a_square_has_the_type_of_its_result():

@@ -1,6 +1,6 @@
 """Short LLVM code for what kernels mostly consist of: ranges, and the items, rows and slices of contiguous arrays.
 
-Numba's own takes five to ten times the instructions, for strides, steps and reference counts that are not there, and
+Numba's own takes about four times the instructions, for strides, steps and reference counts that are not there, and
 the time of compiling goes by their number. Anything else is left to numba. This uses parts of it that are not public.
 """
 
@@ -34,16 +34,6 @@ def _packed(builder: Any, kind: Any, parts: dict[Any, Any]) -> Any:
     for place, part in parts.items():
         value = builder.insert_value(value, part, place)
     return value
-
-
-def _is_contiguous(kind: Any) -> bool:
-    return isinstance(kind, types.Array) and kind.layout == "C" and kind.ndim > 0
-
-
-def _are_positions(index: Any) -> bool:
-    """Whether an index is a whole number, or several."""
-    parts = index if isinstance(index, types.BaseTuple) else [index]
-    return all(isinstance(part, types.Integer) for part in parts)
 
 
 class LeanLower(Lower):
@@ -102,11 +92,19 @@ class LeanLower(Lower):
             is_in = builder.icmp_unsigned("<", number, stop)
         return _packed(builder, self.context.get_value_type(result), {0: number, 1: is_in})
 
-    def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
+    def _is_plain(self, array: Any, index: Any) -> bool:
+        """Whether it is a contiguous array, with whole numbers or one slice. Only numba's code can check bounds."""
         kind = self.typeof(array.name)
+        if not isinstance(kind, types.Array) or kind.layout != "C" or not kind.ndim or self.context.enable_boundscheck:
+            return False
         index_kind = self.typeof(index.name)
-        if not _is_contiguous(kind) or not (index_kind == types.slice2_type or _are_positions(index_kind)):
+        parts = index_kind if isinstance(index_kind, types.BaseTuple) else [index_kind]
+        return bool(index_kind == types.slice2_type or all(isinstance(part, types.Integer) for part in parts))
+
+    def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
+        if not self._is_plain(array, index):
             return super().lower_getitem(result, expression, array, index, signature)
+        kind = self.typeof(array.name)
         found = signature.return_type
         first, shape = self._locate(array, index)
         if shape:
@@ -114,12 +112,10 @@ class LeanLower(Lower):
         return self.context.cast(self.builder, load_item(self.context, self.builder, kind, first), found, result)
 
     def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> None:
-        kind = self.typeof(array.name)
-        index_kind = self.typeof(index.name)
-        is_plain = _is_contiguous(kind) and isinstance(self.typeof(value.name), types.Number | types.Boolean)
-        if not is_plain or not (index_kind == types.slice2_type or _are_positions(index_kind)):
+        if not self._is_plain(array, index) or not isinstance(self.typeof(value.name), types.Number | types.Boolean):
             super().lower_setitem(array, index, value, signature)
             return
+        kind = self.typeof(array.name)
         item = self._cast_var(value, kind.dtype)
         first, shape = self._locate(array, index)
         if not shape:
