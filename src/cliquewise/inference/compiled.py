@@ -131,15 +131,16 @@ class CompiledModel:
 
     def pair_table(self, pair: Edge) -> np.ndarray:
         """The joint distribution of two variables."""
-        if pair in self._unheld:
+        if pair in self.unheld:
             return self._unheld_tables[pair]
         return self.engine.posterior(pair, NO_EVIDENCE)
 
     @cached_property
-    def _unheld(self) -> frozenset[Edge]:
+    def unheld(self) -> frozenset[Edge]:
+        """The links that the forest had no room for."""
         return frozenset(self.record.graph.unheld if self.record.graph else ())
 
     @cached_property
     def _unheld_tables(self) -> dict[Edge, np.ndarray]:
         """All at once, since each alone would take a pass over much of the forest."""
-        return pair_tables(self.engine, self.cards, sorted(self._unheld))
+        return pair_tables(self.engine, self.cards, sorted(self.unheld))

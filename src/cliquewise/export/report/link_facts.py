@@ -20,10 +20,9 @@ def known_strengths(model: CompiledModel) -> dict[Edge, float] | None:
     """None for a model too wide for inference, which can still be drawn. A large one lacks its unheld links."""
     if model.network.refusal:
         return None
-    unheld = set(model.record.graph.unheld if model.record.graph else ())
-    if len(unheld) * model.cells <= policy.MOST_CELLS_FOR_UNHELD_LINKS:
+    if len(model.unheld) * model.cells <= policy.MOST_CELLS_FOR_UNHELD_LINKS:
         return model.strengths
-    return model.strengths_of([edge for edge in model.edges if edge not in unheld])
+    return model.strengths_of([edge for edge in model.edges if edge not in model.unheld])
 
 
 def line_sizes(model: CompiledModel) -> dict[Edge, float] | None:

@@ -69,7 +69,6 @@ def _links(model: CompiledModel) -> list[dict[str, Any]]:
     sizes = link_sizes(model)
     strengths = known_strengths(model)
     effects = link_effects(model)
-    graph = model.record.graph
     facts: dict[str, Any] = {
         "size": sizes or {},
         "nats": {edge: float(f"{nats:.6g}") for edge, nats in (strengths or {}).items()},
@@ -78,7 +77,7 @@ def _links(model: CompiledModel) -> list[dict[str, Any]]:
         "sign": link_signs(model),
         "head": link_heads(model),
         "doubtful": dict.fromkeys(links_in_doubt(model), True),
-        "unheld": dict.fromkeys(graph.unheld if graph else (), True),
+        "unheld": dict.fromkeys(model.unheld, True),
     }
     room = _MOST_PAIR_CELLS
     links = []
